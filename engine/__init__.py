@@ -1,0 +1,1 @@
+"""Shelfcast: coherent demand forecasts, quantiles and orders."""

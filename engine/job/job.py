@@ -1,0 +1,42 @@
+"""The sections of a job, and the rules that span them."""
+
+from pydantic import Field, model_validator
+
+from engine.job.assortment import Launches, Stockouts
+from engine.job.data import Data
+from engine.job.forecast import Forecast, Hierarchy
+from engine.job.pricing import Pricing
+from engine.job.run import Run
+from engine.job.section import Section
+from engine.job.stock import Stock
+
+
+class Job(Section):
+    data: Data
+    forecast: Forecast
+    hierarchy: Hierarchy = Field(default_factory=Hierarchy)
+    stock: Stock | None = None
+    pricing: Pricing = Field(default_factory=Pricing)
+    stockouts: Stockouts = Field(default_factory=Stockouts)
+    launches: Launches = Field(default_factory=Launches)
+    run: Run = Field(default_factory=Run)
+
+    @property
+    def aggregate_levels(self) -> list[list[str]]:
+        """The job's levels without repeats, and without the leaves."""
+        distinct = {frozenset(level): level for level in reversed(self.hierarchy.levels)}
+        kept = [level for level in self.hierarchy.levels if distinct[frozenset(level)] is level]
+        return [level for level in kept if set(level) != set(self.data.keys)]
+
+    @model_validator(mode="after")
+    def _levels_name_ids(self) -> "Job":
+        ids = [*self.data.keys, *self.data.attributes]
+        for level in self.hierarchy.levels:
+            if strangers := [column for column in level if column not in ids]:
+                raise ValueError(
+                    f'hierarchy.levels names "{strangers[0]}", which is neither a key nor an attribute '
+                    f"({', '.join(ids)}). Add it to data.attributes"
+                )
+            if len(set(level)) < len(level):
+                raise ValueError(f"hierarchy.levels names a column twice in {level}")
+        return self

@@ -1,0 +1,36 @@
+"""What the sections of a job have in common."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationInfo
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def locate(path: str | Path, folder: Path) -> str:
+    """An absolute path, or the URL as it was."""
+    return str(path) if "://" in str(path) else str((folder / Path(path).expanduser()).absolute())
+
+
+def _source(value: Any, info: ValidationInfo) -> str | pl.DataFrame:
+    if isinstance(value, str | Path) and str(value):
+        context = info.context or {}
+        from_command = str(value) in context.get("from_working_directory", ())
+        return locate(value, Path.cwd() if from_command else context.get("folder", Path.cwd()))
+    if isinstance(value, pl.DataFrame | pl.LazyFrame):
+        return value.lazy().collect()
+    if type(value).__module__.startswith("pandas"):
+        return pl.from_pandas(value.rename(columns=str), include_index=any(value.index.names))
+    raise ValueError("must be a path, or a Polars or pandas frame")
+
+
+Source = Annotated[
+    str | pl.DataFrame,
+    PlainValidator(_source),
+    PlainSerializer(lambda source: source if isinstance(source, str) else "<frame>", when_used="json"),
+]
+"""A table: an absolute path or URL (a file, folder or glob), or a frame."""

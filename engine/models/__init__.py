@@ -1,0 +1,1 @@
+"""Forecasting models: one contract, one file per family."""

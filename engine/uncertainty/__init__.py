@@ -1,0 +1,1 @@
+"""The distribution of demand, its calibration and its sample paths."""
