@@ -2,13 +2,35 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from engine.job.section import Section
+
+PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries", "keep"})
+"""Settings that change neither the result nor its shards, so that a run may be resumed under other values."""
 
 
 class Run(Section):
     executor: Literal["local", "ray"] = "local"
+    address: str | None = Field(default=None, min_length=1)
+    """The Ray cluster to join, as `host:port` or `auto`. Without it, the run starts a private Ray."""
+    workers: int | None = Field(default=None, ge=1, le=100_000)
+    """Shards worked on at once. By default, as many as the cores of the machine or cluster allow."""
+    task_cpus: int = Field(default=1, ge=1, le=1024)
+    """CPUs that each Ray task reserves, and the threads that it may use."""
+    retries: int = Field(default=3, ge=0, le=100)
+    """Times that a Ray task is run again after its worker or node died."""
+    keep: int = Field(default=14, ge=1)
+    """Finished runs to keep, the latest included."""
     shard_size: int = Field(default=20_000, ge=1)
     """Series in a shard, roughly. It sets memory, and never changes the result."""
     reuse_models_days: int = Field(default=0, ge=0)
+
+    @model_validator(mode="after")
+    def _address_is_for_ray_tasks(self) -> "Run":
+        if self.address and self.address.startswith(("http://", "https://")):
+            raise ValueError(
+                f'address is "{self.address}", a Jobs API address. Give that to `shelfcast submit --address`, '
+                "or give the head node's host:port here"
+            )
+        return self

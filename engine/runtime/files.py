@@ -1,0 +1,122 @@
+"""Files on a disk or in an object store, written so that they are whole or absent."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+from upath import UPath
+
+from engine.errors import InputError
+
+MANIFEST = "manifest.json"
+PARTIAL = ".partial"
+
+
+def as_path(place: str | Path | UPath) -> UPath:
+    """An absolute path, which means the same to every worker."""
+    if "://" not in str(place):
+        return UPath(Path(str(place)).expanduser().absolute())
+    try:
+        # Other processes write to the same folders, so a remembered listing would be out of date.
+        path = UPath(place, use_listings_cache=False)
+        _ = path.fs
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{place}: {error}. For s3:// paths, install shelfcast[s3].") from None
+    return UPath(path.path) if path.protocol in ("file", "local") else path
+
+
+def is_local(path: UPath) -> bool:
+    return not path.protocol
+
+
+@contextmanager
+def writing(path: UPath) -> Iterator[IO[bytes]]:
+    """A binary file that appears at `path` only once it is whole. Missing folders are made."""
+    if not is_local(path):
+        upload: Any = path.fs.open(path.path, "wb", autocommit=False)
+        try:
+            with upload:
+                yield upload
+        except BaseException:
+            upload.discard()
+            raise
+        upload.commit()
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path(path.path).with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave a checkpoint that vouches for an empty file.
+        partial.replace(path.path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: UPath) -> None:
+    with writing(path) as file:
+        file.write(text.encode())
+
+
+def write_parquet(frame: pl.DataFrame, path: UPath, **options: Any) -> None:
+    """`options` are those of `DataFrame.write_parquet`."""
+    with writing(path) as file:
+        frame.write_parquet(file, **options)
+
+
+def scan_parquet(folder: UPath) -> pl.LazyFrame:
+    """One Parquet file, or all those under a folder in order of name."""
+    names = [name for name in files_under(folder) if name.endswith(".parquet")]
+    paths = [(folder / name).path for name in names] or [folder.path]
+    if is_local(folder):
+        return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+    import pyarrow.dataset
+
+    # Through the path's own file system, so that reads find their endpoint and credentials where writes do.
+    return pl.scan_pyarrow_dataset(pyarrow.dataset.dataset(paths, filesystem=folder.fs, format="parquet"))
+
+
+def files_under(folder: UPath) -> list[str]:
+    """Sorted paths from the folder, with forward slashes. None if it does not exist."""
+    prefix = folder.path.rstrip("/") + "/"
+    return sorted(name.removeprefix(prefix) for name in folder.fs.find(folder.path) if name.startswith(prefix))
+
+
+def remove_files(folder: UPath, names: Iterable[str]) -> None:
+    """Remove these files, and the folders that this leaves empty, `folder` included."""
+    paths = [folder / name for name in names]
+    if not is_local(folder):
+        # One by one, since the bulk call would take brackets in a name for a pattern.
+        for path in paths:
+            path.fs.rm_file(path.path)
+        return
+    for path in paths:
+        path.unlink(missing_ok=True)
+    for parent, _, _ in os.walk(folder.path, topdown=False):
+        with suppress(OSError):
+            Path(parent).rmdir()
+
+
+def remove_folder(folder: UPath) -> None:
+    remove_files(folder, files_under(folder))
+
+
+def latest(out: str | Path | UPath) -> UPath:
+    """The folder of the last complete run in `out`, which later runs do not change. A run's own folder is accepted."""
+    root = as_path(out)
+    for folder in (root / "latest", root):
+        if not (folder / MANIFEST).is_file():
+            continue
+        if is_local(folder):
+            return folder.resolve()
+        # An object store has no links: there, `latest` holds only the manifest, which names its run.
+        if folder.name == "latest":
+            return folder.parent / "runs" / json.loads((folder / MANIFEST).read_bytes())["run"]
+        return folder
+    raise InputError(f"{out} holds no finished run. Give the folder that `shelfcast run --out` wrote.")

@@ -1,0 +1,88 @@
+"""What must be the same for earlier work to be reused: the code, its libraries and the settings."""
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from engine.job import Job
+from engine.job.run import PLACEMENT
+
+PACKAGES = ("engine", "hierarchy")
+LIBRARIES = (
+    *("shelfcast", "polars", "pyarrow", "numpy", "scipy", "numba", "lightgbm", "holidays", "fastexcel"),
+    *("statsforecast", "mlforecast", "hierarchicalforecast", "scikit-learn", "xgboost", "xgboost-cpu"),
+)
+
+
+def digest(*parts: str | bytes) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part.encode(errors="surrogateescape") if isinstance(part, str) else part
+        hashed.update(len(data).to_bytes(8))
+        hashed.update(data)
+    return hashed.hexdigest()[:24]
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python, and of the installed libraries that can change a result."""
+    found = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[library] = importlib.metadata.version(library)
+    return found
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with any edit to Shelfcast's source, and with its libraries' versions."""
+    return digest(repr(versions()), *(source_fingerprint(package) for package in PACKAGES))
+
+
+def job_code_fingerprint(job: Job) -> str:
+    """The same, with the user's own models."""
+    return digest(code_fingerprint(), *(source_fingerprint(name) for name in own_modules(job)))
+
+
+def settings_fingerprint(job: Job) -> str:
+    return digest(job.model_dump_json(exclude={"run": set(PLACEMENT)}))
+
+
+def source_fingerprint(module: str) -> str:
+    source = source_of(module)
+    if source is None:
+        return ""
+    return digest(*(file.read_bytes() for file in (sorted(source.rglob("*.py")) if source.is_dir() else [source])))
+
+
+def source_of(module: str) -> Path | None:
+    """The folder of a top-level package, or the file of a lone module. It is not imported."""
+    spec = importlib.util.find_spec(module)
+    if spec is None:
+        return None
+    if spec.submodule_search_locations:
+        return Path(next(iter(spec.submodule_search_locations)))
+    return Path(spec.origin) if spec.origin and spec.has_location else None
+
+
+def own_modules(job: Job) -> list[str]:
+    """The top-level modules of the models that the job names as `package.module:Class`."""
+    named = (
+        re.search(r"([^\W\d]\w*)[\w.]*:[^\W\d]\w*$", text) for text in _texts(job.forecast.model_dump(mode="json"))
+    )
+    return sorted({match[1] for match in named if match} - set(PACKAGES))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(part)

@@ -1,0 +1,109 @@
+"""The finished runs in a folder: `runs/<name>/`, and `latest`, which points at one of them."""
+
+import json
+import re
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from upath import UPath
+
+from engine.errors import InputError
+from engine.runtime.files import MANIFEST, PARTIAL, files_under, is_local, remove_files, write_text
+
+RUN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
+CONTENTS = ".contents"
+"""Lists the files that a run wrote, which are the only ones that pruning removes."""
+
+
+def new_name() -> str:
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%dT%H%M%S}.{now.microsecond // 1000:03d}Z-{uuid.uuid4().hex[:6]}"
+
+
+def latest_name(root: UPath) -> str | None:
+    """None when there is no run yet. A `latest` that is someone else's is refused."""
+    link = root / "latest"
+    if not link.exists() or (link.is_dir() and not link.is_symlink() and not any(link.iterdir())):
+        return None
+    try:
+        name = json.loads((link / MANIFEST).read_bytes())["run"]
+    except (OSError, ValueError, KeyError, TypeError):
+        name = link.resolve().name if link.is_symlink() else None
+    if not RUN_NAME.fullmatch(str(name)):
+        raise InputError(f"{link} exists, and is not a Shelfcast run. Move it, or choose another --out.")
+    return str(name)
+
+
+def finished(root: UPath) -> list[UPath]:
+    """The latest first, then from new to old."""
+    newest = latest_name(root)
+    runs = [run for run in _runs(root) if (run / MANIFEST).exists()]
+    if newest and _is_real_folder(root / "latest"):
+        return [root / "latest", *(run for run in runs if run.name != newest)]
+    return sorted(runs, key=lambda run: run.name != newest)
+
+
+def seal(run: UPath, manifest: dict[str, Any]) -> None:
+    """Write the manifest, after which the run counts as finished."""
+    remove_files(run, [name for name in files_under(run) if name.endswith(PARTIAL)])
+    write_text(json.dumps(files_under(run)), run / CONTENTS)
+    write_text(json.dumps(manifest, indent=2, ensure_ascii=False, default=_plain) + "\n", run / MANIFEST)
+
+
+def make_latest(root: UPath, run: UPath) -> UPath:
+    """Switch `latest` in one step. Returns where the run now is."""
+    link = root / "latest"
+    if not is_local(root):
+        (link / MANIFEST).write_bytes((run / MANIFEST).read_bytes())
+        return run
+    # Relative, so that the folder can be moved. It waits among the runs' names, and is valid once it is renamed.
+    new_link = run.with_name(f".{run.name}{PARTIAL}")
+    new_link.unlink(missing_ok=True)
+    try:
+        new_link.symlink_to(f"runs/{run.name}", target_is_directory=True)
+        replacement, place = new_link, run
+    except OSError:  # This file system has no links, so the run itself becomes `latest`.
+        replacement, place = run, link
+    if _is_real_folder(link):
+        _retire(root)
+    elif place == link:
+        link.unlink(missing_ok=True)
+    replacement.replace(link)
+    return place
+
+
+def prune(root: UPath, keep: int) -> None:
+    kept = finished(root)[:keep]
+    for run in _runs(root):
+        if run not in kept and (run / CONTENTS).exists():
+            written = set(json.loads((run / CONTENTS).read_bytes()))
+            # The manifest goes first and the list last, so that a run that is half removed is finished off next time.
+            remove_files(run, [MANIFEST, *(name for name in files_under(run) if name in written), CONTENTS])
+
+
+def _runs(root: UPath) -> list[UPath]:
+    folder = root / "runs"
+    runs = [run for run in folder.iterdir() if RUN_NAME.fullmatch(run.name)] if folder.is_dir() else []
+    return sorted((run for run in runs if not run.is_symlink()), key=lambda run: run.name, reverse=True)
+
+
+def _is_real_folder(link: UPath) -> bool:
+    """As `latest` is after a copy that follows links."""
+    return is_local(link) and link.is_dir() and not link.is_symlink()
+
+
+def _retire(root: UPath) -> None:
+    link, name = root / "latest", latest_name(root)
+    if name is None:
+        link.rmdir()
+        return
+    place = root / "runs" / name
+    if place.exists():  # The copy holds this run twice. The spare sorts as the oldest, and is pruned first.
+        place.rename(place.with_name(f"00000000T000000.000Z-{uuid.uuid4().hex[:6]}"))
+    link.rename(place)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as JSON's; dates and paths as text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,55 @@
+"""A folder of named values that the driver and its tasks share."""
+
+import pickle
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from upath import UPath
+
+from engine.runtime.files import files_under, is_local, remove_files, writing
+from engine.runtime.fingerprint import digest
+
+
+@dataclass(frozen=True)
+class Store:
+    """Names may contain slashes. Values are pickles, so the folder must be as trusted as the code."""
+
+    folder: UPath
+    marks: UPath
+    """Where `keep` leaves its marks, since tasks on other machines call it too."""
+
+    def path(self, name: str) -> UPath:
+        """A place to write to directly, best through `engine.runtime.files`. Its parent folder exists."""
+        path = self.folder / name
+        if is_local(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def save(self, name: str, value: Any) -> None:
+        with writing(self.folder / name) as file:
+            pickle.dump(value, file, protocol=pickle.HIGHEST_PROTOCOL)
+
+    def load(self, name: str) -> Any:
+        with (self.folder / name).open("rb") as file:
+            return pickle.load(file)
+
+    def has(self, name: str) -> bool:
+        return (self.folder / name).exists()
+
+    def names(self) -> list[str]:
+        return files_under(self.folder)
+
+    def keep(self, name: str) -> None:
+        """Spare this entry, or everything under it, when the run finishes."""
+        if is_local(self.marks):
+            self.marks.mkdir(parents=True, exist_ok=True)
+        (self.marks / digest(str(PurePosixPath(name)))).write_bytes(b"")
+
+    def remove_unkept(self) -> None:
+        marks = set(files_under(self.marks))
+
+        def is_kept(name: PurePosixPath) -> bool:
+            return any(digest(str(entry)) in marks for entry in (name, *name.parents))
+
+        remove_files(self.folder, [name for name in self.names() if not is_kept(PurePosixPath(name))])

@@ -1,0 +1,192 @@
+"""What a pipeline works in: a locked folder, an executor, and a checkpoint for every piece of work."""
+
+import errno
+import os
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from upath import UPath
+
+from engine.errors import InputError, RunError
+from engine.job import Job
+from engine.job.run import Run
+from engine.runtime import history, lock
+from engine.runtime.attempt import PRIVATE, Attempt
+from engine.runtime.executor import Executor
+from engine.runtime.files import as_path, is_local, remove_files, remove_folder
+from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fingerprint, versions
+from engine.runtime.local import LocalExecutor
+from engine.runtime.meter import Meter
+from engine.runtime.store import Store
+
+FORMAT_VERSION = 1
+
+Progress = Callable[[str, int, int], None]
+"""Called with the stage, the items done and their total."""
+Value = TypeVar("Value")
+
+
+class Workspace:
+    def __init__(
+        self,
+        attempt: Attempt,
+        settings: Run,
+        executor: Executor,
+        meter: Meter,
+        confirm_lock: Callable[[], None],
+        progress: Progress | None,
+    ) -> None:
+        self.root, self.output = attempt.root, attempt.output
+        self.scratch, self.cache = attempt.scratch, attempt.cache
+        self.earlier = history.finished(attempt.root)
+        self._attempt, self._settings, self._executor, self._meter = attempt, settings, executor, meter
+        self._confirm_lock = confirm_lock
+        self._progress = progress or (lambda stage, done, total: None)
+        self._inherited = set(attempt.checkpoints.names())
+        self._calls: Counter[str] = Counter()
+        self._within = ""
+
+    def map(self, stage: str, function: Callable[..., Value], items: Sequence[Any], *shared: Any) -> Iterator[Value]:
+        """`function(item, *shared)` on the executor, in order. Nothing runs until the results are iterated over."""
+        call = self._name_call(stage, function, shared)
+        # By what the item is, not by its position: a resumed run may ask for fewer items.
+        return self._results(stage, function, [(f"{call}/{digest(pickle.dumps(i))}", i) for i in items], shared)
+
+    def once(self, stage: str, function: Callable[..., Value], *args: Any) -> Value:
+        """`function(*args)` on the driver, with all its cores."""
+        name = self._name_call(stage, function, args) + ".once"
+        with self.stage(stage):
+            if name in self._inherited:
+                return self._attempt.checkpoints.load(name)
+            outer, self._within = self._within, name
+            try:
+                return _checkpointed((name, None), self._attempt.checkpoints, lambda _: function(*args))
+            finally:
+                self._within = outer
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time work on the driver that needs no checkpoint."""
+        self._progress(name, 0, 1)
+        with self._meter.stage(name):
+            yield
+        self._progress(name, 1, 1)
+
+    def publish(self, manifest: dict[str, Any]) -> UPath:
+        """Complete the manifest, make this run the latest, and remove what is no longer needed."""
+        self._confirm_lock()
+        facts = {
+            "run": self._attempt.name,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": versions(),
+            "code": self._attempt.code,
+            "executor": self._executor.describe(),
+            "shards_reused": sum(usage.reused for usage in self._meter.stages.values()),
+        }
+        history.seal(self.output, {"format_version": FORMAT_VERSION, **manifest, **facts, **self._meter.summary()})
+        self.output = history.make_latest(self.root, self.output)
+        self._attempt.finish()
+        history.prune(self.root, self._settings.keep)
+        return self.output
+
+    def _results(
+        self, stage: str, function: Callable[..., Value], tasks: list[tuple[str, Any]], shared: tuple[Any, ...]
+    ) -> Iterator[Value]:
+        checkpoints = self._attempt.checkpoints
+        unfinished = [task for task in tasks if task[0] not in self._inherited]
+        fresh = self._executor.map(_checkpointed, unfinished, (checkpoints, function, *shared))
+        self._progress(stage, 0, len(tasks))
+        with self._meter.stage(stage) as usage, closing(fresh):
+            usage.tasks += len(tasks)
+            usage.reused += len(tasks) - len(unfinished)
+            for done, (name, _) in enumerate(tasks, start=1):
+                result = checkpoints.load(name) if name in self._inherited else next(fresh)
+                self._progress(stage, done, len(tasks))
+                yield result
+
+    def _name_call(self, stage: str, function: Callable[..., Any], args: tuple[Any, ...]) -> str:
+        """The same in a rerun, even one that skips other calls. Large arguments follow from the run's key."""
+        plain = [arg for arg in args if isinstance(arg, str | int | float | date)]
+        name = digest(self._within, stage, getattr(function, "__qualname__", ""), repr(plain))
+        self._calls[name] += 1
+        return f"{name}-{self._calls[name]}"
+
+
+def _checkpointed(task: tuple[str, Any], checkpoints: Store, function: Callable[..., Value], *shared: Any) -> Value:
+    name, item = task
+    result = function(item, *shared)
+    checkpoints.save(name, result)
+    return result
+
+
+@contextmanager
+def open_workspace(
+    job: Job, out: str | Path, fingerprint: str, progress: Progress | None = None
+) -> Iterator[Workspace]:
+    """`fingerprint` covers the inputs and the as-of date. Work is kept for a rerun unless the input was at fault."""
+    root, code = as_path(out), job_code_fingerprint(job)
+    # Checkpoints hold absolute paths, so they do not move with the folder.
+    key = digest(fingerprint, settings_fingerprint(job), code, str(root))
+    with _full_disk_explained(root), _locked(root) as confirm_lock:
+        attempt = Attempt.begin(root, key, code)
+        cached = set(attempt.cache.names())
+        try:
+            with closing(Meter()) as meter, closing(_start_executor(job, meter)) as executor:
+                yield Workspace(attempt, job.run, executor, meter, confirm_lock, progress)
+        except InputError:
+            if history.latest_name(root) != attempt.name:
+                attempt.discard()
+                remove_files(attempt.cache.folder, set(attempt.cache.names()) - cached)
+            raise
+
+
+def _start_executor(job: Job, meter: Meter) -> Executor:
+    if job.run.executor == "local":
+        return LocalExecutor(job.run)
+    from engine.runtime.ray_tasks import RayExecutor
+
+    with meter.stage("start ray"):
+        return RayExecutor(job)
+
+
+@contextmanager
+def _locked(root: UPath) -> Iterator[Callable[[], None]]:
+    """Yields a check that the lock is still held."""
+    missing = [folder for folder in (root, *root.parents) if not folder.exists()] if is_local(root) else []
+    try:
+        history.latest_name(root)
+        held = lock.acquire(root / PRIVATE / "lock", root)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(
+            f"{root}: cannot write a run there ({error.strerror or error}). Choose another --out."
+        ) from None
+    try:
+        yield held.confirm
+    except InputError:
+        if is_local(root) and not history.finished(root):
+            remove_folder(root / PRIVATE)
+            for folder in (root / "runs", *missing):
+                with suppress(OSError):
+                    folder.rmdir()
+        raise
+    finally:
+        held.release()
+
+
+@contextmanager
+def _full_disk_explained(root: UPath) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # By its text, since Polars and Arrow wrap the system's error in their own.
+        if not any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            raise
+        raise RunError(
+            f"There is no room left to write to {root}. The last complete run is untouched. "
+            "Free some space and run again: finished shards are kept."
+        ) from error
