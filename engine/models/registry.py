@@ -1,0 +1,80 @@
+"""Models by name. Nothing heavy is imported until a model is built."""
+
+import importlib
+import importlib.util
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.models.contract import Model
+
+
+@dataclass(frozen=True)
+class Entry:
+    target: str
+    """`module:Class`, under `engine.models`."""
+    seconds: float
+    """CPU time to forecast one series of two years of days. Good to a factor of a few."""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    extra: str | None = None
+
+
+EXTRAS = {"xgboost": "xgboost", "prophet": "prophet", "neural": "neuralforecast", "chronos": "chronos"}
+"""The package that each optional extra brings."""
+
+CATALOGUE = {
+    "lightgbm": Entry("boosted:Boosted", 1e-4),
+    "smoothed": Entry("smoothed:Smoothed", 1e-5),
+    "naive": Entry("baselines:Naive", 1e-6),
+    "seasonal_naive": Entry("baselines:SeasonalNaive", 1e-6),
+    "moving_average": Entry("baselines:MovingAverage", 3e-6),
+    "ets": Entry("ets:Ets", 3e-5),
+    "theta": Entry("theta:Theta", 2e-5),
+}
+
+
+def check(name: str) -> str:
+    """The name, if it is a built-in model that can run here or has the form `package.module:Class`. Imports nothing."""
+    module, _, attribute = name.partition(":")
+    if attribute.isidentifier() and all(part.isidentifier() for part in module.split(".")):
+        return name
+    if name not in CATALOGUE:
+        raise InputError(
+            f'There is no model "{name}". Choose from {", ".join(CATALOGUE)}, or name your own as "package.module:Class".'
+        )
+    extra = CATALOGUE[name].extra
+    if extra and importlib.util.find_spec(EXTRAS[extra]) is None:
+        raise InputError(
+            f'The model "{name}" needs the "{extra}" extra. '
+            f'In the Shelfcast folder, run `uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
+        )
+    return name
+
+
+def build(name: str) -> "Model":
+    if entry := CATALOGUE.get(check(name)):
+        return _load(f"engine.models.{entry.target}")(**entry.arguments)
+    try:
+        model = _load(name)()
+    except (ImportError, AttributeError, TypeError) as error:
+        raise InputError(
+            f'The model "{name}" cannot be built: {error}. '
+            "Its module must be installed or on PYTHONPATH, and its class must need no arguments."
+        ) from error
+    if not hasattr(model, "fit"):
+        raise InputError(f'The model "{name}" has no `fit` method. See docs/adding-a-model.md.')
+    return model
+
+
+def seconds_per_series(name: str) -> float:
+    """For estimates before a run. A user's model may state its own cost in an attribute of this name."""
+    if entry := CATALOGUE.get(name):
+        return entry.seconds
+    return float(getattr(build(name), "seconds_per_series", 0.0))
+
+
+def _load(target: str) -> Any:
+    module, _, attribute = target.partition(":")
+    return getattr(importlib.import_module(module), attribute)
