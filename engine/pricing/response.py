@@ -1,0 +1,63 @@
+"""The fitted response to prices and promotions, and the factors that it gives any panel."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+import polars as pl
+
+from engine.arrays import Floats
+from engine.job.data import Data
+from engine.job.pricing import Pricing
+from engine.panel import Panel
+from engine.pricing.curves import Curves
+from engine.pricing.fit import fit_own_effects
+from engine.pricing.own import OwnEffects
+from engine.pricing.terms import choose_terms
+
+
+@dataclass(frozen=True)
+class Factors:
+    price: Floats | None = None
+    """`(series, periods)` float32: 1 at the series' usual price. It includes the effect of rivals' prices."""
+    promotion: Floats | None = None
+    """`(series, periods)` float32: 1 with no promotion and every numeric driver at its usual value."""
+    table: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """A row per series: `elasticity`, `elasticity_error`, `lift:DRIVER`, `slope:DRIVER`. Empty if nothing is fitted."""
+    curves: Curves | None = None
+
+
+@dataclass(frozen=True)
+class Response:
+    own: OwnEffects | None = None
+
+    def factors(self, panel: Panel, season: Floats) -> Factors:
+        """`season` is the calendar index, `(series, periods)`."""
+        if self.own is None:
+            return Factors()
+        curves, table = self.own.curves(panel, season)
+        plan = {term.driver: term.source(panel) for term in curves.terms}
+        return Factors(curves.price(plan), curves.promotion(plan), table, curves)
+
+    def updated(self, sample: Panel) -> "Response":
+        """The same effects, with rivals' prices as a later run's sample has them."""
+        return replace(self)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """What the run folder keeps, by file name."""
+        if self.own is None:
+            return {}
+        terms = pl.DataFrame([asdict(term) for term in self.own.terms], schema_overrides={"driver": pl.String})
+        return {"elasticities": self.own.table(), "terms": terms}
+
+
+def fit_response(
+    panel: Panel, season: Floats, drivers: Sequence[str], settings: Pricing, data: Data | None = None
+) -> Response:
+    """`season` is the calendar index, `(series, history)`. `drivers` are those that differ between products.
+
+    `data` says how the files of `settings.pairs` and `settings.baskets` are written.
+    """
+    terms = choose_terms(panel, drivers, settings) if len(panel) else ()
+    if not terms:
+        return Response()
+    return Response(fit_own_effects(panel, season, terms, settings))

@@ -1,0 +1,137 @@
+"""History as the Poisson regression needs it: spells of constant price and drivers, in blocks of constant level.
+
+Each block of each series has a level of its own, which takes up trend and slow season. The level is profiled out
+exactly, so only moves within a block count as evidence, and a block in which nothing moves is dropped.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats, Ints, kernel
+from engine.panel import Panel
+from engine.pricing.terms import Term
+from engine.timeline import Frequency
+
+BLOCK: dict[Frequency, int] = {"daily": 56, "weekly": 13, "monthly": 12}
+MAX_BLOCKS = 20
+
+
+@dataclass(frozen=True)
+class Spells:
+    terms: Floats
+    """`(spells, terms)` float32"""
+    sales: Floats
+    """`(spells,)` float32"""
+    exposure: Floats
+    """`(spells,)` float32: the season, summed over the time on sale."""
+    edges: Ints
+    """`(blocks + 1,)`: where each block's spells begin."""
+    series: Ints
+    """`(blocks,)`"""
+    age: Ints
+    """`(blocks,)`: 0 for the block that ends at the origin."""
+
+    def evidence(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Evidence":
+        """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
+        size = self.terms.shape[1]
+        score, information = np.zeros((count, size)), np.zeros((count, size, size))
+        misfit = np.zeros(len(self.series))
+        arrays = (self.terms, self.sales, self.exposure, self.edges, self.series)
+        _accumulate(*arrays, np.ascontiguousarray(coefficients), weights, groups, score, information, misfit)
+        return Evidence(score, information + np.triu(information.swapaxes(1, 2), 1), misfit)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    score: Floats
+    """`(groups, terms)`: the slope of the log likelihood."""
+    information: Floats
+    """`(groups, terms, terms)`: its curvature."""
+    misfit: Floats
+    """`(blocks,)`: Pearson's chi-squared. A sale where almost none was expected has a bounded part."""
+
+
+def block_starts(panel: Panel) -> Ints:
+    """The first period of each block. They are counted back from the origin."""
+    history, length = panel.timeline.history, BLOCK[panel.timeline.frequency]
+    return np.unique(np.maximum(history - length * np.arange(1, MAX_BLOCKS + 1), 0))
+
+
+def on_sale(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
+    """Sales and exposure, `(series, periods)` float32. Both are 0 where sales say nothing about demand."""
+    sales, exposure = panel.sales[:, periods], season[:, periods]
+    if panel.in_stock is not None:
+        exposure = exposure * panel.in_stock[:, periods]
+    seen = (sales >= 0) & (exposure > 0)
+    return np.where(seen, sales, np.float32(0)), np.where(seen, exposure, 0).astype(np.float32, copy=False)
+
+
+def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floats) -> Spells:
+    """`usual` is `(series, terms)`."""
+    starts = block_starts(panel)
+    window = slice(starts[0], panel.timeline.history)
+    sales, exposure = on_sale(panel, season, window)
+    begins = np.zeros(sales.shape, bool)
+    begins[:, starts - starts[0]] = True
+    for term in {term.driver: term for term in terms}.values():
+        bits = term.source(panel)[:, window].view(np.int32)  # As bits, NaN equals NaN.
+        begins[:, 1:] |= bits[:, 1:] != bits[:, :-1]
+    cells = np.flatnonzero(begins)
+    sales, exposure = np.add.reduceat(sales.ravel(), cells), np.add.reduceat(exposure.ravel(), cells)
+
+    rows, periods = np.divmod(cells, window.stop - window.start)
+    periods += starts[0]
+    block = rows * len(starts) + (np.searchsorted(starts, np.arange(window.stop), "right") - 1)[periods]
+    telling = (np.bincount(block, exposure > 0) > 1) & (np.bincount(block, sales) > 0)
+    kept = np.flatnonzero(telling[block] & (exposure > 0))
+    rows, periods, block = rows[kept], periods[kept], block[kept]
+
+    values = np.empty((len(kept), len(terms)), np.float32)
+    for k, term in enumerate(terms):
+        values[:, k] = term.of(term.source(panel)[rows, periods], usual[rows, k])
+    edges = np.flatnonzero(np.diff(block, prepend=-1, append=-1))
+    series, place = np.divmod(block[edges[:-1]], len(starts))
+    return Spells(values, sales[kept], exposure[kept], edges, series, len(starts) - 1 - place)
+
+
+@kernel
+def _accumulate(
+    terms: Floats,
+    sales: Floats,
+    exposure: Floats,
+    edges: Ints,
+    series: Ints,
+    coefficients: Floats,
+    weights: Floats,
+    groups: Ints,
+    score: Floats,
+    information: Floats,
+    misfit: Floats,
+) -> None:
+    """Given a block's total, its spells' sales are multinomial. Fills the lower triangle of `information`."""
+    size = terms.shape[1]
+    share, centre = np.empty(len(sales)), np.empty(size)
+    for block in range(len(series)):
+        total = expected = 0.0
+        centre[:] = 0.0
+        for spell in range(edges[block], edges[block + 1]):
+            effect = 0.0
+            for k in range(size):
+                effect += coefficients[series[block], k] * terms[spell, k]
+            share[spell] = exposure[spell] * np.exp(min(max(effect, -20.0), 20.0))
+            total += sales[spell]
+            expected += share[spell]
+            for k in range(size):
+                centre[k] += share[spell] * terms[spell, k]
+        for k in range(size):
+            centre[k] /= expected
+        for spell in range(edges[block], edges[block + 1]):
+            mean = share[spell] * total / expected
+            misfit[block] += (sales[spell] - mean) ** 2 / max(mean, sales[spell] / 10)
+            for k in range(size):
+                apart = weights[block] * (terms[spell, k] - centre[k])
+                score[groups[block], k] += (sales[spell] - mean) * apart
+                for j in range(k + 1):
+                    information[groups[block], k, j] += mean * apart * (terms[spell, j] - centre[j])
