@@ -13,6 +13,7 @@ MOST_OUT_OF_STOCK = 6.5 / SPELL
 """A stock-out touches 2 to 12 days, and begins part of the way through the first."""
 KNOT = 96
 """Days between the points through which a series' level drifts."""
+FEW = 16
 
 
 @kernel
@@ -27,47 +28,79 @@ def _mix(key: np.uint64, counter: int) -> np.uint64:
 @kernel
 def _uniform(bits: np.uint64, place: int) -> np.float32:
     """The 21 bits from `place` up, as a number in (0, 1)."""
-    return (np.float32((bits >> np.uint64(place)) & np.uint64(0x1FFFFF)) + np.float32(0.5)) * np.float32(2.0**-21)
+    return (np.float32(np.int32((bits >> np.uint64(place)) & np.uint64(0x1FFFFF))) + np.float32(0.5)) * np.float32(
+        2.0**-21
+    )
 
 
 @kernel
-def _poisson(mean: np.float32, first: np.float32, second: np.float32) -> int:
-    """By inversion, or for a large mean by Box and Muller's normal. `first` and `second` are uniform."""
+def _few(mean: np.float32, uniform: np.float32) -> np.int32:
+    """A Poisson draw by inversion, capped at `FEW`. With no branch and no call, the loop around it vectorises."""
+    x, one = min(mean, np.float32(30)) * np.float32(-1 / 64), np.float32(1)
+    chance = one + x * (one + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
+    for _ in range(6):  # exp(-mean) = exp(x)^64
+        chance *= chance
+    count = np.int32(0)
+    for step in range(1, FEW + 1):
+        uniform -= chance
+        count += np.int32(uniform > 0)
+        chance *= mean * np.float32(1 / step)
+    return count if mean < 20 else np.int32(FEW)
+
+
+@kernel
+def _many(mean: np.float32, bits: np.uint64) -> int:
+    """A Poisson draw by the same inversion, or for a large mean by Box and Muller's normal."""
+    uniform = _uniform(bits, 0)
     if mean > 30:
-        return max(0, int(mean + np.sqrt(-2 * mean * np.log(first)) * np.cos(2 * np.pi * second) + 0.5))
+        return max(0, int(mean + np.sqrt(-2 * mean * np.log(uniform)) * np.cos(2 * np.pi * _uniform(bits, 21)) + 0.5))
     count, chance = 0, np.exp(-mean)
-    while first > chance and chance > 0:
-        first -= chance
+    while uniform > chance and (count < mean or chance > 1e-8):
+        uniform -= chance
         count += 1
         chance *= mean / np.float32(count)
     return count
 
 
 @kernel
-def draw_store(
-    keys: Ints, first_day: int, chain: Floats, footfall: Floats, levels: Floats, bursts: Floats, out_of_stock: float
-) -> tuple[Floats, Ints, Floats, Ints]:
-    """Expected demand, demand, the share in stock and sales, each `(products, days)`.
+def draw_demand(keys: Ints, first_day: int, chain: Floats, footfall: Floats, levels: Floats) -> tuple[Floats, Ints]:
+    """Expected demand and demand, each `(products, days)`.
 
     `keys` is `(products,)` uint64, `chain` the `(products, days)` rate in an average store, `footfall` `(days,)`, and
-    `levels` `(products, knots)` from the knot at or before `first_day`. Each row of `bursts` holds 1,024 gamma draws
-    with mean 1, which make demand overdispersed; products take the rows in turn.
+    `levels` `(products, knots)` from the knot at or before `first_day`.
     """
     products, days = chain.shape
-    expected, in_stock = np.empty((products, days), np.float32), np.ones((products, days), np.float32)
-    demand, sales = np.empty((products, days), np.int32), np.empty((products, days), np.int32)
-    knot = (first_day + np.arange(days)) // KNOT - first_day // KNOT
-    along = ((first_day + np.arange(days)) % KNOT / KNOT).astype(np.float32)
+    expected, demand = np.empty((products, days), np.float32), np.empty((products, days), np.int32)
+    level, burst = np.empty(levels.shape[1] * KNOT, np.float32), np.empty(days, np.float32)
+    drifted = level[first_day % KNOT :]
     for product in range(products):
-        key, level, burst = keys[product], levels[product], bursts[product % len(bursts)]
+        for knot in range(levels.shape[1] - 1):
+            begin, slope = levels[product, knot], (levels[product, knot + 1] - levels[product, knot]) / np.float32(KNOT)
+            for step in range(KNOT):
+                level[knot * KNOT + step] = begin + slope * np.float32(step)
+        key, wild = keys[product], np.float32(0.12 + 0.06 * (product % 7))
+        rates, means, counts = chain[product], expected[product], demand[product]
         for day in range(days):
-            drifted = level[knot[day]] + along[day] * (level[knot[day] + 1] - level[knot[day]])
-            expected[product, day] = mean = chain[product, day] * footfall[day] * drifted
+            means[day] = rates[day] * footfall[day] * drifted[day]
+        for day in range(days):
             bits = _mix(key, first_day + day)
-            count = _poisson(mean * burst[bits >> np.uint64(54)], _uniform(bits, 0), _uniform(bits, 21))
-            demand[product, day] = sales[product, day] = count
+            # Overdispersion: a factor with mean 1 and a long right tail.
+            burst[day] = means[day] * (np.float32(1) - wild + np.float32(5) * wild * _uniform(bits, 42) ** 4)
+            counts[day] = _few(burst[day], _uniform(bits, 0))
+        for day in range(days):
+            if counts[day] == FEW:
+                counts[day] = _many(burst[day], _mix(key, first_day + day))
+    return expected, demand
+
+
+@kernel
+def draw_stockouts(keys: Ints, first_day: int, demand: Ints, out_of_stock: float) -> tuple[Floats, Ints]:
+    """The share in stock, and the sales that are left of `demand`. All are `(products, days)`."""
+    products, days = demand.shape
+    in_stock, sales = np.ones((products, days), np.float32), demand.copy()
+    for product in range(products):
         for spell in range(first_day // SPELL, (first_day + days - 1) // SPELL + 1):
-            bits = _mix(~key, 2 * spell)
+            bits = _mix(~keys[product], 2 * spell)
             if _uniform(bits, 0) * MOST_OUT_OF_STOCK >= out_of_stock:
                 continue
             length = 2 + int(11 * _uniform(bits, 21))
@@ -75,7 +108,7 @@ def draw_store(
             for day in range(max(begin, 0), min(begin + length, days)):
                 in_stock[product, day] = sales[product, day] = 0
             if 0 <= begin < days:
-                bits = _mix(~key, 2 * spell + 1)
+                bits = _mix(~keys[product], 2 * spell + 1)
                 in_stock[product, begin] = share = (1 + int(15 * _uniform(bits, 0))) / 16
                 sales[product, begin] = int(demand[product, begin] * share + _uniform(bits, 21))
-    return expected, demand, in_stock, sales
+    return in_stock, sales

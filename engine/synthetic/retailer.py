@@ -10,7 +10,7 @@ import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
 from engine.errors import InputError
-from engine.synthetic.draws import KNOT, MOST_OUT_OF_STOCK, draw_store
+from engine.synthetic.draws import KNOT, MOST_OUT_OF_STOCK, draw_demand, draw_stockouts
 from engine.synthetic.names import HOLIDAYS, holiday, product_names, store_names
 
 LAST_DAY = dt.date(2026, 5, 3)
@@ -123,7 +123,8 @@ class Retailer:
         knots = range(plan.days[0] // KNOT, plan.days[-1] // KNOT + 2)
         drift = [self.random("drift", store, knot).uniform(0.8, 1.2, self.products) for knot in knots]
         levels = (np.column_stack(drift) * taste[:, None]).astype(np.float32)
-        return Trade(*draw_store(keys, plan.days[0], plan.rate, footfall, levels, self._bursts, self.out_of_stock))
+        expected, demand = draw_demand(keys, plan.days[0], plan.rate, footfall, levels)
+        return Trade(expected, demand, *draw_stockouts(keys, plan.days[0], demand, float(self.out_of_stock)))
 
     def shelf_price(self, store: int, plan: Plan) -> Floats:
         """`(products, days)`. A store's markup never changes, so its effect is part of the store's size."""
@@ -163,11 +164,6 @@ class Retailer:
         holidays = np.array([HOLIDAYS[name][3] if (name := holiday(date)) else 1.0 for date in dates])
         season = 1 + (0.05 + 0.25 * swing) * np.cos(2 * np.pi * (year - peak))
         return (season * holidays ** (0.5 + festive)).astype(np.float32)
-
-    @cached_property
-    def _bursts(self) -> Floats:
-        draws = self.random("bursts").gamma(np.geomspace(3, 40, 7)[:, None], size=(7, 1024))
-        return (draws / draws.mean(axis=1, keepdims=True)).astype(np.float32)
 
 
 def _codes(names: pl.Series) -> Ints:
