@@ -1,8 +1,114 @@
 """The `[stock]` section: what an order costs and when it arrives."""
 
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
 from engine.job.section import Section, Source
 
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+LONGEST_WAIT = 365
+"""The most periods that a lead time or a review period may span."""
 
-class Stock(Section):
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _weekdays(value: Any) -> Any:
+    """Full names, from a list or from text such as "Mon, Thu"."""
+    names = value.replace(",", " ").replace(";", " ").split() if isinstance(value, str) else _listed(value)
+    days = []
+    for name in names:
+        matches = [day for day in WEEKDAYS if day.startswith(str(name).lower())]
+        if len(matches) != 1:
+            raise ValueError(f'"{name}" is not a weekday. Write days such as "mon, thu"')
+        days += matches
+    return days
+
+
+Weekdays = Annotated[list[str], BeforeValidator(_weekdays), Field(min_length=1)]
+Where = dict[str, Annotated[list[str], BeforeValidator(_listed)]]
+"""Key or attribute columns, each with the values that it may have."""
+
+
+class Terms(Section):
+    """What may differ between series: by a rule, or by a column of the inventory table."""
+
+    underage_cost: float | None = Field(default=None, ge=0)
+    overage_cost: float | None = Field(default=None, gt=0)
+    unit_cost: float | None = Field(default=None, gt=0)
+    unit_price: float | None = Field(default=None, gt=0)
+    holding_rate: float = Field(default=0.25, gt=0)
+    """A year's holding cost, as a share of the unit cost."""
+    service_level: float | None = Field(default=None, gt=0, lt=1)
+    fill_rate: float | None = Field(default=None, gt=0, lt=1)
+    lead_time: int = Field(default=0, ge=0, le=LONGEST_WAIT)
+    lead_time_sd: float = Field(default=0, ge=0, le=LONGEST_WAIT)
+    review_period: int = Field(default=1, ge=1, le=LONGEST_WAIT)
+    order_days: Weekdays | None = None
+    delivery_days: Weekdays | None = None
+    shelf_life: int | None = Field(default=None, ge=1)
+    min_display: float = Field(default=0, ge=0)
+    pack_size: float | None = Field(default=None, gt=0)
+    min_order: float = Field(default=0, ge=0)
+    unit_volume: float = Field(default=1, gt=0)
+    """What a unit takes of a capacity limit."""
+    hold_above: float = Field(default=10, ge=1)
+    """An order is held back above this many times what the series has ever sold in as long a time."""
+
+    @model_validator(mode="after")
+    def _one_promise(self) -> "Terms":
+        if self.service_level is not None and self.fill_rate is not None:
+            raise ValueError("give service_level or fill_rate, not both")
+        return self
+
+
+class Rule(Terms):
+    """Terms for the series that match."""
+
+    where: Where = Field(min_length=1)
+
+
+class Limit(Section):
+    """A bound on tonight's orders, for each group of `by` among the series that match."""
+
+    by: list[str] = Field(default_factory=list)
+    where: Where = Field(default_factory=dict)
+    budget: float | None = Field(default=None, ge=0)
+    """On the sum of order x unit_cost."""
+    capacity: float | None = Field(default=None, ge=0)
+    """On the sum of order x unit_volume."""
+
+    @model_validator(mode="after")
+    def _one_bound(self) -> "Limit":
+        if (self.budget is None) == (self.capacity is None):
+            raise ValueError("a limit has either a budget or a capacity")
+        return self
+
+
+class Stock(Terms):
     inventory: Source | None = None
     open_orders: Source | None = None
+    leftover: Literal["carried", "discarded"] = "carried"
+    shortage: Literal["lost", "backordered"] = "lost"
+    missing_inventory: Literal["hold", "empty"] = "hold"
+    """For a series that the inventory table leaves out: hold its order back, or take its shelf as empty."""
+    overdue: Literal["expected", "cancelled"] = "expected"
+    """For an open order whose date has passed: it arrives in the first period, or never."""
+    rules: list[Rule] = Field(default_factory=list, max_length=1000)
+    limits: list[Limit] = Field(default_factory=list, max_length=100)
+
+    @model_validator(mode="after")
+    def _terms_agree(self) -> "Stock":
+        if self.leftover == "discarded" and self.shortage == "backordered":
+            raise ValueError('shortage = "backordered" needs leftover = "carried"')
+        elsewhere = self.inventory is not None or self.rules or self.unit_cost or self.service_level or self.fill_rate
+        if not elsewhere and (self.underage_cost is None) != (self.overage_cost is None):
+            raise ValueError("give both underage_cost and overage_cost, or a service_level")
+        return self
+
+
+DAY_TERMS = ("order_days", "delivery_days")
+INVENTORY_COLUMNS: dict[str, str] = {name: "id" if name in DAY_TERMS else "number" for name in Terms.model_fields}
+"""The optional columns of the inventory table, beside the keys and `on_hand`, with the kind that each is read as."""
