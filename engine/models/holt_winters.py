@@ -17,7 +17,7 @@ ALPHA, BETA, GAMMA, PHI, MULTIPLICATIVE, FIRST, LEVEL, TREND, SQUARES = range(0,
 
 
 class Smoother(NamedTuple):
-    """Parameters, in the error-correction form of Hyndman et al. (2008), and states. All are `(series,)` but `cycle`."""
+    """Parameters, in error-correction form, and states. All are `(series,)` but `cycle`."""
 
     alpha: Floats
     beta: Floats

@@ -32,6 +32,26 @@ CATALOGUE = {
     "moving_average": Entry("baselines:MovingAverage", 3e-6),
     "ets": Entry("ets:Ets", 3e-5),
     "theta": Entry("theta:Theta", 2e-5),
+    "sarima": Entry("statistical:Sarima", 0.1),
+    "sarimax": Entry("statistical:Sarima", 0.3, {"uses_drivers": True}),
+    "auto_arima": Entry("statistical:AutoArima", 1.0),
+    "auto_ets": Entry("statistical:AutoEts", 0.1),
+    "mstl": Entry("statistical:Mstl", 0.03),
+    "croston": Entry("statistical:Intermittent", 1e-4, {"method": "croston"}),
+    "sba": Entry("statistical:Intermittent", 1e-4, {"method": "sba"}),
+    "tsb": Entry("statistical:Intermittent", 1e-4, {"method": "tsb"}),
+    "adida": Entry("statistical:Intermittent", 1e-4, {"method": "adida"}),
+    "imapa": Entry("statistical:Intermittent", 3e-4, {"method": "imapa"}),
+    "recursive_lightgbm": Entry("recursive:Recursive", 5e-4, {"regressor": "lightgbm"}),
+    "xgboost": Entry("recursive:Recursive", 5e-4, {"regressor": "xgboost"}, extra="xgboost"),
+    "random_forest": Entry("recursive:Recursive", 5e-4, {"regressor": "random_forest", "rows": 50_000}),
+    "ridge": Entry("recursive:Recursive", 3e-4, {"regressor": "ridge"}),
+    "lasso": Entry("recursive:Recursive", 3e-4, {"regressor": "lasso"}),
+    "quantile_regression": Entry("quantile_regression:QuantileRegression", 1e-3),
+    "prophet": Entry("prophet:Prophet", 0.1, extra="prophet"),
+    "lstm": Entry("neural:Neural", 1e-3, {"network": "lstm"}, extra="neural"),
+    "deepar": Entry("neural:Neural", 1e-3, {"network": "deepar"}, extra="neural"),
+    "chronos": Entry("chronos:Chronos", 0.3, extra="chronos"),
 }
 
 
@@ -42,7 +62,8 @@ def check(name: str) -> str:
         return name
     if name not in CATALOGUE:
         raise InputError(
-            f'There is no model "{name}". Choose from {", ".join(CATALOGUE)}, or name your own as "package.module:Class".'
+            f'There is no model "{name}". Choose from {", ".join(CATALOGUE)}, '
+            'or name your own as "package.module:Class".'
         )
     extra = CATALOGUE[name].extra
     if extra and importlib.util.find_spec(EXTRAS[extra]) is None:

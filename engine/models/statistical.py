@@ -1,0 +1,88 @@
+"""statsforecast's models, fitted to one series at a time."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from statsforecast import models
+
+from engine.arrays import Floats
+from engine.models.inputs import calendar_columns
+from engine.models.one_by_one import OneByOne, Series
+
+# A warning for each series that converges slowly would bury the run's own output.
+warnings.filterwarnings("ignore", module="statsforecast")
+
+LONGEST_SEASON = 24
+"""ARIMA and ETS need a state for each period of the season, which is slow and noisy for the 52 weeks of a year."""
+
+
+@dataclass(frozen=True)
+class Sarima(OneByOne):
+    """(1,0,1)(0,1,1), or (1,1,1) without a season. With drivers it is a regression with such errors: SARIMAX."""
+
+    uses_drivers: bool = False
+
+    def forecast(self, series: Series) -> Floats:
+        if (season := _short_season(series)) > 1:
+            return _regression(models.ARIMA((1, 0, 1), season, (0, 1, 1)), series, season)
+        return _regression(models.ARIMA((1, 1, 1)), series, 1)
+
+
+class AutoArima(OneByOne):
+    def forecast(self, series: Series) -> Floats:
+        season = _short_season(series)
+        # As in R's auto.arima, long series choose their orders by conditional sums of squares.
+        return _regression(models.AutoARIMA(season_length=season, approximation=len(series.filled) > 150), series, 1)
+
+
+class AutoEts(OneByOne):
+    def forecast(self, series: Series) -> Floats:
+        return models.AutoETS(_short_season(series)).forecast(series.filled, series.timeline.horizon)["mean"]
+
+
+class Mstl(OneByOne):
+    """Every cycle that the series has been through more than twice is taken out by STL, and ETS forecasts the rest."""
+
+    def forecast(self, series: Series) -> Floats:
+        timeline = series.timeline
+        cycles = [cycle for cycle in sorted({timeline.season, timeline.year}) if len(series.filled) > 2 * cycle]
+        model = models.MSTL(cycles) if cycles else models.AutoETS()
+        return model.forecast(series.filled, timeline.horizon)["mean"]
+
+
+INTERMITTENT = {
+    "croston": models.CrostonClassic,
+    "sba": models.CrostonSBA,
+    "tsb": lambda: models.TSB(alpha_d=0.1, alpha_p=0.1),
+    "adida": models.ADIDA,
+    "imapa": models.IMAPA,
+}
+
+
+@dataclass(frozen=True)
+class Intermittent(OneByOne):
+    method: str
+
+    def forecast(self, series: Series) -> Floats:
+        # Gaps are cut out: a filled one would count as a period with a sale.
+        observed = series.observed[np.isfinite(series.observed)]
+        return INTERMITTENT[self.method]().forecast(observed, series.timeline.horizon)["mean"]
+
+
+def _short_season(series: Series) -> int:
+    season = series.timeline.season
+    return season if season <= LONGEST_SEASON and len(series.filled) >= 3 * season else 1
+
+
+def _regression(model: Any, series: Series, difference: int) -> Floats:
+    """Forecast with the drivers that survive the model's differencing, and with Fourier terms for a long season."""
+    timeline, periods = series.timeline, len(series.filled)
+    past = series.drivers[:periods]
+    regressors = series.drivers[:, (past[difference:] != past[:-difference]).any(axis=0)]
+    if timeline.season > LONGEST_SEASON and periods >= 2 * timeline.season:
+        waves = np.concatenate(calendar_columns(timeline, yearly=True)).T
+        regressors = np.hstack([regressors, waves[-len(regressors) :]])
+    given = {"X": regressors[:periods], "X_future": regressors[periods:]} if regressors.size else {}
+    return model.forecast(series.filled, timeline.horizon, **given)["mean"]
