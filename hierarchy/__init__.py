@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from hierarchy.evidence import Evidence  # noqa: F401
     from hierarchy.membership import Membership, Partial  # noqa: F401
     from hierarchy.methods import METHODS, Method  # noqa: F401
+    from hierarchy.nixtla import reconcile_frame  # noqa: F401
+    from hierarchy.overrides import Adjustment, Override, Overrides, OverrideShare  # noqa: F401
+    from hierarchy.paths import coherent_paths  # noqa: F401
     from hierarchy.protocol import Solution, solve, summarise  # noqa: F401
     from hierarchy.shares import Share  # noqa: F401
     from hierarchy.structure import Structure, distinct_nodes, level_name  # noqa: F401
@@ -24,6 +27,9 @@ _EXPORTS = {
     "evidence": ["Evidence"],
     "membership": ["Membership", "Partial"],
     "methods": ["METHODS", "Method"],
+    "nixtla": ["reconcile_frame"],
+    "overrides": ["Adjustment", "Override", "OverrideShare", "Overrides"],
+    "paths": ["coherent_paths"],
     "protocol": ["Solution", "solve", "summarise"],
     "shares": ["Share"],
     "structure": ["Structure", "distinct_nodes", "level_name"],

@@ -66,13 +66,17 @@ def _sparse_inverse(gram: Gram, variance: Array) -> Callable[[Array], Array]:
     """An approximate inverse of `diag(variance) + gram`."""
     if (gram.diagonal <= 20 * variance).all():  # This bounds the condition number by 1 + 20 times the levels.
         return lambda values: values / variance[:, None]
+    # Without the links between crossed levels the matrix is close to a forest. For a tree this inverse is exact.
+    nested = gram.rollup @ sparse.diags_array(gram.core.diagonal()) @ gram.rollup.T
+    return factorise(nested + sparse.diags_array(variance))
+
+
+def factorise(matrix: sparse.csr_array) -> Callable[[Array], Array]:
+    """A solver for a positive definite matrix. Nested sums give little fill when the emptiest rows go first."""
     from scipy.sparse.linalg import splu
 
-    # Without the links between crossed levels the matrix is close to a forest, which factors with little fill when
-    # the rows with the fewest entries go first. For a tree this inverse is exact.
-    nested = gram.rollup @ sparse.diags_array(gram.core.diagonal()) @ gram.rollup.T + sparse.diags_array(variance)
-    order = np.argsort(np.diff(nested.indptr), kind="stable")
-    factored = splu(nested[order][:, order].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
+    order = np.argsort(np.diff(matrix.indptr), kind="stable")
+    factored = splu(matrix[order][:, order].tocsc(), permc_spec="NATURAL", diag_pivot_thresh=0)
     back = np.argsort(order)
     return lambda values: np.ascontiguousarray(factored.solve(values[order])[back])
 
