@@ -1,25 +1,113 @@
-"""The `[data]` section: where the sales are, and what their columns mean."""
+"""The `[data]` section: where the sales are, how they are written, and what their columns mean."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from engine.job.section import Section, Source
 from engine.timeline import Frequency
 
+ONLY_KEY = "series"
+"""The key of a job that names none. The readers give it one constant value."""
 
-class Data(Section):
+OUTPUT_COLUMNS = frozenset({"level", "date", "mean", "sd", "order"})
+
+
+def plain_name(column: str) -> str:
+    """What a column is matched by: letter case and stray spaces do not count."""
+    return " ".join(column.split()).casefold()
+
+
+def _filled(column: str) -> str:
+    if not column.strip():
+        raise ValueError("a column's name cannot be empty")
+    return column
+
+
+def _listed(value: Any) -> Any:
+    """One name or path stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Column = Annotated[str, AfterValidator(_filled)]
+Columns = Annotated[list[Column], BeforeValidator(_listed)]
+
+
+class Spelling(Section):
+    """What a file cannot always say for itself."""
+
+    day_first: bool | None = None
+    date_format: str | None = None
+    """A `strptime` pattern, tried before the usual spellings."""
+    decimal_mark: Literal[".", ","] | None = None
+    empty_values: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
+    """More words that stand for an empty number, flag or date."""
+    encoding: str | None = None
+
+    # These hold for the sales table only.
+    separator: str | None = Field(None, pattern=r"^[\t !#-/:-@\[-`{-~\x01\x1f]$")
+    sheet: str | None = Field(None, coerce_numbers_to_str=True)
+    columns: Columns | None = Field(None, min_length=1)
+    """The names of the columns, for files with no header."""
+    count_rows: bool = False
+    """Each row is one unit sold, and `target` names the count."""
+    series_in_columns: bool = False
+    """Every column but the date and the job's other columns is a series, named by the last key."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _python_knows(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError('must be an encoding such as "utf-8", "cp1250" or "shift_jis"') from None
+        return encoding
+
+
+class Data(Spelling):
     sales: Source
-    tables: list[Source] = Field(default_factory=list)
-    keys: list[str]
-    date: str
-    target: str
-    attributes: list[str] = Field(default_factory=list)
-    price: str | None = None
-    drivers: list[str] = Field(default_factory=list)
-    in_stock: str | None = None
+    tables: Annotated[list[Source], BeforeValidator(_listed)] = Field(default_factory=list, max_length=100)
+    keys: Columns = Field(default_factory=lambda: [ONLY_KEY], max_length=16)
+    date: Column
+    target: Column
+    attributes: Columns = Field(default_factory=list, max_length=100)
+    price: Column | None = None
+    drivers: Columns = Field(default_factory=list, max_length=200)
+    in_stock: Column | None = None
     missing_rows: Literal["zero", "unknown"] = "zero"
     frequency: Frequency | None = None
     week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] = "monday"
     lifecycle: Source | None = None
     """Some or all of the keys, with any of `listed`, `delisted`, `closed_from` and `closed_to`."""
+
+    @property
+    def roles(self) -> list[tuple[str, str]]:
+        """Every column that the job names, with the setting that names it."""
+        named = {role: getattr(self, role) for role in ("keys", "date", "target", "attributes", "price", "drivers")}
+        named["in_stock"] = self.in_stock
+        return [(column, role) for role, value in named.items() if value for column in _listed(value)]
+
+    @field_validator("keys")
+    @classmethod
+    def _at_least_one(cls, keys: list[str]) -> list[str]:
+        return keys or [ONLY_KEY]
+
+    @model_validator(mode="after")
+    def _each_column_has_one_role(self) -> "Data":
+        seen: dict[str, str] = {}
+        for column, role in self.roles:
+            if earlier := seen.get(plain_name(column)):
+                where = f"twice in data.{role}" if earlier == role else f"in both data.{earlier} and data.{role}"
+                raise ValueError(f'"{column}" is named {where}. A column has one role')
+            seen[plain_name(column)] = role
+        return self
+
+    @model_validator(mode="after")
+    def _ids_fit_the_output(self) -> "Data":
+        for column in (*self.keys, *self.attributes):
+            if column in OUTPUT_COLUMNS or (column.startswith("q0.") and column[3:].isdigit()):
+                raise ValueError(
+                    f'the output has a column "{column}" of its own, so no key or attribute can be spelled that way. '
+                    f'Write "{column.capitalize()}" in the job: the file\'s column is found in any letter case'
+                )
+        return self

@@ -1,0 +1,72 @@
+"""What every format gives: named columns of cells, in batches, not yet converted."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and an index into them, so that text work is done once per value."""
+
+    values: pl.Series
+    codes: pl.Series
+
+    def spread(self, converted: pl.Series) -> pl.Series:
+        """`converted` has an entry for each of `values`; the result has one for each row."""
+        return converted.gather(self.codes)
+
+
+Cells = pl.Series | Coded
+
+
+@dataclass(frozen=True)
+class Rows:
+    cells: list[Cells]
+    numbers: range | np.ndarray
+    """Each row's number, as an editor or a spreadsheet shows it."""
+
+
+class Grid(Protocol):
+    @property
+    def columns(self) -> list[str]: ...
+
+    @property
+    def typed(self) -> bool:
+        """Columns have declared types, so text was meant as text."""
+
+    @property
+    def usual_mark(self) -> str | None:
+        """The decimal mark that the format implies, if any."""
+
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+        """The columns at `positions`. Rows that hold no data are left out, and added to `counts`."""
+
+
+def coded(cells: Cells) -> Coded:
+    if isinstance(cells, Coded):
+        return cells
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        categories = pl.Categories.random()  # a dictionary of its own lists the distinct values at no cost
+        codes = cells.cast(pl.String).cast(pl.Categorical(categories))
+        return Coded(categories.to_series(), codes.cat.physical())
+    encoded = cells.to_arrow().dictionary_encode()
+    return Coded(pl.Series(encoded.dictionary), pl.Series(encoded.indices))
+
+
+def spelled_out(cells: Cells) -> pl.Series:
+    return cells.spread(cells.values) if isinstance(cells, Coded) else cells
+
+
+def is_text(cells: Cells) -> bool:
+    return (cells.values if isinstance(cells, Coded) else cells).dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def constant(value: str | int | None, rows: int) -> Cells:
+    if isinstance(value, int):
+        return pl.repeat(value, rows, dtype=pl.Int32, eager=True)
+    return Coded(pl.Series([value], dtype=pl.String), pl.zeros(rows, pl.UInt32, eager=True))

@@ -1,0 +1,13 @@
+"""Sizes past which a table is refused, and the sizes in which it is read."""
+
+MAX_COLUMNS = 20_000
+MAX_LINE_BYTES = 2**24
+MAX_WORKBOOK_BYTES = 2**30
+"""Once unpacked."""
+MAX_SHEET_CELLS = 100_000_000
+MAX_NUMBER = 1e15
+
+HEAD_ROWS = 100
+"""The header is looked for among this many rows."""
+BATCH_ROWS = 2**22
+BLOCK_BYTES = 2**24
