@@ -13,6 +13,7 @@ from engine.pricing.pooling import Estimates, Pooled, pool, times
 from engine.pricing.spells import Spells, find_spells
 from engine.pricing.terms import Term, usual_values
 
+_MAX_VARIANCE = 1.0
 _MAX_STEPS = 12
 _SETTLED = 0.01
 _PRICE_SCALE = 2.0
@@ -63,8 +64,10 @@ def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tu
         found = spells.evidence(coefficients[product], weights, halves, 2 * len(category))
         doubt = overconfidence(found, scale)
         information, score = (np.add(*np.split(part, 2)) / doubt for part in (found.information, found.score))
-        pooled = pool(information, score + times(information, coefficients), category, scale**2, variances, rounds=4)
-        variances = pooled.variances.clip(scale**2 * 1e-4, scale**2)
+        weighted = score + times(information, coefficients)
+        variances = pool(information, weighted, category, scale**2, variances, rounds=4).variances
+        variances = variances.clip(scale**2 * 1e-4, _MAX_VARIANCE)
+        pooled = pool(information, weighted, category, scale**2, variances, rounds=0)
         step = limited_step(pooled.products.mean - coefficients)
         coefficients = coefficients + step
         if np.sqrt(np.mean(step**2)) < _SETTLED and np.abs(step).max() < 10 * _SETTLED:

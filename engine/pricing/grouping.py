@@ -50,11 +50,11 @@ def codes(names: pl.Series) -> Ints:
     return names.rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def places(ids: pl.DataFrame, known: pl.Series) -> Ints:
-    """Each row's place in `known`, or -1, by the column that `known` is named for."""
-    names = pl.DataFrame({"name": ids[known.name]})
+def places(names: pl.Series, known: pl.Series) -> Ints:
+    """Each name's place in `known`, or -1."""
     numbered = pl.DataFrame({"name": known, "place": np.arange(len(known))})
-    return names.join(numbered, on="name", how="left", maintain_order="left")["place"].fill_null(-1).to_numpy()
+    found = names.to_frame("name").join(numbered, on="name", how="left", maintain_order="left")
+    return found["place"].fill_null(-1).to_numpy()
 
 
 def _checked(setting: str, column: str, panel: Panel) -> str:

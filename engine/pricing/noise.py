@@ -10,6 +10,7 @@ from engine.pricing.spells import Evidence, Spells
 
 _PRIOR_SPELLS = 10
 _WILD = 3
+_LEAST_DOUBT = 0.5
 _HALF_LIFE_BLOCKS = 6
 
 
@@ -45,7 +46,7 @@ def fit_noise(spells: Spells, misfit: Floats) -> Noise:
 
 
 def overconfidence(halves: Evidence, scale: Floats) -> float:
-    """At least 1: how much more each product's even and odd blocks disagree than their noise explains.
+    """How much more each product's even and odd blocks disagree than their noise explains.
 
     Errors that last for weeks, or that a product's stores share, do not show in the dispersion. They show here.
     """
@@ -54,7 +55,7 @@ def overconfidence(halves: Evidence, scale: Floats) -> float:
     gap = even_score - times(share, even_score + odd_score)
     variance = np.einsum("gij,gji->gi", share, odd).clip(0)
     trust = 1 / (variance + 1 / scale**2)
-    return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), 1.0)
+    return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), _LEAST_DOUBT)
 
 
 def _freedom_and_size(spells: Spells) -> tuple[Floats, Floats]:

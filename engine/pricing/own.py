@@ -57,10 +57,10 @@ class OwnEffects:
 
     def _rows(self, ids: pl.DataFrame) -> Ints:
         """Each series' row of `estimates`. A stranger to both lists gets -1, which is the row for all."""
-        rows = places(ids, self.products)
+        rows = places(ids[self.products.name], self.products)
         if self.categories is None:
             return rows
-        category = places(ids, self.categories)
+        category = places(ids[self.categories.name], self.categories)
         return np.where((rows < 0) & (category >= 0), len(self.products) + category, rows)
 
     def _refined(self, products: Estimates, panel: Panel, season: Floats, usual: Floats) -> Estimates:

@@ -9,6 +9,8 @@ from engine.pricing.curves import Curves, Plan
 from engine.pricing.response import Factors
 from engine.pricing.terms import PRICE, Term
 
+CROSS_STRENGTH = "curve:cross_strength"
+
 
 def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
     """A row per series: its ids, the columns of `factors.table`, its curve, and its plan after the origin."""
@@ -17,6 +19,8 @@ def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
     terms = [*factors.curves.terms, *([] if panel.price is None else [PRICE])]
     arrays = {_column(term.driver): term.source(panel)[:, panel.timeline.history :] for term in terms}
     arrays |= {"curve:coefficients": factors.curves.coefficients, "curve:usual": factors.curves.usual}
+    if factors.cross_strength is not None:
+        arrays[CROSS_STRENGTH] = factors.cross_strength
     summary = [column for column in factors.table if column.name not in panel.ids.columns]
     return panel.ids.hstack([*summary, *(pl.Series(name, values.copy()) for name, values in arrays.items())])
 

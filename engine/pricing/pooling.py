@@ -42,16 +42,16 @@ def pool(
     terms)`. `category` is `(products,)`. `prior` `(terms,)` is the variance of the overall coefficients about 0.
     """
     everything = np.zeros(category.max() + 1, np.int64)
-    for _ in range(rounds):
+    nothing = Estimates(np.zeros((1, len(prior))), np.zeros((1, len(prior), len(prior))))
+    while True:
         products = _Level(information, weighted, variances[1])
         categories = _Level(*products.summed(category), variances[0])
-        overall = _Level(*categories.summed(everything), prior)
-        top = overall.given(Estimates(np.zeros((1, len(prior))), np.zeros((1, len(prior), len(prior)))))
+        top = _Level(*categories.summed(everything), prior).given(nothing)
         middle = categories.given(top.take(everything))
-        variances = np.array(
-            [categories.better_variance(top.take(everything)), products.better_variance(middle.take(category))]
-        )
-    return Pooled(top, middle, products.given(middle.take(category)), variances)
+        if (rounds := rounds - 1) < 0:
+            return Pooled(top, middle, products.given(middle.take(category)), variances)
+        better = [categories.better_variance(top.take(everything)), products.better_variance(middle.take(category))]
+        variances = np.array(better)
 
 
 def shrinkage(information: Floats, variance: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints, kernel
 from engine.panel import Panel
-from engine.pricing.terms import Term
+from engine.pricing.terms import MAX_PRICE_RATIO, PRICE, Term
 from engine.timeline import Frequency
 
 BLOCK: dict[Frequency, int] = {"daily": 56, "weekly": 13, "monthly": 12}
@@ -83,8 +83,11 @@ def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floa
 
     rows, periods = np.divmod(cells, window.stop - window.start)
     periods += starts[0]
+    if PRICE in terms:
+        ratio = PRICE.source(panel)[rows, periods] / usual[rows, 0]
+        exposure[(ratio > MAX_PRICE_RATIO) | (ratio < 1 / MAX_PRICE_RATIO)] = 0
     block = rows * len(starts) + (np.searchsorted(starts, np.arange(window.stop), "right") - 1)[periods]
-    telling = (np.bincount(block, exposure > 0) > 1) & (np.bincount(block, sales) > 0)
+    telling = (np.bincount(block, exposure > 0) > 1) & (np.bincount(block, sales * (exposure > 0)) > 0)
     kept = np.flatnonzero(telling[block] & (exposure > 0))
     rows, periods, block = rows[kept], periods[kept], block[kept]
 

@@ -11,7 +11,7 @@ from engine.job.pricing import Pricing
 from engine.panel import Driver, Panel
 
 MAX_PRICE_RATIO = 4.0
-"""A price further than this from the usual one is a clearance or a slip, and counts as this far."""
+"""A price further than this from the usual one is a clearance or a slip. It is not fitted, and counts as this far."""
 MAX_LABELS = 8
 """Labels of a categorical driver that get a lift of their own. The rest share the driver's lift."""
 _USUAL_PERIODS = 31
