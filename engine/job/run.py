@@ -1,8 +1,9 @@
 """The `[run]` section: where the work is done, and what is kept."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from engine.job.section import Section
 
@@ -12,7 +13,7 @@ PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries",
 
 class Run(Section):
     executor: Literal["local", "ray"] = "local"
-    address: str | None = Field(default=None, min_length=1)
+    address: str | None = None
     """The Ray cluster to join, as `host:port` or `auto`. Without it, the run starts a private Ray."""
     workers: int | None = Field(default=None, ge=1, le=100_000)
     """Shards worked on at once. By default, as many as the cores of the machine or cluster allow."""
@@ -26,11 +27,16 @@ class Run(Section):
     """Series in a shard, roughly. It sets memory, and never changes the result."""
     reuse_models_days: int = Field(default=0, ge=0)
 
-    @model_validator(mode="after")
-    def _address_is_for_ray_tasks(self) -> "Run":
-        if self.address and self.address.startswith(("http://", "https://")):
+    @model_validator(mode="before")
+    @classmethod
+    def _an_address_means_ray(cls, given: Any) -> Any:
+        return {"executor": "ray", **given} if isinstance(given, dict) and given.get("address") else given
+
+    @field_validator("address")
+    @classmethod
+    def _names_a_head_node(cls, address: str | None) -> str | None:
+        if address not in (None, "auto") and not re.fullmatch(r"[^/\s]+:\d{1,5}", str(address)):
             raise ValueError(
-                f'address is "{self.address}", a Jobs API address. Give that to `shelfcast submit --address`, '
-                "or give the head node's host:port here"
+                "must be the head node's host:port, or auto. A URL belongs to `shelfcast submit --address`"
             )
-        return self
+        return address

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from upath import UPath
 
 from engine.runtime import history
-from engine.runtime.files import MANIFEST, files_under, remove_files, remove_folder, write_text
+from engine.runtime.files import PARTIAL, files_under, remove_files, remove_folder, write_text
 from engine.runtime.store import Store
 
 PRIVATE = ".shelfcast"
@@ -28,18 +28,24 @@ class Attempt:
             before = json.loads(record.read_bytes())
             earlier = cls(root, before["run"], code)
             if earlier.name != published and history.RUN_NAME.fullmatch(earlier.name):
-                if before["key"] == key and earlier._is_intact():
-                    remove_files(earlier.output, [MANIFEST, history.CONTENTS])
-                    return earlier._with_output()
+                # Someone may have tidied away the unfinished output, which the checkpoints take for granted.
+                if before["key"] == key and earlier.witness.exists():
+                    return earlier
                 earlier.discard()
         _clear_work(root)
         attempt = cls(root, history.new_name(), code)
         write_text(json.dumps({"run": attempt.name, "key": key}), record)
-        return attempt._with_output()
+        write_text("This run has not finished.\n", attempt.witness)
+        return attempt
 
     @property
     def output(self) -> UPath:
         return self.root / "runs" / self.name
+
+    @property
+    def witness(self) -> UPath:
+        """A file that exists from the attempt's beginning until its output is sealed."""
+        return self.output / f"unfinished{PARTIAL}"
 
     @property
     def checkpoints(self) -> Store:
@@ -66,19 +72,8 @@ class Attempt:
         remove_folder(self.output)
         _clear_work(self.root)
 
-    def _is_intact(self) -> bool:
-        """Someone may have tidied away the unfinished run's folder, which its checkpoints take for granted."""
-        return (self.output / _BEGUN).exists()
-
-    def _with_output(self) -> "Attempt":
-        write_text("This run has not finished.\n", self.output / _BEGUN)
-        return self
-
     def _store(self, name: str) -> Store:
         return Store(self.root / PRIVATE / name, self.root / PRIVATE / "work/kept" / name)
-
-
-_BEGUN = "unfinished.partial"
 
 
 def _record(root: UPath) -> UPath:

@@ -62,6 +62,11 @@ def source_fingerprint(module: str) -> str:
     return digest(*(file.read_bytes() for file in (sorted(source.rglob("*.py")) if source.is_dir() else [source])))
 
 
+def sources_to_ship(job: Job) -> list[str]:
+    """What a cluster needs beyond installed libraries: Shelfcast itself, and the user's own models."""
+    return [str(source) for module in (*PACKAGES, *own_modules(job)) if (source := source_of(module))]
+
+
 def source_of(module: str) -> Path | None:
     """The folder of a top-level package, or the file of a lone module. It is not imported."""
     spec = importlib.util.find_spec(module)

@@ -24,12 +24,12 @@ def new_name() -> str:
 def latest_name(root: UPath) -> str | None:
     """None when there is no run yet. A `latest` that is someone else's is refused."""
     link = root / "latest"
-    if not link.exists() or (link.is_dir() and not link.is_symlink() and not any(link.iterdir())):
+    if not _is_link(link) and (not link.exists() or (link.is_dir() and not any(link.iterdir()))):
         return None
     try:
         name = json.loads((link / MANIFEST).read_bytes())["run"]
     except (OSError, ValueError, KeyError, TypeError):
-        name = link.resolve().name if link.is_symlink() else None
+        name = link.resolve().name if _is_link(link) else None
     if not RUN_NAME.fullmatch(str(name)):
         raise InputError(f"{link} exists, and is not a Shelfcast run. Move it, or choose another --out.")
     return str(name)
@@ -57,8 +57,8 @@ def make_latest(root: UPath, run: UPath) -> UPath:
     if not is_local(root):
         (link / MANIFEST).write_bytes((run / MANIFEST).read_bytes())
         return run
-    # Relative, so that the folder can be moved. It waits among the runs' names, and is valid once it is renamed.
-    new_link = run.with_name(f".{run.name}{PARTIAL}")
+    # Relative, so that the folder can be moved. It is valid once it has been renamed.
+    new_link = run.with_name(f".latest{PARTIAL}")
     new_link.unlink(missing_ok=True)
     try:
         new_link.symlink_to(f"runs/{run.name}", target_is_directory=True)
@@ -76,16 +76,25 @@ def make_latest(root: UPath, run: UPath) -> UPath:
 def prune(root: UPath, keep: int) -> None:
     kept = finished(root)[:keep]
     for run in _runs(root):
-        if run not in kept and (run / CONTENTS).exists():
-            written = set(json.loads((run / CONTENTS).read_bytes()))
-            # The manifest goes first and the list last, so that a run that is half removed is finished off next time.
-            remove_files(run, [MANIFEST, *(name for name in files_under(run) if name in written), CONTENTS])
+        if run not in kept:
+            _remove(run)
+
+
+def _remove(run: UPath) -> None:
+    if (run / CONTENTS).exists():
+        written = set(json.loads((run / CONTENTS).read_bytes()))
+        # The manifest goes first and the list last, so that a run that is half removed is finished off next time.
+        remove_files(run, [MANIFEST, *(name for name in files_under(run) if name in written), CONTENTS])
 
 
 def _runs(root: UPath) -> list[UPath]:
     folder = root / "runs"
     runs = [run for run in folder.iterdir() if RUN_NAME.fullmatch(run.name)] if folder.is_dir() else []
-    return sorted((run for run in runs if not run.is_symlink()), key=lambda run: run.name, reverse=True)
+    return sorted((run for run in runs if not _is_link(run)), key=lambda run: run.name, reverse=True)
+
+
+def _is_link(path: UPath) -> bool:
+    return is_local(path) and path.is_symlink()
 
 
 def _is_real_folder(link: UPath) -> bool:
@@ -99,8 +108,9 @@ def _retire(root: UPath) -> None:
         link.rmdir()
         return
     place = root / "runs" / name
-    if place.exists():  # The copy holds this run twice. The spare sorts as the oldest, and is pruned first.
-        place.rename(place.with_name(f"00000000T000000.000Z-{uuid.uuid4().hex[:6]}"))
+    _remove(place)  # The copy holds this run twice.
+    if place.exists():  # With files that are not ours.
+        place.rename(place.with_name(f"{name}-copy-{uuid.uuid4().hex[:6]}"))
     link.rename(place)
 
 

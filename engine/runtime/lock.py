@@ -56,8 +56,10 @@ class Lease:
         self._path = folder / f"{int(earlier[-1]) + 1 if earlier else 0:012d}"
         try:
             self._write(time.time(), "create")
-        except FileExistsError:
-            raise _Held from None
+        except OSError:
+            if self._path.exists():  # Stores differ in the error that they give the loser.
+                raise _Held from None
+            raise
         if files_under(folder)[-1] != self._path.name:
             raise _Held
         remove_files(folder, earlier)

@@ -136,7 +136,7 @@ def open_workspace(
         attempt = Attempt.begin(root, key, code)
         cached = set(attempt.cache.names())
         try:
-            with closing(Meter()) as meter, closing(_start_executor(job, meter)) as executor:
+            with closing(Meter()) as meter, closing(_start_executor(job, attempt, meter)) as executor:
                 yield Workspace(attempt, job.run, executor, meter, confirm_lock, progress)
         except InputError:
             if history.latest_name(root) != attempt.name:
@@ -145,13 +145,13 @@ def open_workspace(
             raise
 
 
-def _start_executor(job: Job, meter: Meter) -> Executor:
+def _start_executor(job: Job, attempt: Attempt, meter: Meter) -> Executor:
     if job.run.executor == "local":
         return LocalExecutor(job.run)
-    from engine.runtime.ray_tasks import RayExecutor
-
     with meter.stage("start ray"):
-        return RayExecutor(job)
+        from engine.runtime.ray_tasks import RayExecutor
+
+        return RayExecutor(job, attempt.witness)
 
 
 @contextmanager
@@ -165,6 +165,10 @@ def _locked(root: UPath) -> Iterator[Callable[[], None]]:
         raise InputError(
             f"{root}: cannot write a run there ({error.strerror or error}). Choose another --out."
         ) from None
+    except (InputError, RunError):
+        raise
+    except Exception as error:  # An object store's client has errors of its own: no credentials, no route.
+        raise RunError(f"Cannot write to {root}: {error}") from error
     try:
         yield held.confirm
     except InputError:

@@ -1,0 +1,63 @@
+"""Connecting to Ray: a private one on this machine, or the cluster that the job names."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import ray
+
+from engine.errors import RunError
+from engine.job import Job
+from engine.runtime.fingerprint import sources_to_ship
+from engine.runtime.loopback import NO_ACCELERATORS, environment, loopback_only, private_home, reread_settings
+from engine.runtime.threads import usable_cores
+
+NOT_SHIPPED = ["*.pyc"]
+"""Compiled kernels do travel, which saves every node with the same kind of CPU from compiling them."""
+
+
+def connect(job: Job) -> AbstractContextManager[dict[str, str]]:
+    """Yields the environment variables that tasks need. A connection of the caller's is used, and left open."""
+    if ray.is_initialized():
+        return nullcontext({})
+    return _join(job, job.run.address) if job.run.address else _start_private(job)
+
+
+@contextmanager
+def _start_private(job: Job) -> Iterator[dict[str, str]]:
+    run = job.run
+    cpus = run.workers * run.task_cpus if run.workers else max(usable_cores(), run.task_cpus)
+    real_home = {name: os.environ.get(name) for name in ("HOME", "USERPROFILE")}
+    with private_home() as home, loopback_only(home):
+        try:
+            ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, **NO_ACCELERATORS)
+            # Only Ray's own processes need the throwaway home. Ours look for storage credentials in the real one.
+            with environment(real_home):
+                yield {name: value for name, value in real_home.items() if value}
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _join(job: Job, address: str) -> Iterator[dict[str, str]]:
+    was_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ  # Then the code has been shipped already.
+    code = None if was_submitted else {"py_modules": sources_to_ship(job), "excludes": NOT_SHIPPED}
+    try:
+        try:
+            _knock(address)
+            reread_settings()
+            ray.init(address, runtime_env=code, logging_level=logging.ERROR)
+        except (OSError, RuntimeError, ray.exceptions.RayError) as error:
+            raise RunError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        yield {}
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would keep trying a dead address for many minutes."""
+    if address != "auto":
+        host, _, port = address.rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), timeout=30).close()

@@ -1,0 +1,120 @@
+"""Tasks on Ray. They read and write shards in shared storage, and only small results come back."""
+
+import pickle
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import psutil
+import ray
+from ray import cloudpickle, exceptions
+from upath import UPath
+
+from engine.errors import InputError, RunError
+from engine.job import Job
+from engine.runtime.executor import started_ahead
+from engine.runtime.ray_connection import connect
+
+THREAD_VARIABLES = (
+    *("POLARS_MAX_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"),
+    *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
+)
+LOST = (
+    exceptions.WorkerCrashedError,
+    exceptions.NodeDiedError,
+    exceptions.OutOfMemoryError,
+    exceptions.LocalRayletDiedError,
+    exceptions.ObjectLostError,
+)
+
+
+class RayExecutor:
+    def __init__(self, job: Job, witness: UPath) -> None:
+        """`witness` is a file in the run's folder, which every task must be able to see."""
+        self._settings, self._witness = job.run, witness
+        self._in_flight: set[ray.ObjectRef] = set()
+        self._retries, self._worker_mib, self._nodes = 0, 0, set[str]()
+        with ExitStack() as stack:
+            variables = stack.enter_context(connect(job))
+            self._refuse_tasks_too_large()
+            variables |= dict.fromkeys(THREAD_VARIABLES, str(job.run.task_cpus))
+            # Retries are ours, since Ray's own have no bound when a worker runs out of memory.
+            remote = ray.remote(num_cpus=job.run.task_cpus, max_retries=0, runtime_env={"env_vars": variables})
+            self._task: Any = remote(_run_task)
+            self._connection = stack.pop_all()
+
+    def map(
+        self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]
+    ) -> Generator[Any, None, None]:
+        # As bytes: Ray would hand over read-only arrays, for which every kernel would be compiled again.
+        work = ray.put(cloudpickle.dumps((self._witness, function, shared)))
+        for item, task in started_ahead(((item, self._start(item, work)) for item in items), self._window):
+            yield self._result(task, item, work)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": "ray",
+            "ray": ray.__version__,
+            "task_cpus": self._settings.task_cpus,
+            "nodes": len(self._nodes),
+            "retries": self._retries,
+            "worker_mib": self._worker_mib,
+        }
+
+    def close(self) -> None:
+        with self._connection:
+            for task in self._in_flight:
+                ray.cancel(task, force=True)
+            if self._in_flight:
+                ray.wait(list(self._in_flight), num_returns=len(self._in_flight), timeout=60, fetch_local=False)
+
+    def _start(self, item: Any, work: ray.ObjectRef) -> ray.ObjectRef:
+        task = self._task.remote(cloudpickle.dumps(item), work)
+        self._in_flight.add(task)
+        return task
+
+    def _result(self, task: ray.ObjectRef, item: Any, work: ray.ObjectRef) -> Any:
+        for retries_left in range(self._settings.retries, -1, -1):
+            try:
+                result, node, memory = ray.get(task)
+                break
+            except exceptions.RayTaskError as error:
+                # The user's mistake reads as it does locally. A fault of ours keeps the worker's traceback.
+                raise error.cause from (None if isinstance(error.cause, InputError | RunError) else error)
+            except LOST as error:
+                self._in_flight.discard(task)
+                if not retries_left:
+                    raise RunError(
+                        f"A task lost its worker {self._settings.retries + 1} times ({type(error).__name__}). "
+                        "If memory ran out, lower run.shard_size or raise run.task_cpus. Finished shards are kept."
+                    ) from error
+                self._retries += 1
+                task = self._start(item, work)
+        self._in_flight.discard(task)
+        self._nodes.add(node)
+        self._worker_mib = max(self._worker_mib, memory)
+        return pickle.loads(result)
+
+    def _window(self) -> int:
+        """Twice what fits, so that no worker waits for the driver, and a cluster that can grow sees a reason to."""
+        if self._settings.workers and self._settings.address:
+            return self._settings.workers
+        return 2 * max(1, int(ray.cluster_resources().get("CPU", 0)) // self._settings.task_cpus)
+
+    def _refuse_tasks_too_large(self) -> None:
+        largest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
+        if 0 < largest < self._settings.task_cpus:
+            raise InputError(
+                f"run.task_cpus is {self._settings.task_cpus}, but the largest node has {largest:g} CPUs. Lower it."
+            )
+
+
+def _run_task(item: bytes, work: bytes) -> tuple[bytes, str, int]:
+    witness, function, shared = pickle.loads(work)
+    if not witness.exists():
+        raise RunError(
+            f"The Ray node at {ray.util.get_node_ip_address()} cannot see {witness.parent}. "
+            "Put --out and the input on a disk that every node mounts at the same path, or in S3."
+        )
+    result = cloudpickle.dumps(function(pickle.loads(item), *shared))
+    return result, ray.get_runtime_context().get_node_id(), psutil.Process().memory_info().rss >> 20

@@ -1,0 +1,73 @@
+"""Run by test_private_ray.py in a process of its own. Prints what it saw as JSON."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+from threadpoolctl import threadpool_info
+
+from engine.errors import InputError, RunError
+from engine.job import load_job
+from engine.runtime import open_workspace
+
+
+def look_around(item, array):
+    threads = {pl.thread_pool_size(), *(pool["num_threads"] for pool in threadpool_info())}
+    return {"item": item, "threads": sorted(threads), "writable": array.flags.writeable, "home": str(Path.home())}
+
+
+def note(item, log):
+    with log.open("a") as file:
+        file.write(f"{item}\n")
+
+
+def die(item, log, times):
+    note(item, log)
+    if len(log.read_text().split()) <= times:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return item
+
+
+def refuse(item, log):
+    note(item, log)
+    raise InputError(f'sales.csv, row {item}: "Qty" is not a number.')
+
+
+def failure(results):
+    try:
+        list(results)
+    except (InputError, RunError) as error:
+        return [type(error).__name__, str(error)]
+
+
+def main(folder):
+    data = {"sales": "/sales.csv", "keys": ["sku"], "date": "date", "target": "units"}
+    run = {"executor": "ray", "workers": 1, "retries": 1}
+    seen, before = {}, dict(os.environ)
+    with open_workspace(load_job({"data": data, "forecast": {"horizon": 1}, "run": run}), folder / "out", "") as work:
+        seen["tasks"] = list(work.map("look", look_around, range(3), np.zeros(100_000)))
+        family = psutil.Process().children(recursive=True)
+        sockets = [socket for process in (psutil.Process(), *family) for socket in process.net_connections()]
+        seen["hosts"] = sorted({end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end})
+        seen["ray_home"] = next(process for process in family if process.name() == "gcs_server").environ()["HOME"]
+        seen["skips_probes"] = (Path(seen["ray_home"]) / "ray_bootstrap_config.yaml").exists()
+        seen["ahead"] = max(
+            len((folder / "begun").read_text().split()) - done
+            for done, _ in enumerate(work.map("note", note, range(30), folder / "begun"))
+        )
+        seen["refused"] = failure(work.map("refuse", refuse, [812], folder / "refusals"))
+        seen["survived"] = list(work.map("die once", die, [5], folder / "one death", 1))
+        seen["gave_up"] = failure(work.map("die always", die, [5], folder / "deaths", 99))
+        (work.output / "unfinished.partial").unlink()  # As a node without the shared disk sees it.
+        seen["unshared"] = failure(work.map("blind", note, [0], folder / "blind"))
+    seen["changed"] = [name for name in ("HOME", "RAY_AUTH_TOKEN", "RAY_TMPDIR") if os.getenv(name) != before.get(name)]
+    print(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
