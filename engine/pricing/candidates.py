@@ -8,6 +8,7 @@ from engine.errors import InputError
 from engine.job.data import Data
 from engine.job.pricing import Pricing
 from engine.pricing.baskets import bought_together
+from engine.readers import open_table
 
 MAX_LISTED = 100
 """Rivals of one product in `pricing.pairs`."""
@@ -55,8 +56,6 @@ def _check_known(table: pl.DataFrame, setting: str, column: str, known: pl.Serie
 
 def _read(source: str | pl.DataFrame, columns: Mapping[str, str], data: Data | None) -> pl.DataFrame:
     """Text columns of a table, renamed: `columns` maps our name to the user's."""
-    from engine.readers import open_table
-
     table = open_table(source, data or Data(sales=source, keys=["product"], date="date", target="units"))
     frames, rows = [pl.DataFrame(schema=dict.fromkeys(columns, pl.String))], 0
     for batch in (batch for part in table.parts for batch in part.batches(dict.fromkeys(columns.values(), "id"))):

@@ -13,7 +13,6 @@ from engine.pricing.pooling import Estimates, Pooled, pool, times
 from engine.pricing.spells import Spells, find_spells
 from engine.pricing.terms import Term, usual_values
 
-_MAX_VARIANCE = 1.0
 _MAX_STEPS = 12
 _SETTLED = 0.01
 _PRICE_SCALE = 2.0
@@ -65,9 +64,8 @@ def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tu
         doubt = overconfidence(found, scale)
         information, score = (np.add(*np.split(part, 2)) / doubt for part in (found.information, found.score))
         weighted = score + times(information, coefficients)
-        variances = pool(information, weighted, category, scale**2, variances, rounds=4).variances
-        variances = variances.clip(scale**2 * 1e-4, _MAX_VARIANCE)
-        pooled = pool(information, weighted, category, scale**2, variances, rounds=0)
+        pooled = pool(information, weighted, category, scale**2, variances, rounds=3)
+        variances = pooled.variances
         step = limited_step(pooled.products.mean - coefficients)
         coefficients = coefficients + step
         if np.sqrt(np.mean(step**2)) < _SETTLED and np.abs(step).max() < 10 * _SETTLED:

@@ -11,7 +11,6 @@ from engine.pricing.spells import Evidence, Spells
 _PRIOR_SPELLS = 10
 _WILD = 3
 _LEAST_DOUBT = 0.5
-_HALF_LIFE_BLOCKS = 6
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Noise:
         typical = self.floor + self.slope * sizes / np.maximum(count, 1)
         dispersion = (own + _PRIOR_SPELLS * typical) / (count + _PRIOR_SPELLS)
         dispersion = np.maximum(dispersion[spells.series], misfit / freedom / _WILD)
-        return 0.5 ** (spells.age / _HALF_LIFE_BLOCKS) / dispersion
+        return spells.recency / dispersion
 
 
 def fit_noise(spells: Spells, misfit: Floats) -> Noise:

@@ -10,7 +10,8 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 
-_LEAST_VARIANCE = 1e-8
+_VARIANCE_LIMITS = (1e-4, 1.0)
+"""A wider scatter of elasticities or log lifts comes from accidents, such as a restocking on the day of a price move."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class _Level:
         spent = np.einsum("gij,gji->i", self.information @ parents.covariance, self.information)
         expected = np.einsum("gii->i", self.information) - spent
         ratio = np.divide(seen, expected, out=np.ones_like(seen), where=expected > 1e-9)
-        return np.maximum(self.variance * ratio, _LEAST_VARIANCE)
+        return np.clip(self.variance * ratio, *_VARIANCE_LIMITS)
 
     def _surprise(self, parents: Estimates) -> Floats:
         return self.weighted - times(self.information, parents.mean)

@@ -16,6 +16,8 @@ from engine.timeline import Frequency
 
 BLOCK: dict[Frequency, int] = {"daily": 56, "weekly": 13, "monthly": 12}
 MAX_BLOCKS = 20
+HALF_LIFE_BLOCKS: dict[Frequency, float] = {"daily": 6.5, "weekly": 4, "monthly": 3}
+"""Responses drift, so evidence counts half after a year. Months are few, and get three years."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Spells:
     """`(blocks,)`"""
     age: Ints
     """`(blocks,)`: 0 for the block that ends at the origin."""
+    recency: Floats
+    """`(blocks,)`: 1 for that block, and less for older ones."""
 
     def evidence(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Evidence":
         """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
@@ -55,7 +59,8 @@ class Evidence:
 
 def block_starts(panel: Panel) -> Ints:
     """The first period of each block. They are counted back from the origin."""
-    history, length = panel.timeline.history, BLOCK[panel.timeline.frequency]
+    history, longest = panel.timeline.history, BLOCK[panel.timeline.frequency]
+    length = longest if history >= 3 * longest else longest // 2  # Blocks check one another, so a few are needed.
     return np.unique(np.maximum(history - length * np.arange(1, MAX_BLOCKS + 1), 0))
 
 
@@ -96,7 +101,9 @@ def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floa
         values[:, k] = term.of(term.source(panel)[rows, periods], usual[rows, k])
     edges = np.flatnonzero(np.diff(block, prepend=-1, append=-1))
     series, place = np.divmod(block[edges[:-1]], len(starts))
-    return Spells(values, sales[kept], exposure[kept], edges, series, len(starts) - 1 - place)
+    age = len(starts) - 1 - place
+    recency = 0.5 ** (age / HALF_LIFE_BLOCKS[panel.timeline.frequency])
+    return Spells(values, sales[kept], exposure[kept], edges, series, age, recency)
 
 
 @kernel
