@@ -1,0 +1,140 @@
+"""What each of a job's tables is joined on, and what it supplies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
+
+from engine.errors import InputError
+from engine.job import Job
+from engine.job.data import Data, plain_name
+from engine.job.stock import INVENTORY_COLUMNS
+from engine.readers import Kind, Table, open_sales, open_table
+
+Role = Literal["sales", "side", "inventory", "open_orders", "lifecycle"]
+
+LIFECYCLE_COLUMNS = ("listed", "delisted", "closed_from", "closed_to")
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    role: Role
+    on: tuple[str, ...]
+    """The text columns that it is joined on."""
+    date: str | None = None
+    gives: tuple[str, ...] = ()
+    """Text that is constant within a series: attributes, and columns that later tables are joined on."""
+    values: Mapping[str, Kind] = field(default_factory=dict)
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        dated: dict[str, Kind] = {self.date: "date"} if self.date else {}
+        return {**dict.fromkeys((*self.on, *self.gives), "id"), **dated, **self.values}
+
+    @property
+    def text(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind == "id"]
+
+    def has_all(self, columns: Sequence[str]) -> bool:
+        return set(columns) <= set(self.on)
+
+
+def open_tables(job: Job) -> list[tuple[Layout, Table]]:
+    """The sales come first, and every table after those that it is joined through."""
+    data = job.data
+    sales = _named(open_sales(data), data.sales, "data.sales")
+    layout = Layout(sales.name, "sales", tuple(data.keys), data.date, values={data.target: "number"})
+    opened = [(replace(layout, values={**layout.values, **_known_ahead(sales, data)}), sales)]
+    waiting = [_named(open_table(source, data), source, f"data.tables[{i}]") for i, source in enumerate(data.tables)]
+    waiting.sort(key=lambda table: (table.has(data.date), bool(_known_ahead(table, data))))
+    while waiting:
+        table = next((t for t in waiting if t.has(data.date) or _joined_on(t, opened, data)), None)
+        if table is None:
+            raise InputError(
+                f"{waiting[0].name} shares no column with the other tables, so it cannot be joined. It has "
+                f"{', '.join(waiting[0].columns[:20])}. Name a column as the sales do ({', '.join(data.keys)}, "
+                f"{data.date}), or take the table out of data.tables."
+            )
+        waiting = [other for other in waiting if other is not table]
+        date = data.date if table.has(data.date) else None
+        on = _joined_on(table, opened, data)
+        opened.append((Layout(table.name, "side", on, date, values=_known_ahead(table, data)), table))
+    opened = _with_text_given([*opened, *_special_tables(job)], data)
+    _require_columns(opened, data)
+    return _with_drivers_settled([(lay, t) for lay, t in opened if lay.gives or lay.values or lay.has_all(data.keys)])
+
+
+def _named(table: Table, source: object, setting: str) -> Table:
+    """A frame has no file name, so it goes by its setting."""
+    return table if isinstance(source, str) else replace(table, name=setting)
+
+
+def _with_drivers_settled(opened: list[tuple[Layout, Table]]) -> list[tuple[Layout, Table]]:
+    """A driver that is text in one table is text in all, though another may hold only codes that look like numbers."""
+    settled = [table.settle(layout.values) for layout, table in opened]
+    text = {name for kinds in settled for name, kind in kinds.items() if kind == "id"}
+    return [
+        (replace(layout, values={name: "id" if name in text else kind for name, kind in kinds.items()}), table)
+        for (layout, table), kinds in zip(opened, settled, strict=True)
+    ]
+
+
+def _known_ahead(table: Table, data: Data) -> dict[str, Kind]:
+    kinds: dict[str | None, Kind] = {data.price: "number", data.in_stock: "flag", **dict.fromkeys(data.drivers, "any")}
+    return {column: kind for column, kind in kinds.items() if column and table.has(column)}
+
+
+def _joined_on(table: Table, opened: list[tuple[Layout, Table]], data: Data) -> tuple[str, ...]:
+    keys = tuple(key for key in data.keys if table.has(key))
+    # Lists of products and of stores may both have a `name`, which joins nothing.
+    describes_ids = keys and not table.has(data.date) and not _known_ahead(table, data)
+    if describes_ids or len(keys) == len(data.keys):
+        return keys
+    spelled = {plain_name(column): column for _, other in reversed(opened) for column in other.columns}
+    spelled |= {plain_name(column): column for column in data.attributes if plain_name(column) in spelled}
+    unclaimed = spelled.keys() - {plain_name(column) for column, role in data.roles if role != "attributes"}
+    return keys + tuple(spelled[name] for name in sorted(unclaimed) if table.has(spelled[name]))
+
+
+def _special_tables(job: Job) -> list[tuple[Layout, Table]]:
+    data, keys, opened = job.data, tuple(job.data.keys), []
+    values: dict[str, Kind]
+    if data.lifecycle is not None:
+        table = _named(open_table(data.lifecycle, data, keyed=True), data.lifecycle, "data.lifecycle")
+        on = tuple(key for key in keys if table.has(key))
+        values = {column: "date" for column in LIFECYCLE_COLUMNS if table.has(column)}
+        if not values:
+            raise InputError(f"{table.name}: data.lifecycle needs one of the columns {', '.join(LIFECYCLE_COLUMNS)}.")
+        if not on and {"listed", "delisted"} & values.keys():
+            raise InputError(f"{table.name} does not say what is listed. Give it one of {', '.join(keys)}.")
+        opened.append((Layout(table.name, "lifecycle", on, values=values), table))
+    if job.stock and job.stock.inventory is not None:
+        table = _named(open_table(job.stock.inventory, data, keyed=True), job.stock.inventory, "stock.inventory")
+        optional = {name: cast(Kind, kind) for name, kind in INVENTORY_COLUMNS.items() if table.has(name)}
+        values = {name: kind for name, kind in {"on_hand": "number", **optional}.items() if name not in keys}
+        opened.append((Layout(table.name, "inventory", keys, values=values), table))
+    if job.stock and job.stock.open_orders is not None:
+        table = _named(open_table(job.stock.open_orders, data, keyed=True), job.stock.open_orders, "stock.open_orders")
+        date = data.date if table.has(data.date) and not table.has("date") else "date"
+        opened.append((Layout(table.name, "open_orders", keys, values={date: "date", "quantity": "number"}), table))
+    return opened
+
+
+def _with_text_given(opened: list[tuple[Layout, Table]], data: Data) -> list[tuple[Layout, Table]]:
+    def given(place: int, layout: Layout, table: Table) -> tuple[str, ...]:
+        links = [column for later, _ in opened[place + 1 :] for column in later.on]
+        wanted = dict.fromkeys([*data.attributes, *links]) if layout.role != "lifecycle" else {}
+        return tuple(c for c in wanted if table.has(c) and c not in layout.on and c not in data.keys)
+
+    return [(replace(lay, gives=given(place, lay, table)), table) for place, (lay, table) in enumerate(opened)]
+
+
+def _require_columns(opened: list[tuple[Layout, Table]], data: Data) -> None:
+    supplied = {column for layout, _ in opened for column in layout.kinds}
+    for column, setting in data.roles:
+        if column not in supplied:
+            found = "; ".join(f"{table.name} has {', '.join(table.columns[:20])}" for _, table in opened)
+            raise InputError(
+                f'data.{setting} names "{column}", which no table has. {found}. '
+                "Mend the name, or add its table to data.tables."
+            )

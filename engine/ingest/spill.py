@@ -1,0 +1,158 @@
+"""Reads one input file, once, into pieces. Nothing here depends on the as-of date, so later runs reuse the result."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints
+from engine.errors import InputError
+from engine.hashing import stable_hash
+from engine.ingest.census import Census, Sketch
+from engine.ingest.codes import Coded, arrange, bounds, encode, number, raw_codes, tally
+from engine.ingest.layout import Layout
+from engine.ingest.pieces import BUCKETS, SHARED, Piece, write_piece
+from engine.ingest.rows import Rows
+from engine.job.data import Data
+from engine.panel import UNKNOWN
+from engine.readers import Part
+from engine.runtime import Store
+
+MOST_CATEGORIES = 10_000
+PIECE_ROWS = 3_000_000
+"""At least, where the file has as many. Every shard opens every piece, so they should be few."""
+
+
+@dataclass(frozen=True)
+class Spill:
+    pieces: list[Piece]
+    census: Census
+
+
+def spill_part(part: Part, layout: Layout, data: Data, split_on: Sequence[str], store: Store, name: str) -> Spill:
+    pieces, censuses, skipped, rows_before = [], [], Counter[str](), 0
+    for batch in _gathered(part.batches(layout.kinds, skipped)):
+        if layout.date and (undated := batch.get_column(layout.date).is_null()).any():
+            where = part.describe_row(rows_before + undated.arg_true()[0])
+            raise InputError(f'{where}: "{layout.date}" is empty. Give the row a date, or remove it.')
+        rows_before += batch.height
+        batch, without_id = _with_ids(batch, layout)
+        rows, bucket = _by_bucket(batch, layout, split_on)
+        censuses.append(_census(rows, layout, data, without_id))
+        if batch.height:
+            pieces.append(write_piece(store, f"{name}/{len(pieces)}.arrows", rows, bucket))
+    return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))
+
+
+def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= PIECE_ROWS:
+            yield pl.concat(held, how="vertical_relaxed")
+            held = []
+    if held:
+        yield pl.concat(held, how="vertical_relaxed")
+
+
+def _with_ids(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, int]:
+    """Sales with an empty id are kept under `unknown`. In the lifecycle it means all. Other such rows join nothing."""
+    gappy = [column for name in layout.on if (column := batch.get_column(name)).has_nulls()]
+    if not gappy or layout.role == "lifecycle":
+        return batch, 0
+    empty = pl.select(pl.any_horizontal(column.is_null() for column in gappy)).to_series()
+    if layout.role == "sales":
+        return batch.with_columns(column.fill_null(UNKNOWN) for column in gappy), int(empty.sum())
+    return batch.filter(~empty), int(empty.sum())
+
+
+def _by_bucket(batch: pl.DataFrame, layout: Layout, split_on: Sequence[str]) -> tuple[Rows, Ints]:
+    """The rows with their labels in order of bucket, and each label's bucket."""
+    text = [batch.get_column(name) for name in layout.text]
+    label, firsts = number([raw_codes(column) for column in text], batch.height)
+    coded = {column.name: encode(column.gather(firsts)) for column in text}
+    bucket = _buckets(coded, split_on) if layout.has_all(split_on) else np.full(len(firsts), SHARED, np.int16)
+
+    ranked = np.argsort(bucket, kind="stable")
+    edges = bounds(tally(label, len(firsts))[ranked])
+    starts = np.empty(len(firsts), np.int64)
+    starts[ranked] = edges[:-1]
+    order = arrange(label, starts)
+    # Side tables may hold costs, which are worth their full precision. Dated values end up as float32 anyway.
+    precision = np.float32 if layout.date else np.float64
+    numbers = {c.name: _narrow(c, precision).take(order) for c in batch.iter_columns() if c.name not in coded}
+    day = numbers.pop(layout.date) if layout.date else np.zeros(batch.height, np.uint8)
+    ordered = {name: replace(column, codes=column.codes[ranked]) for name, column in coded.items()}
+    return Rows(ordered, edges, day, numbers), bucket[ranked]
+
+
+def _buckets(text: Mapping[str, Coded], split_on: Sequence[str]) -> Ints:
+    bucket = (_hashes(text, split_on) // np.uint64(2**64 // BUCKETS)).astype(np.int16)
+    for column in (text[name] for name in split_on):
+        if column.words.has_nulls():
+            bucket[column.words.is_null().to_numpy()[column.codes]] = SHARED
+    return bucket
+
+
+def _hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
+    """`(labels,)` uint64, with each word hashed only once."""
+    hashes = (
+        (stable_hash(text[name].words.to_frame()) * np.uint64(2 * place + 1)).take(text[name].codes)
+        for place, name in enumerate(columns)
+    )
+    return sum(hashes, start=np.uint64(0))  # type: ignore[return-value]
+
+
+def _narrow(column: pl.Series, precision: type) -> Floats:
+    """The smallest dtype that loses nothing: most units fit a byte, and dates two."""
+    values = column.to_physical().to_numpy()
+    low, high = values.min(initial=0), values.max(initial=0)
+    for dtype in (np.uint8, np.int16):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            narrow = values.astype(dtype, copy=False)
+            if values.dtype.kind != "f" or np.array_equal(narrow, values):
+                return narrow
+            break
+    return values.astype(precision, copy=False)
+
+
+def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
+    day = rows.day.astype(np.int32)
+    low, high = (int(day.min()), int(day.max())) if len(day) else (0, 0)
+    by_day = targets = tally(day, high - low + 1, low)
+    units = 0.0
+    if layout.role == "sales":
+        target = rows.numbers[data.target]
+        units = float(np.nansum(target, dtype=np.float64))
+        if target.dtype.kind == "f":
+            targets = by_day - tally(day[np.isnan(target)], len(by_day), low)
+    dated = np.flatnonzero(by_day)
+
+    sketches = {}
+    if layout.has_all(data.keys):
+        sketches = {(key,): Sketch.of(stable_hash(rows.text[key].words.to_frame())) for key in data.keys}
+        series = _hashes(rows.text, data.keys)
+        if len(rows.text) > len(data.keys):
+            series = series[number([rows.text[key].codes for key in data.keys], rows.labels)[1]]
+        sketches[tuple(data.keys)] = Sketch.of(series)
+
+    drivers = [name for name in data.drivers if name in layout.values]
+    words = {name: _categories(rows.text[name], name, layout) for name in drivers if name in rows.text}
+    beyond_flags = frozenset(name for name in drivers if name in rows.numbers and not _is_flag(rows.numbers[name]))
+    read = len(day) + (without_id if layout.role != "sales" else 0)
+    return Census(read, without_id, units, dated + low, by_day[dated], targets[dated], sketches, words, beyond_flags)
+
+
+def _categories(column: Coded, name: str, layout: Layout) -> frozenset[str]:
+    if len(column.words) > MOST_CATEGORIES:
+        raise InputError(
+            f'{layout.name}: the driver "{name}" is text with over {MOST_CATEGORIES:,} different values, such as '
+            f'"{column.words.drop_nulls()[0]}". Make it numeric, group its values, or take it out of data.drivers.'
+        )
+    return frozenset(column.words.drop_nulls())
+
+
+def _is_flag(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1) | np.isnan(values)).all())
