@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -93,8 +94,8 @@ def remove_files(folder: UPath, names: Iterable[str]) -> None:
     paths = [folder / name for name in names]
     if not is_local(folder):
         # One by one, since the bulk call would take brackets in a name for a pattern.
-        for path in paths:
-            path.fs.rm_file(path.path)
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(folder.fs.rm_file, [path.path for path in paths]))
         return
     for path in paths:
         path.unlink(missing_ok=True)

@@ -84,7 +84,8 @@ def _remove(run: UPath) -> None:
     if (run / CONTENTS).exists():
         written = set(json.loads((run / CONTENTS).read_bytes()))
         # The manifest goes first and the list last, so that a run that is half removed is finished off next time.
-        remove_files(run, [MANIFEST, *(name for name in files_under(run) if name in written), CONTENTS])
+        for names in ([MANIFEST], written.intersection(files_under(run)), [CONTENTS]):
+            remove_files(run, names)
 
 
 def _runs(root: UPath) -> list[UPath]:

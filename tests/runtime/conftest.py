@@ -110,6 +110,8 @@ def s3(tmp_path_factory):
             yield "s3://retail"
             s3fs.S3FileSystem.clear_instance_cache()
             server.kill()
+    for name in ("master", "volume", "filer", "s3"):  # It has no option to put these elsewhere.
+        Path(f"/tmp/seaweedfs-{name}-grpc-{ports[f'{name}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
 def _wait_for(port, server, log):
