@@ -40,20 +40,18 @@ def data_rows(
     counts: Counter[str],
 ) -> Iterator[Rows]:
     """Leaves out empty rows, repeats of the header, and a last row of totals. `frames` come with row numbers."""
-    held = None
+    held = []  # a row that is the total if no other follows
     for frame, numbers in frames:
         frame, numbers = _without_filler(frame, numbers, header, counts)
         if frame.height:
-            if held:
-                yield Rows([held[0].to_series(at) for at in positions], held[1])
-            held = frame, numbers
+            yield from held
+            end = frame.height - _is_total(frame.row(-1), header)
+            cells = [frame.to_series(at) for at in positions]
+            if end:
+                yield Rows([column[:end] for column in cells], numbers[:end])
+            held = [Rows([column[end:] for column in cells], numbers[end:])] if end < frame.height else []
     if held:
-        frame, numbers = held
-        if _is_total(frame.row(-1), header):
-            counts["total_rows_skipped"] += 1
-            frame, numbers = frame[:-1], numbers[:-1]
-        if frame.height:
-            yield Rows([frame.to_series(at) for at in positions], numbers)
+        counts["total_rows_skipped"] += 1
 
 
 def _without_filler(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -114,8 +114,13 @@ def open_laid_out(source: str | pl.DataFrame, layout: Layout) -> Table:
     return Table(name, layout.open(*found[0]).columns, [Part(*each, conventions) for each in found])
 
 
+def spelling_of(data: Data, without: Collection[str] = ()) -> Spelling:
+    """Parts travel with these settings alone, since `data` may hold whole frames."""
+    return Spelling(**{name: getattr(data, name) for name in Spelling.model_fields if name not in without})
+
+
 def _layout(data: Data, without: set[str], keyed: bool) -> Layout:
-    spelling = Spelling(**{name: getattr(data, name) for name in Spelling.model_fields.keys() - without})
+    spelling = spelling_of(data, without)
     known = frozenset(plain_name(column) for column, _ in data.roles) | (FIXED_NAMES if without else set())
     return Layout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
 

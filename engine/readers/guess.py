@@ -1,0 +1,232 @@
+"""A job for a sales table that came without one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from engine.errors import InputError
+from engine.job import load_job
+from engine.job.data import ONLY_KEY, OUTPUT_COLUMNS, Data, Spelling, plain_name
+from engine.readers.dates import is_date
+from engine.readers.layout import Layout, has, position
+from engine.readers.sample import Column, Sample, distinct_rows, take_sample
+from engine.readers.table import Table, open_laid_out, spelling_of
+from engine.readers.vocabulary import KNOWN, PHRASES, meanings, words
+from engine.readers.wide import period_columns
+
+ROLES = ("keys", "date", "target", "attributes", "price", "drivers", "in_stock")
+KEY_MEANINGS = ("series", "place", "product")
+
+
+@dataclass(frozen=True)
+class Guess:
+    sections: dict[str, dict[str, Any]]
+    """For `load_job`. The settings are in it."""
+    explanation: list[str]
+    unused: list[str]
+    """Columns that were given no role."""
+
+
+def guess_job(source: Any, settings: Mapping[str, Any] | None = None) -> Guess:
+    """`source` is a path or a frame. `settings` maps `section.key` to a value, which is then not guessed."""
+    sections: dict[str, dict[str, Any]] = {"data": {"sales": source}}
+    for setting, value in (settings or {}).items():
+        section, _, key = setting.partition(".")
+        if not key:
+            raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
+        sections.setdefault(section, {})[key] = value
+    data = sections["data"]
+    given = _validated(data)
+    named = [column for column, role in given.roles if role in data]
+    table = open_laid_out(given.sales, Layout(spelling_of(given), KNOWN | set(map(plain_name, named))))
+
+    guessed, notes, free = _guess_roles(table, given, {role for role in ROLES if role in data}, named)
+    data |= {"sales": given.sales, **guessed, **{role: getattr(given, role) for role in ROLES if role in data}}
+    if guessed.get("attributes"):
+        sections.setdefault("hierarchy", {}).setdefault("levels", [[], *([name] for name in guessed["attributes"])])
+    lines = [f"{role}: {_quoted(data[role])}" for role in ROLES if data.get(role)]
+    unused = [f"not used: {_quoted(free)}. Name any that are known in advance in data.drivers."] if free else []
+    return Guess(sections, [*lines, *notes, *unused], free)
+
+
+def _validated(data: Mapping[str, Any]) -> Data:
+    """The settings, with stand-ins for those that are still to be guessed."""
+    stand_ins = {"keys": ["(keys)"], "date": "(date)", "target": "(target)"}
+    return load_job({"data": {**stand_ins, **data}, "forecast": {"horizon": 1}}).data
+
+
+def _guess_roles(
+    table: Table, given: Data, fixed: set[str], named: list[str]
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """The roles that are not `fixed`, notes for the user, and the columns left over."""
+    periods = _periods(table, given)
+    names = [name for at, name in enumerate(table.columns) if name and at not in periods]
+    names = [name for name in names if names.count(name) == 1 or meanings(name)]
+    sample = take_sample(table, names, given) if names else Sample([], 1, True)
+    if not sample.rows:
+        raise InputError(f"{table.name}: has a header and no rows. Export it again.")
+    free = [column for column in sample.columns if not has(named, column.name)]
+    roles: dict[str, Any] = {}
+    notes = []
+
+    def take(role: str, chosen: Column | list[Column] | None) -> None:
+        nonlocal free
+        if chosen and role not in fixed:
+            roles[role] = [_as_id(each.name) for each in chosen] if isinstance(chosen, list) else chosen.name
+            free = [each for each in free if each not in (chosen if isinstance(chosen, list) else [chosen])]
+
+    if periods:
+        roles["date"] = _unused_name("date", names)
+        notes.append(
+            f'one column for each period, from "{table.columns[min(periods)]}" to "{table.columns[max(periods)]}"'
+        )
+    elif "date" not in fixed:
+        take("date", _date(table.name, free))
+    if periods or given.count_rows or given.series_in_columns:
+        roles["target"] = _unused_name("units", names)
+    elif "target" not in fixed:
+        take("target", _target(table.name, free))
+    if given.series_in_columns:
+        return roles | {"keys": [ONLY_KEY]}, [*notes, "one column for each series"], []
+
+    def among_sample(columns: list[str]) -> list[Column]:
+        return [sample.columns[position(table.name, names, column)] for column in columns if has(names, column)]
+
+    day = [] if periods else [sample.columns[position(table.name, names, roles.get("date", given.date))]]
+    keys = among_sample(given.keys) if "keys" in fixed else _keys(table.name, free, day, sample.rows)
+    take("keys", keys)
+    if not keys and "keys" not in fixed:
+        notes.append("no keys: the table is one series")
+    if sample.whole:
+        take("attributes", _attributes(free, keys))
+    if not periods:
+        take("price", _only([column for column in free if column.meaning == "price" and column.is_numeric]))
+        take("in_stock", _only([column for column in free if column.meaning == "in_stock" and _is_share(column)]))
+        if distinct_rows([*keys, *day]) < sample.rows:
+            notes.append("rows with the same keys and date are " + ("counted" if given.count_rows else "summed"))
+    return roles, notes, [column.name for column in free]
+
+
+def _periods(table: Table, spelling: Spelling) -> set[int]:
+    periods = period_columns(table.name, table.columns, spelling)
+    if len(periods) > 2 or (periods and any(map(meanings, table.columns)) and periods[0] > 0 and len(periods) > 1):
+        return set(periods)
+    if any(map(is_date, table.columns)):
+        raise InputError(
+            f"{table.name}: the first row ({', '.join(table.columns[:8])}) is data, not a header. Name the columns in "
+            'data.columns, such as ["date", "item", "units"]. If each row is one unit sold, set data.count_rows = true.'
+        )
+    return set()
+
+
+def _date(table: str, columns: list[Column]) -> Column:
+    dates = [column for column in columns if column.content == "date"]
+    by_name = [column for column in dates or columns if "date" in meanings(column.name)]
+    exact = [column for column in by_name if words(column.name) in ("date", "ds")]
+    if chosen := _only(dates) or _only(by_name) or _only(exact):
+        return chosen
+    raise InputError(f"{table}: cannot tell which of {_choices(dates or columns)} is the date. Set data.date.")
+
+
+def _target(table: str, columns: list[Column]) -> Column:
+    numbers = [column for column in columns if column.is_numeric]
+    for meaning in ("units", "sales", None):
+        fitting = [column for column in numbers if column.meaning == meaning]
+        if meaning == "units":  # a column of that name is the target even if it is damaged
+            fitting = fitting or [c for c in columns if words(c.name) in PHRASES["units"]]
+        if chosen := _only(fitting):
+            return chosen
+        if fitting:
+            wide = ", or data.series_in_columns = true if each is a series" if meaning is None else ""
+            raise InputError(f"{table}: cannot tell which of {_choices(fitting)} is the demand. Set data.target{wide}.")
+    raise InputError(
+        f"{table}: none of {_choices(columns)} looks like a quantity. "
+        "Set data.target, or data.count_rows = true if each row is one unit sold."
+    )
+
+
+def _keys(table: str, columns: list[Column], day: list[Column], rows: int) -> list[Column]:
+    """Those named as products or places, and then as many others as it takes to leave one row for each period."""
+    possible = [column for column in columns if column.content in ("text", "whole", "date")]
+    possible.sort(key=lambda column: (column.meaning == "label", -distinct_rows([column])))
+    keys: list[Column] = []
+    for meaning in KEY_MEANINGS:
+        named = [column for column in possible if _key_meaning(column) == meaning]
+        # A column called "id" that never repeats numbers the rows.
+        named = [c for c in named if not (day and words(c.name) == "id" and distinct_rows([c]) == rows > 1)]
+        if named and not (keys and keys[0].meaning == "series" and _follows(named[0], keys)):
+            keys.append(named[0])
+
+    others = [
+        column
+        for column in possible
+        if (column.content == "text" and column.meaning in (None, "group", "label", *KEY_MEANINGS))
+        or (column.content == "whole" and (column.meaning in ("group", *KEY_MEANINGS) or not (day or column.meaning)))
+    ]
+    others = [column for column in others if not day or distinct_rows([column]) < rows]
+    if distinct_rows([*keys, *day, *others]) == rows:
+        for column in others:
+            if distinct_rows([*keys, *day]) < rows and not _follows(column, keys):
+                keys.append(column)
+    elif not any(_key_meaning(key) in ("series", "product") for key in keys):
+        unsure = [c for c in possible if (c.meaning is None or c in others) and not _follows(c, keys)]
+        if len(unsure) > 1 or (unsure and unsure[0].content != "text"):
+            raise InputError(
+                f"{table}: a date has several rows, and cannot tell which of {_choices(unsure)} identify a series. "
+                "Set data.keys, to [] if the rows should all be summed."
+            )
+        keys += unsure
+    return [column for column in columns if column in keys]
+
+
+def _key_meaning(column: Column) -> str | None:
+    """`product name` stands for the product, and `product group` does not."""
+    return next((meaning for meaning in meanings(column.name) if meaning != "label"), None)
+
+
+def _attributes(columns: list[Column], keys: list[Column]) -> list[Column]:
+    """Columns that are constant within a series, and put the series into a few groups."""
+    series = distinct_rows(keys)
+    groups = [
+        c for c in columns if c.meaning in ("group", "place", "product") or (c.content, c.meaning) == ("text", None)
+    ]
+    return [
+        column
+        for column in groups
+        if column.content in ("text", "whole") and 1 < distinct_rows([column]) < series and _follows(column, keys)
+    ][:8]
+
+
+def _follows(column: Column, keys: list[Column]) -> bool:
+    return distinct_rows([*keys, column]) == distinct_rows(keys)
+
+
+def _is_share(column: Column) -> bool:
+    return column.content == "flag" or (
+        column.is_numeric and all(_at_most_one(v) for v in column.values.unique().drop_nulls())
+    )
+
+
+def _at_most_one(text: str) -> bool:
+    return text in ("", "0", "1") or text.startswith(("0.", "0,", "1.0", "1,0")) or text.endswith("%")
+
+
+def _only(columns: list[Column]) -> Column | None:
+    return columns[0] if len(columns) == 1 else None
+
+
+def _as_id(name: str) -> str:
+    return name.capitalize() if name in OUTPUT_COLUMNS else name
+
+
+def _unused_name(name: str, taken: list[str]) -> str:
+    return _unused_name(f"{name}_", taken) if has(taken, name) else name
+
+
+def _quoted(names: str | list[str]) -> str:
+    listed = [names] if isinstance(names, str) else names
+    return ", ".join(f'"{name}"' for name in listed[:20]) + (", ..." if len(listed) > 20 else "")
+
+
+def _choices(columns: list[Column]) -> str:
+    return _quoted([column.name for column in columns]) or "its other columns"
