@@ -1,1 +1,21 @@
-"""Shelfcast: coherent demand forecasts, quantiles and orders."""
+"""Shelfcast: coherent demand forecasts, quantiles and orders. The verbs are those of the command line.
+
+Names are imported on first use, so that `shelfcast --help` loads nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from engine.api import *  # noqa: F403
+
+_VERBS = ("backtest", "check", "demo", "explain", "init", "open_run", "paths", "replay", "run", "submit", "what_if")
+__all__ = ["InputError", "RunError", *_VERBS]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _VERBS:
+        raise AttributeError(f"module 'engine' has no attribute {name!r}")
+    return getattr(import_module("engine.api"), name)

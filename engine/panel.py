@@ -63,6 +63,11 @@ class Panel:
             return self.sales
         return np.where(self.in_stock > 0.5, self.sales / np.maximum(self.in_stock, 0.5), np.float32("nan"))
 
+    def on_sale(self) -> Flags:
+        """`(series, periods)`: started, and neither delisted nor closed."""
+        started = np.arange(self.timeline.periods, dtype=np.int32) >= self.start[:, None]
+        return started if self.closed is None else started & ~self.closed
+
     def take(self, rows: Ints | Flags | slice) -> "Panel":
         """The chosen series, in the order given."""
         chosen = np.arange(len(self))[rows]

@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 
 from engine.job.assortment import Launches, Stockouts
 from engine.job.data import Data
-from engine.job.forecast import Forecast, Hierarchy
+from engine.job.forecast import Forecast, Hierarchy, Holidays
 from engine.job.pricing import Pricing
 from engine.job.run import Run
 from engine.job.section import Section
@@ -15,6 +15,7 @@ class Job(Section):
     data: Data
     forecast: Forecast
     hierarchy: Hierarchy = Field(default_factory=Hierarchy)
+    holidays: Holidays = Field(default_factory=Holidays)
     stock: Stock | None = None
     pricing: Pricing = Field(default_factory=Pricing)
     stockouts: Stockouts = Field(default_factory=Stockouts)
@@ -39,4 +40,8 @@ class Job(Section):
                 )
             if len(set(level)) < len(level):
                 raise ValueError(f"hierarchy.levels names a column twice in {level}")
+        names = ["/".join(level) or "total" for level in self.aggregate_levels]
+        for name in [*self.forecast.level_models, self.hierarchy.middle]:
+            if name is not None and name not in names:
+                raise ValueError(f'There is no aggregate level "{name}". hierarchy.levels gives {", ".join(names)}')
         return self

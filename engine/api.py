@@ -1,0 +1,95 @@
+"""The verbs, for Python and for the command line."""
+
+import datetime as dt
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import InputError
+from engine.job import Job, load_job
+from engine.results import Result, open_run
+from engine.runtime import Progress
+
+if TYPE_CHECKING:
+    from engine.ingest.check import Check
+
+__all__ = ["check", "demo", "init", "open_run", "run", "submit"]
+
+Settings = Mapping[str, Any] | None
+"""`section.key` to a value, as `--set` gives them."""
+Day = dt.date | str | None
+
+
+def run(
+    job: Any,
+    out: str | Path = "out",
+    *,
+    as_of: Day = None,
+    horizon: int | None = None,
+    settings: Settings = None,
+    progress: Progress | None = None,
+) -> Result:
+    """The nightly job. `job` is a job file, a mapping of its sections, or just the sales as a path or a frame."""
+    from engine import pipeline
+
+    return pipeline.run(to_job(job, settings, horizon), out, to_date(as_of), progress=progress)
+
+
+def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None) -> Result:
+    """Make up a retailer in `out/data`, and run the whole job on it."""
+    from engine.synthetic import write_retailer
+
+    job = write_retailer(Path(out) / "data", products=200, stores=6, days=800)
+    return run(job, out, progress=progress)
+
+
+def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
+    """Read and validate a job's input without forecasting."""
+    from engine.ingest.check import check
+
+    return check(to_job(job, settings, horizon, default_horizon=1), to_date(as_of))
+
+
+def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
+    """Write a commented job file for a sales table."""
+    from engine.readers.starter import job_text
+
+    path = Path(path)
+    text = job_text(sales, settings or {}, path.parent)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write the job file ({error.strerror}). Choose another with --out.") from None
+    return path
+
+
+def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settings: Settings = None) -> int:
+    """Run the job on a Ray cluster through its Jobs API, and return the job's exit status."""
+    from engine.runtime.submit import submit
+
+    return submit(job, address, out, to_date(as_of), settings)
+
+
+def to_job(job: Any, settings: Settings, horizon: int | None = None, default_horizon: int | None = None) -> Job:
+    settings = dict(settings or {}) | ({} if horizon is None else {"forecast.horizon": horizon})
+    if isinstance(job, Job | Mapping) or (isinstance(job, str | Path) and str(job).lower().endswith(".toml")):
+        return load_job(job, settings)
+    if settings.setdefault("forecast.horizon", default_horizon) is None:
+        raise InputError("With sales and no job file (a .toml), say how many periods to forecast: --horizon N.")
+    from engine.readers.guess import guess_job
+
+    guess = guess_job(job, settings)
+    for line in guess.explanation:
+        logging.getLogger("shelfcast").warning(line)
+    return load_job(guess.sections)
+
+
+def to_date(day: Day) -> dt.date | None:
+    if isinstance(day, dt.datetime):
+        return day.date()
+    try:
+        return dt.date.fromisoformat(day) if isinstance(day, str) else day
+    except ValueError:
+        raise InputError(f'--as-of must be a date such as 2024-03-31. Got "{day}".') from None

@@ -1,0 +1,57 @@
+"""What the terminal shows: progress on standard error, and summaries on standard output."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from engine.results import Result
+    from engine.runtime import Progress
+
+
+@contextmanager
+def progress() -> Iterator["Progress"]:
+    """Bars on a terminal. In a log, a line for each stage and for each tenth of a long one."""
+    if not sys.stderr.isatty():
+        shown: set[tuple[str, int]] = set()
+
+        def log(stage: str, done: int, total: int) -> None:
+            tenth = 10 * done // total if total >= 20 else 0
+            if (stage, tenth) not in shown:
+                shown.add((stage, tenth))
+                print(f"{stage} {done}/{total}" if tenth else f"{stage}...", file=sys.stderr, flush=True)
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bars:
+        tasks: dict[str, Any] = {}
+
+        def draw(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield draw
+
+
+def summarise(result: "Result", out: str) -> None:
+    import polars as pl
+
+    manifest, future = result.manifest, result.timeline.future
+    nodes = sum(level["nodes"] for level in manifest["levels"].values())
+    print(
+        f"Forecast {manifest['series']:,} {result.timeline.frequency} series and {nodes - manifest['series']:,} "
+        f"aggregates from {future[0]} to {future[result.horizon - 1]}, in {manifest['seconds']:,.1f} s."
+    )
+    if (orders := result.table("orders")) is not None:
+        lines, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.col("order").sum()).collect().row(0)
+        print(f"Orders: {units:,.0f} units on {lines:,} lines.")
+    if counts := manifest["counts"]:
+        print("Counted: " + ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items()) + ".")
+    for note in manifest["notes"]:
+        print(f"Note: {note}")
+    print(f"Results are in {out.rstrip('/')}/latest. Start with report.html.")

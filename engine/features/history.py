@@ -1,0 +1,120 @@
+"""What a series' own past says at an origin, and the model's features made from it."""
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints, kernel
+from engine.panel import Panel
+from engine.timeline import Frequency
+
+HALF_LIVES: dict[Frequency, tuple[float, ...]] = {
+    "daily": (1.5, 4, 10, 24, 60, 200),
+    "weekly": (0.5, 1.5, 3, 6, 15, 50),
+    "monthly": (0.5, 1.5, 3, 6, 12, 36),
+}
+RATES = [f"rate{place}" for place in range(6)]
+STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects", "size"]
+
+
+def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
+    """Both `(series, history)` float32, 0 where unobserved. Expected sales are a series' rate times its exposure."""
+    sales = np.array(panel.sales, np.float32, order="C")
+    past = np.s_[:, : panel.timeline.history]
+    exposure = np.ones_like(sales) if panel.effects is None else np.array(panel.effects[past], np.float32, order="C")
+    if panel.in_stock is not None:
+        exposure *= panel.in_stock
+    _zero_unobserved(sales.reshape(-1), exposure.reshape(-1))
+    return sales, exposure
+
+
+def states(sales: Floats, exposure: Floats, frequency: Frequency, rows: Ints, origins: Ints) -> pl.DataFrame:
+    """The `STATE` and `base` rate of series `rows[k]` after its first `origins[k]` periods. NaN with no history.
+
+    Pairs are sorted by row, then origin. Rates are per unit of exposure.
+    """
+    decay = (0.5 ** (1 / np.array(HALF_LIVES[frequency]))).astype(np.float32)
+    table = _states(sales, exposure, decay, rows.astype(np.int64), origins.astype(np.int64))
+    # Recent sales, with enough of the long past that the base rate is zero only if every sale was.
+    base = 0.25 * pl.col("rate2") + 0.35 * pl.col("rate3") + 0.3 * pl.col("rate4") + 0.1 * pl.col("rate5")
+    return pl.DataFrame(dict(zip(STATE, table, strict=True))).with_columns(base=base)
+
+
+def latest_states(panel: Panel) -> pl.DataFrame:
+    """Every series' state at the panel's origin."""
+    origins = np.full(len(panel), panel.timeline.history)
+    return states(*sales_and_exposure(panel), panel.timeline.frequency, np.arange(len(panel)), origins)
+
+
+def history_features() -> list[pl.Expr]:
+    """Ratios to the base rate, so that slow and fast movers share one model."""
+    base, selling = pl.col("base"), pl.col("selling_rate")
+    return [
+        *(pl.col(rate) / base for rate in RATES),
+        selling / base,
+        (pl.col("idle") * selling / pl.col("dispersion")).alias("missed_sales"),
+        (pl.col("dispersion") / base).alias("noise"),
+        *map(pl.col, ("base", "selling_share", "idle", "age", "availability")),
+    ]
+
+
+@kernel
+def _zero_unobserved(sales: Floats, exposure: Floats) -> None:
+    for cell in range(len(sales)):
+        seen = (sales[cell] >= 0) & (exposure[cell] > 0)
+        sales[cell], exposure[cell] = (sales[cell], exposure[cell]) if seen else (np.float32(0), np.float32(0))
+
+
+@kernel
+def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins: Ints) -> Floats:
+    table = np.full((14, len(rows)), np.nan, np.float32)
+    tiny, slow, medium = np.float32(1e-12), decay[4], decay[3]
+    sold, exposed = np.zeros(6, np.float32), np.zeros(6, np.float32)
+    period = age = 0
+    squares = hits = count = idle = lull = gap = live = sold_live = recent = zero = np.float32(0)
+    for pair in range(len(rows)):
+        row = rows[pair]
+        if pair == 0 or row != rows[pair - 1]:
+            sold[:], exposed[:], period, age = 0, 0, 0, 0
+            squares = hits = count = idle = lull = gap = live = sold_live = recent = zero
+        while period < origins[pair]:
+            y, e = sales[row, period], exposure[row, period]
+            period += 1
+            recent = recent * decay[2] + (1 - decay[2]) * (e > 0)
+            if e <= 0:
+                continue
+            age += 1
+            rate = sold[2] / (exposed[2] + tiny) + sold[4] / (exposed[4] + tiny)
+            error = y - np.float32(0.5) * rate * e if age > 1 else zero
+            squares = squares * slow + error * error
+            hits, count = hits * slow + (y > 0), count * slow + 1
+            # A run of zeros stops counting against the selling rate once two sales have failed to come.
+            idle, lull = (zero, zero) if y > 0 else (idle + e, lull + 1)
+            if y > 0 or (lull - 1) * gap < 2:
+                live = live * medium + e
+                sold_live = sold_live * medium + y
+                gap = hits / count if y > 0 else gap
+            for k in range(6):
+                sold[k] = sold[k] * decay[k] + y + tiny
+                exposed[k] = exposed[k] * decay[k] + e
+        if age:
+            for k in range(6):
+                table[k, pair] = sold[k] / exposed[k] if hits > 0 else 0
+            size = sold[4] / (hits + tiny)
+            table[6, pair], table[7, pair] = sold_live / live, hits / count
+            table[8, pair] = (squares + size * size) / (sold[4] + size)
+            table[9, pair], table[10, pair], table[11, pair] = idle, min(age, 4 / (1 - slow)), recent
+            table[12, pair], table[13, pair] = exposed[3] * (1 - medium) / (1 - medium**age), size
+    return table
+
+
+@kernel
+def window_means(values: Floats, rows: Ints, starts: Ints, width: int) -> Floats:
+    """The mean of `values[rows[k]]` over `width` periods from `starts[k]`. NaN where none of them is in the array."""
+    means = np.empty(len(rows), np.float32)
+    for pair in range(len(rows)):
+        first, last = max(starts[pair], 0), min(starts[pair] + width, values.shape[1])
+        total = np.float32(0)
+        for period in range(first, last):
+            total += values[rows[pair], period]
+        means[pair] = total / (last - first) if last > first else np.nan
+    return means

@@ -1,0 +1,1 @@
+"""The forecast of a panel: calendar and driver effects, models, and their ensemble."""

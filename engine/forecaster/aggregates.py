@@ -1,0 +1,93 @@
+"""The aggregates' own base forecasts. Their effects are their leaves', so they know of promotions and launches too."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.features.events import event_lists
+from engine.features.history import sales_and_exposure
+from engine.forecaster.ensemble import Ensemble
+from engine.forecaster.estimate import Estimate, estimate, whole_units
+from engine.forecaster.hindcasts import Views, view
+from engine.forecaster.leaves import LeafForecast, Prepared
+from engine.forecaster.profile import apply_profile
+from engine.panel import Panel
+from hierarchy import Membership, Partial
+
+PROFILE_VARIANCE = 0.03**2
+"""How far an aggregate's weekdays or months may differ from what its leaves' effects say."""
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Of the leaves under each of some aggregates."""
+
+    sales: Floats
+    """`(nodes, history)`"""
+    unseen: Floats
+    """`(nodes, history)`: the part of `due` that was out of stock or unobserved."""
+    due: Floats
+    """`(nodes, periods)`: each leaf's long-run rate times its effects, while it is on sale."""
+    early_due: Floats
+    """`(nodes, periods)`: the same as it stood before the first hindcast."""
+
+
+def leaf_sums(prepared: Prepared, forecast: LeafForecast, membership: Membership) -> dict[str, Partial]:
+    """One shard's part of `Sums`, by field. A field that is left out is zero."""
+    views = prepared.views
+    sales, exposure = sales_and_exposure(views.final)
+    on_sale = views.final.on_sale()
+    due, rate = _due(sales, exposure, prepared.parts.total * on_sale, forecast.final.mean)
+    sums = {"sales": sales, "due": due}
+    unseen = due[:, : sales.shape[1]] - rate * exposure
+    if unseen.max(initial=0) > 0:
+        sums["unseen"] = unseen
+    if prepared.early is not None:
+        sums["early_due"] = _due(
+            *sales_and_exposure(views.earlier[0]), prepared.early.total * on_sale, forecast.hindcasts[0].mean
+        )[0]
+    partials = {name: membership.sum(values) for name, values in sums.items()}
+    return {name: Partial(partial.rows, partial.values.astype(np.float32)) for name, partial in partials.items()}
+
+
+def _due(sales: Floats, exposure: Floats, effects: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    """Rate x effects, and the rate, `(series, 1)`. A series with no history has the rate of its forecast."""
+    exposed, ahead = exposure.sum(axis=1), effects[:, sales.shape[1] :][:, : mean.shape[1]].sum(axis=1)
+    rate = np.where(
+        exposed > 0, sales.sum(axis=1) / np.maximum(exposed, 1e-9), mean.sum(axis=1) / np.maximum(ahead, 1e-9)
+    )
+    return rate[:, None] * effects, rate[:, None]
+
+
+def aggregate_views(nodes: pl.DataFrame, sums: Sums, like: Panel, origins: tuple[int, ...]) -> Views:
+    """`like` is any panel of the run: it gives the timeline and the event lists."""
+    timeline = like.timeline
+    due = sums.due[:, : timeline.history]
+    share = np.clip(1 - sums.unseen / np.maximum(due, 1e-20), 0, 1)
+    start = np.where((due > 0).any(axis=1), (due > 0).argmax(axis=1), 0).astype(np.int32)
+    started = np.arange(timeline.history) >= start[:, None]
+    sales = np.where(started & (share > 1e-4), sums.sales, np.float32("nan"))
+    drivers = {name: like.drivers[name] for name in event_lists(like)}
+    panel = Panel(timeline, tuple(nodes.columns), nodes.fill_null(""), sales, start, share, drivers=drivers)
+    final = replace(panel, effects=_effects(panel, sums.due))
+    if not origins:
+        return Views([], final)
+    early = _effects(panel.until(origins[0], timeline.periods - origins[0]), sums.early_due)
+    return Views([view(panel, origin, early) for origin in origins], final)
+
+
+def _effects(panel: Panel, due: Floats) -> Floats:
+    past = due[:, : panel.timeline.history]
+    usual = past.sum(axis=1, keepdims=True) / np.maximum(np.count_nonzero(past, axis=1, keepdims=True), 1)
+    effects = np.ascontiguousarray(np.divide(due, usual, out=np.ones_like(due), where=usual > 0, casting="unsafe"))
+    apply_profile(replace(panel, effects=effects), PROFILE_VARIANCE, effects)
+    return effects
+
+
+def forecast_aggregates(ensemble: Ensemble, views: Views) -> list[Estimate]:
+    """From each hindcast's origin, then the origin. The mean is NaN for a node with no history: it follows its leaves."""
+    whole = whole_units(views.final)
+    panels = [*views.earlier, views.final]
+    return [estimate(panel, ensemble.predict(panel, panel is not views.final)[0], whole) for panel in panels]

@@ -1,0 +1,83 @@
+"""Everything known in advance that moves demand, as factors: season and events, price, promotions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.features.calendar import Design, calendar_design
+from engine.features.events import event_dates, event_lists
+from engine.features.history import sales_and_exposure
+from engine.forecaster.calendar import EVENTS, Calendar, fit_calendar
+from engine.forecaster.profile import apply_profile, fit_profile_variance
+from engine.job import Job
+from engine.panel import Panel
+from engine.pricing import Factors, Response, fit_response
+from engine.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Parts:
+    calendar: Floats
+    """`(series, periods)`: season, trend and events."""
+    factors: Factors
+    total: Floats
+    """`(series, periods)`: the value of `Panel.effects`."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    fitted: Timeline
+    events: tuple[str, ...]
+    design: Design
+    """Over every period of the run."""
+    calendar: Calendar
+    response: Response
+    profile_variance: float = 0.0
+
+    def parts(self, panel: Panel) -> Parts:
+        calendar = self.calendar.index(panel.ids, self.design.during(np.s_[: panel.timeline.periods]))
+        factors = self.response.factors(panel, calendar)
+        total = _times(calendar, factors)
+        indices = [calendar] if total is calendar else [calendar, total]
+        apply_profile(replace(panel, effects=total), self.profile_variance, *indices)
+        return Parts(calendar, factors, total)
+
+    def event_index(self, panel: Panel) -> Floats:
+        """`(series, horizon)`: the part of the future calendar index that comes from events."""
+        future = np.s_[panel.timeline.history : panel.timeline.periods]
+        return self.calendar.index(panel.ids, self.design.during(future).only(EVENTS))
+
+    def updated(self, sample: Panel, job: Job) -> "Effects":
+        """The same fit, with the dates, events and rivals' prices of a later run."""
+        dates = event_dates(sample, event_lists(sample), job.holidays)
+        design = calendar_design(sample.timeline, self.fitted, {name: dates.get(name, []) for name in self.events})
+        return replace(self, design=design, response=self.response.updated(sample))
+
+
+def fit_effects(sample: Panel, job: Job) -> Effects:
+    """Season and promotions are fitted in turn, so that neither takes the credit for the other."""
+    timeline, ids, past = sample.timeline, sample.ids, np.s_[:, : sample.timeline.history]
+    events = event_dates(sample, event_lists(sample), job.holidays)
+    design = calendar_design(timeline, timeline, events)
+    sales, exposure = sales_and_exposure(sample)
+    drivers = [name for name in sample.drivers if name not in event_lists(sample)]
+    planned = bool(drivers) or sample.price is not None
+
+    calendar, response = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 1000), Response()
+    if planned:
+        season = calendar.index(ids, design)
+        response = fit_response(sample, season[past], drivers, job.pricing, job.data)
+        plan = _times(np.ones_like(season), response.factors(sample, season))[past]
+        calendar = fit_calendar(ids, timeline, design, sales, exposure * plan)
+        if (sales * np.abs(plan - 1)).sum() > 0.1 * sales.sum():
+            response = fit_response(sample, calendar.index(ids, design)[past], drivers, job.pricing, job.data)
+    effects = Effects(timeline, tuple(events), design, calendar, response)
+    few = sample.take(slice(5000))
+    return replace(effects, profile_variance=fit_profile_variance(replace(few, effects=effects.parts(few).total)))
+
+
+def _times(index: Floats, factors: Factors) -> Floats:
+    for factor in (factors.price, factors.promotion):
+        index = index if factor is None else index * factor
+    return index

@@ -1,0 +1,99 @@
+"""Several models as one forecast, weighted by their out-of-sample errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from engine.arrays import Flags, Floats
+from engine.errors import InputError
+from engine.forecaster.hindcasts import Views
+from engine.models import registry
+from engine.models.contract import Prediction, Predictor
+from engine.panel import Panel
+
+Method = Literal["simple", "inverse_error", "stacked"]
+STACKING_TRUST = 0.5
+"""A few windows make noisy weights, so stacked weights go only this far from the inverse-error ones."""
+JUDGED = 2000
+"""Series whose hindcasts set the weights. Slow models get fewer."""
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    names: Sequence[str]
+    early: list[Predictor]
+    """Fitted before the first hindcast, so that every hindcast is out of sample."""
+    final: list[Predictor]
+    weights: Floats
+
+    def predict(self, panel: Panel, hindcast: bool) -> tuple[Prediction, Flags]:
+        """The forecast, and which series each member gave up, `(members, series)`."""
+        members = [
+            _predict(name, member, panel)
+            for name, member in zip(self.names, self.early if hindcast else self.final, strict=True)
+        ]
+        means = np.stack([member.mean for member in members])
+        own = [place for place, member in enumerate(members) if member.variance is not None]
+        variance = _combine(np.array([members[place].variance for place in own]), self.weights[own]) if own else None
+        return Prediction(_combine(means, self.weights), variance), np.isnan(means).any(axis=2)
+
+
+def fit_ensemble(names: Sequence[str], method: Method, views: Views) -> Ensemble:
+    """The series of `views` are in random order, so the first of them are a fair sample."""
+    models = [registry.build(name) for name in names]
+    early = [model.fit(views.earlier[0]) for model in models] if views.earlier else []
+    weights = np.full(len(names), 1 / len(names))
+    if len(names) > 1 and method != "simple" and early:
+        seconds = sum(map(registry.seconds_per_series, names)) * len(views.earlier)
+        judged = views.take(slice(int(np.clip(30 / max(seconds, 1e-9), 20, JUDGED))))
+        hindcasts = [
+            [_predict(name, member, panel).mean for panel in judged.earlier]
+            for name, member in zip(names, early, strict=True)
+        ]
+        actual = judged.outcomes().reshape(len(judged.final), -1)
+        weights = fit_weights(method, np.array([np.hstack(windows) for windows in hindcasts]), actual)
+    return Ensemble(names, early, [model.fit(views.final) for model in models], weights)
+
+
+def _predict(name: str, predictor: Predictor, panel: Panel) -> Prediction:
+    prediction, shape = predictor.predict(panel), (len(panel), panel.timeline.horizon)
+    if np.shape(prediction.mean) != shape:
+        raise InputError(f'The model "{name}" gave a mean of shape {np.shape(prediction.mean)}, not {shape}.')
+    mean = np.maximum(prediction.mean, 0, dtype=np.float32)
+    mean[~np.isfinite(mean).all(axis=1)] = np.nan
+    return Prediction(mean, prediction.variance)
+
+
+def _combine(members: Floats, weights: Floats) -> Floats:
+    """`(members, ...)` to `(...)`. A member's NaN passes its weight to the others, and all NaN stays NaN."""
+    given = np.isfinite(members)
+    shares = (given.T * (weights + 1e-9).astype(np.float32)).T
+    with np.errstate(invalid="ignore"):
+        return (np.where(given, members, 0) * shares).sum(axis=0) / shares.sum(axis=0)
+
+
+def fit_weights(method: Method, members: Floats, actual: Floats) -> Floats:
+    """`(members,)`, from hindcasts `(members, series, cells)` and `actual` `(series, cells)`, NaN where unobserved."""
+    equal = np.full(len(members), 1 / len(members))
+    seen = np.isfinite(actual) & np.isfinite(members).all(axis=0)
+    if not seen.any():
+        return equal
+    errors = np.where(seen, members - actual, 0).astype(np.float64)
+    # Each series counts by the root of its squared error, so that neither the largest nor the many small ones decide.
+    errors /= np.maximum((errors**2).mean(axis=(0, 2)), 1e-12)[:, None] ** 0.25
+    errors = errors.reshape(len(members), -1)
+    products = errors @ errors.T + 1e-12 * np.eye(len(members))
+    inverse = 1 / np.diag(products) / (1 / np.diag(products)).sum()
+    return inverse if method == "inverse_error" else inverse + STACKING_TRUST * (_stack(products) - inverse)
+
+
+def _stack(products: Floats) -> Floats:
+    """The non-negative weights that add to one with the least squared error."""
+    from scipy.optimize import nnls
+
+    values, vectors = np.linalg.eigh(products / np.trace(products))
+    root = np.sqrt(np.maximum(values, 0) + 1e-6)[:, None] * vectors.T
+    weights = nnls(np.vstack([root, np.ones(len(root))]), np.append(np.zeros(len(root)), 1))[0]
+    return weights / weights.sum()

@@ -1,0 +1,114 @@
+"""The leaves' base forecast: effects, then the ensemble, then what young series borrow."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Flags
+from engine.assortment import Launcher, fit_launches, treat_stockouts
+from engine.forecaster.effects import Effects, Parts, fit_effects
+from engine.forecaster.ensemble import Ensemble, fit_ensemble
+from engine.forecaster.estimate import Estimate, estimate, whole_units
+from engine.forecaster.hindcasts import Views, view
+from engine.forecaster.spikes import cap_spikes
+from engine.job import Job
+from engine.panel import Panel
+
+
+@dataclass(frozen=True)
+class Prepared:
+    views: Views
+    """Treated for stock-outs and spikes, with their effects set."""
+    parts: Parts
+    """Of the final view's effects."""
+    early: Parts | None
+    """Of the hindcasts' effects, over every period."""
+    spiked: Flags
+    counts: Counter[str]
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Turns a panel into what the models see."""
+
+    job: Job
+    early: Effects | None
+    final: Effects
+
+    def prepare(self, panel: Panel, origins: tuple[int, ...]) -> Prepared:
+        treated, spiked, counts = _treat(panel, self.job)
+        parts = self.final.parts(treated)
+        final = replace(treated, effects=parts.total)
+        if self.early is None or not origins:
+            return Prepared(Views([], final), parts, None, spiked, counts)
+        # A series' own lifts and profile come from before the first hindcast, as the shared ones do.
+        early = self.early.parts(_before(panel, origins[0], self.job))
+        earlier = [_treat(view(panel, origin, early.total), self.job)[0] for origin in origins]
+        return Prepared(Views(earlier, final), parts, early, spiked, counts)
+
+
+@dataclass(frozen=True)
+class LeafForecast:
+    final: Estimate
+    hindcasts: list[Estimate]
+    analogues: pl.DataFrame
+    counts: Counter[str]
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    lens: Lens
+    ensemble: Ensemble
+    launchers: tuple[Launcher, Launcher]
+    """For the hindcasts, and for the forecast."""
+    mostly_whole: bool
+
+    def forecast(self, panel: Panel, views: Views) -> LeafForecast:
+        whole = whole_units(panel, self.mostly_whole)
+        hindcasts = [self._at(earlier, whole, hindcast=True).final for earlier in views.earlier]
+        return replace(self._at(views.final, whole, hindcast=False), hindcasts=hindcasts)
+
+    def updated(self, sample: Panel, job: Job) -> "Forecaster":
+        """The same models, for a later run."""
+        early = self.lens.early and self.lens.early.updated(sample, job)
+        return replace(self, lens=Lens(job, early, self.lens.final.updated(sample, job)))
+
+    def _at(self, panel: Panel, whole: Flags, hindcast: bool) -> LeafForecast:
+        prediction, given_up = self.ensemble.predict(panel, hindcast)
+        made = estimate(panel, prediction, whole)
+        launched = self.launchers[not hindcast].blend(panel, made.mean)
+        failures = (given_up & (made.rate > 0)).sum(axis=1)
+        counts = Counter(
+            {f"fallback_from_{name}": int(count) for name, count in zip(self.ensemble.names, failures, strict=True)}
+        )
+        mean = np.nan_to_num(launched.mean) * panel.on_sale()[:, panel.timeline.history :]
+        return LeafForecast(
+            replace(made, mean=mean, doubt=launched.doubt), [], launched.analogues, counts + launched.counts
+        )
+
+
+def fit_forecaster(sample: Panel, job: Job, origins: tuple[int, ...]) -> Forecaster:
+    early = None
+    if origins:
+        early = fit_effects(_before(sample, origins[0], job), job)
+    lens = Lens(job, early, fit_effects(_treat(sample, job)[0], job))
+    views = lens.prepare(sample, origins).views
+    ensemble = fit_ensemble(job.forecast.models, job.forecast.ensemble, views)
+    first, last = (
+        fit_launches(panel, job.launches, job.data) for panel in ([*views.earlier, views.final][0], views.final)
+    )
+    few = sample.take(slice(2000))
+    return Forecaster(lens, ensemble, (first, last), bool((few.sales > np.floor(few.sales)).any(axis=1).mean() < 0.5))
+
+
+def _before(panel: Panel, origin: int, job: Job) -> Panel:
+    """The sales up to an origin, with the prices and drivers of every period."""
+    return _treat(panel.until(origin, panel.timeline.periods - origin), job)[0]
+
+
+def _treat(panel: Panel, job: Job) -> tuple[Panel, Flags, Counter[str]]:
+    capped, spiked = cap_spikes(panel)
+    treated, counts = treat_stockouts(capped, job.stockouts)
+    return treated, spiked, counts + Counter(spikes_capped=int(spiked.sum()))

@@ -1,0 +1,73 @@
+"""The default global model: one LightGBM that adjusts each series' base rate, directly for each block ahead."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from engine.features.table import Layout, feature_table
+from engine.models.contract import Prediction
+from engine.panel import Panel
+from engine.runtime import usable_cores
+
+SETTINGS: dict[str, Any] = {
+    "objective": "tweedie", "tweedie_variance_power": 1.1, "learning_rate": 0.1, "num_leaves": 31,
+    "min_data_in_leaf": 100, "lambda_l2": 50, "feature_fraction": 0.7, "max_bin": 63,
+    "bin_construct_sample_cnt": 30_000, "force_col_wise": True, "deterministic": True, "verbose": -1,
+}  # fmt: skip
+TREES = 80
+ROWS = 300_000
+FEWEST_ROWS = 2000
+"""With fewer, there is nothing to learn, and the base rate stands."""
+YEARS = {"daily": 3, "weekly": 4, "monthly": 15}
+FEATURES = "^x_.*$"
+
+
+@dataclass(frozen=True)
+class Boosted:
+    def fit(self, panel: Panel) -> "BoostedPredictor":
+        timeline = panel.timeline
+        # Large daily panels are forecast by the week, and the effects share each week among its days.
+        block = 7 if timeline.frequency == "daily" and len(panel) * timeline.horizon > 400_000 else 1
+        layout = Layout(block, {})
+        table = _training_table(panel, layout)
+        if table.height < FEWEST_ROWS or not table["sales"].sum():
+            return BoostedPredictor(layout, None)
+        import lightgbm
+
+        expected = (table["base"] * table["exposure"]).to_numpy()
+        features = table.select(FEATURES).to_numpy()
+        data = lightgbm.Dataset(features, table["sales"].to_numpy() / expected, weight=expected / expected.mean())
+        return BoostedPredictor(layout, lightgbm.train(SETTINGS | {"num_threads": usable_cores()}, data, TREES))
+
+
+@dataclass(frozen=True)
+class BoostedPredictor:
+    layout: Layout
+    booster: Any
+
+    def predict(self, panel: Panel) -> Prediction:
+        timeline, block, count = panel.timeline, self.layout.block, len(panel)
+        steps = np.tile(np.arange(-(-timeline.horizon // block)), (count, 1))
+        table = feature_table(panel, self.layout, np.arange(count), np.full(count, timeline.history), steps)
+        rates = table["base"].to_numpy()
+        if self.booster is not None:
+            rates = rates * self.booster.predict(table.select(FEATURES).to_numpy(order="c"), num_threads=usable_cores())
+        mean = np.repeat(rates.reshape(steps.shape), block, axis=1)[:, : timeline.horizon]
+        return Prediction(mean if panel.effects is None else mean * panel.effects[:, timeline.history :])
+
+
+def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:
+    """A seeded draw of series, origins and steps ahead, leaning towards the recent past."""
+    timeline, random = panel.timeline, np.random.default_rng(0)
+    blocks = -(-timeline.horizon // layout.block)
+    count = min(ROWS, len(panel) * timeline.history * blocks // layout.block)
+    span = min(timeline.history, YEARS[timeline.frequency] * timeline.year)
+    rows, steps = random.integers(len(panel), size=count), random.integers(blocks, size=count)
+    ends = timeline.history - (span * random.random(count) ** 1.3).astype(np.int64)
+    origins = ends - (steps + 1) * layout.block
+    order = np.argsort(rows * timeline.history + origins, kind="stable")
+    order = order[origins[order] > min(timeline.history // 5, 28)]
+    table = feature_table(panel, layout, rows[order], origins[order], steps[order, None])
+    return table.filter(pl.col("base").fill_nan(0) > 1e-6, pl.col("exposure") > 0)

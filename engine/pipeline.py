@@ -1,0 +1,61 @@
+"""The nightly job: its stages, in order."""
+
+import datetime as dt
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.ingest import ingest, input_fingerprints
+from engine.job import Job
+from engine.results import Result, open_run
+from engine.runtime import Progress, Workspace, open_workspace
+from engine.stages import record
+from engine.stages.aggregates import forecast_levels
+from engine.stages.calibrate import calibrate_levels
+from engine.stages.decide import decide
+from engine.stages.fit import fit
+from engine.stages.forecast import forecast_leaves
+from engine.stages.importance import permutation_importance
+from engine.stages.overrides import read_overrides
+from engine.stages.reconcile import reconcile
+from engine.stages.survey import survey
+from engine.stocking import periods_needed
+from hierarchy import HierarchyError
+
+
+def run(
+    job: Job, out: str | Path, as_of: dt.date | None = None, *, report: bool = True, progress: Progress | None = None
+) -> Result:
+    inputs = input_fingerprints(job)
+    with open_workspace(job, out, repr((inputs, as_of, report)), progress) as work:
+        try:
+            manifest = _stages(job, work, as_of, report) | {"inputs": inputs}
+        except HierarchyError as error:
+            raise InputError(str(error)) from None
+        return open_run(work.publish(manifest))
+
+
+def _stages(job: Job, work: Workspace, as_of: dt.date | None, report: bool) -> dict:
+    dataset = ingest(job, work, as_of, max(job.forecast.horizon, periods_needed(job) if job.stock else 0))
+    overrides, counts = read_overrides(job, dataset.timeline)
+    setting, sample = survey(job, dataset, work)
+    forecaster = fit(setting, sample, work)
+    base = forecast_leaves(setting, forecaster, work)
+    aggregates = forecast_levels(setting, base.sums, sample, work)
+    reconciliation = reconcile(setting, aggregates.evidence, overrides, work)
+    calibrations = calibrate_levels(setting, base.judged, aggregates, reconciliation.solution, work)
+    decisions = decide(setting, reconciliation, calibrations.by_level, aggregates.estimate, work)
+
+    with work.stage("publish"):
+        tables = {f"pricing_tables/{name}": table for name, table in forecaster.lens.final.response.tables().items()}
+        importance = permutation_importance(sample, forecaster.lens, setting.origins) if report else None
+        record.write_summaries(
+            setting,
+            {
+                "accuracy": calibrations.accuracy,
+                "importance": importance,
+                "components": record.components(setting, base, decisions),
+                **tables,
+            },
+        )
+    manifest = record.describe(setting, forecaster, aggregates, calibrations, counts + base.counts + decisions.counts)
+    return manifest | {"reconciliation": reconciliation.solution.reason}

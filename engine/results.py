@@ -1,0 +1,96 @@
+"""A finished run, read lazily from its folder."""
+
+import datetime as dt
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from upath import UPath
+
+from engine.errors import InputError
+from engine.runtime.files import MANIFEST, latest, scan_parquet
+from engine.runtime.workspace import FORMAT_VERSION
+from engine.timeline import Timeline
+from engine.uncertainty.demand import Demand
+
+STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliation", "override")
+"""From the base rate to the published forecast. They add up to it."""
+RECENT = {"daily": 91, "weekly": 65, "monthly": 36}
+"""Periods of history that a run keeps for each node."""
+
+
+@dataclass(frozen=True)
+class Result:
+    folder: UPath
+    manifest: dict[str, Any]
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.manifest["settings"]["data"]["keys"])
+
+    @property
+    def horizon(self) -> int:
+        """Periods in `forecast`. The timeline's horizon is longer where ordering looked further."""
+        return int(self.manifest["settings"]["forecast"]["horizon"])
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        timeline = self.manifest["timeline"]
+        return Timeline(**timeline | {"first": dt.date.fromisoformat(timeline["first"])})
+
+    @property
+    def forecast(self) -> pl.LazyFrame:
+        return scan_parquet(self.folder / "forecast")
+
+    @property
+    def nodes(self) -> pl.LazyFrame:
+        """A row per node: `level`, the ids, and figures whose names begin with an underscore."""
+        return scan_parquet(self.folder / "nodes")
+
+    @property
+    def orders(self) -> pl.LazyFrame:
+        if (orders := self.table("orders")) is None:
+            raise InputError("This run has no orders, because its job has no [stock] section.")
+        return orders
+
+    def table(self, name: str) -> pl.LazyFrame | None:
+        """Any table of the run folder, such as "accuracy", or None if this run has none."""
+        found = (path for path in (self.folder / name, self.folder / f"{name}.parquet") if path.exists())
+        return next(map(scan_parquet, found), None)
+
+    def demand(self, nodes: pl.DataFrame, *, extended: bool = False) -> Demand:
+        """The distribution of some rows of `self.nodes`, in their order. `extended` goes as far as ordering looked."""
+        labels = [column for column in self.forecast.collect_schema() if column in nodes.columns]
+        leaf = nodes["level"] == "/".join(self.keys)
+        columns = [nodes[name] if name in ("level", *self.keys) else nodes[name].set(leaf, None) for name in labels]  # type: ignore[arg-type]
+        wanted = pl.DataFrame(columns)
+        # The filters let the scan skip most of the files.
+        filters = [
+            pl.selectors.by_name(column.name).is_in(column.unique().implode())
+            for column in columns
+            if not column.has_nulls()
+        ]
+        found = wanted.lazy().with_row_index("_row").join(self.forecast.filter(filters), on=labels, nulls_equal=True)
+        rows = found.select("_row", "date", "mean", "sd").collect().sort("_row", "date")
+        mean, sd = (rows[name].to_numpy().reshape(nodes.height, self.horizon) for name in ("mean", "sd"))
+        if extended and "_later_mean" in nodes.columns:
+            mean, sd = (
+                np.hstack([mean, nodes["_later_mean"].to_numpy()]),
+                np.hstack([sd, nodes["_later_sd"].to_numpy()]),
+            )
+        return Demand(mean, sd**2, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
+
+
+def open_run(out: str | Path | UPath | Result) -> Result:
+    """The latest run in the folder that `shelfcast run --out` wrote, or one run's own folder."""
+    if isinstance(out, Result):
+        return out
+    folder = latest(out)
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    if manifest.get("format_version", 0) > FORMAT_VERSION:
+        raise InputError(f"{out} was written by a newer Shelfcast (format {manifest['format_version']}). Upgrade.")
+    return Result(folder, manifest)

@@ -1,0 +1,80 @@
+"""Calibrate: each level's variance function, from its own out-of-sample errors."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.runtime import Workspace
+from engine.stages.aggregates import AggregateForecasts
+from engine.stages.judged import BASELINES, Judged
+from engine.stages.survey import Setting
+from engine.uncertainty.calibration import START, Calibration, calibrate
+from engine.uncertainty.distribution import cdf
+from hierarchy import Solution, level_name
+
+INTERVALS = (0.8, 0.95)
+
+
+@dataclass(frozen=True)
+class Calibrations:
+    by_level: dict[str, Calibration]
+    accuracy: pl.DataFrame | None
+    """Sums of the hindcasts' errors by level, model and step."""
+
+
+def calibrate_levels(
+    setting: Setting, leaves: Judged | None, aggregates: AggregateForecasts, solution: Solution, work: Workspace
+) -> Calibrations:
+    leaf_level = level_name(setting.job.data.keys)
+    if leaves is None:
+        return Calibrations(dict.fromkeys([*aggregates.levels, leaf_level], Calibration(START)), None)
+    judged = {leaf_level: leaves}
+    for name, level in aggregates.levels.items():
+        reconciled = solution.hindcast[level.sample].reshape(level.judged.actual.shape).astype(np.float32)
+        judged[name] = replace(level.judged, hindcasts=replace(level.judged.hindcasts, mean=reconciled))
+    for place, rows in enumerate(judged.values()):
+        work.scratch.save(f"judged/{place}", rows)
+    results = work.map("calibrate", _calibrate_level, list(enumerate(judged)), setting)
+    calibrations, tables = zip(*results, strict=True)
+    return Calibrations(dict(zip(judged, calibrations, strict=True)), pl.concat(tables))
+
+
+def _calibrate_level(item: tuple[int, str], setting: Setting) -> tuple[Calibration, pl.DataFrame]:
+    place, level = item
+    judged: Judged = setting.scratch.load(f"judged/{place}")
+    calibration = calibrate(judged.hindcasts, judged.actual)
+    return calibration, _accuracy(level, judged, calibration).filter(pl.col("step") <= setting.job.forecast.horizon)
+
+
+def _accuracy(level: str, judged: Judged, calibration: Calibration) -> pl.DataFrame:
+    means = {"forecast": judged.hindcasts.mean} | dict(zip(BASELINES, judged.baselines.swapaxes(0, 1), strict=True))
+    seen = np.isfinite(judged.actual) & np.isfinite(list(means.values())).all(axis=0)
+    actual = np.where(seen, judged.actual, 0).astype(float)
+    tables = []
+    for model, mean in means.items():
+        error = np.where(seen, mean - actual, 0)
+        sums = {
+            "count": seen,
+            "actual": actual,
+            "error": error,
+            "absolute_error": np.abs(error),
+            "squared_error": error**2,
+        }
+        table = pl.DataFrame({name: values.sum(axis=0) for name, values in sums.items()}).with_row_index("step", 1)
+        tables.append(table.select(pl.lit(level).alias("level"), pl.lit(model).alias("model"), pl.all()))
+    tables[0] = tables[0].with_columns(**_coverage(judged, calibration, actual, seen))
+    return pl.concat(tables, how="diagonal")
+
+
+def _coverage(judged: Judged, calibration: Calibration, actual: Floats, seen: Floats) -> dict[str, Floats]:
+    """The share of outcomes inside each central interval, by step. Ties in whole units are split at random."""
+    few = np.s_[:1000]
+    hindcasts, actual, seen = judged.hindcasts.take(few), actual[few], seen[few]
+    demand = calibration.demand(hindcasts, np.nan_to_num(hindcasts.mean))
+    upper = cdf(demand, actual)
+    lower = np.where(demand.whole[:, None] | (actual == 0), cdf(demand, actual - 1), upper)
+    rank = lower + (upper - lower) * np.random.default_rng(0).random(actual.shape)
+    inside = {f"coverage_{width * 100:.0f}": seen & (np.abs(rank - 0.5) <= width / 2) for width in INTERVALS}
+    return {name: flags.sum(axis=0) / np.maximum(seen.sum(axis=0), 1) for name, flags in inside.items()}

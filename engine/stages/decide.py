@@ -1,0 +1,104 @@
+"""Decide: each shard's final means, quantiles and orders, and then the aggregates that they add up to."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.forecaster.estimate import Estimate
+from engine.panel import Panel
+from engine.results import RECENT
+from engine.runtime import Workspace
+from engine.runtime.files import write_parquet
+from engine.stages.forecast import ShardForecast
+from engine.stages.reconcile import Reconciliation, statistical_means
+from engine.stages.survey import Setting
+from engine.stages.tables import Figures, write_tables
+from engine.stocking import plan_orders
+from engine.uncertainty.calibration import Calibration
+from engine.uncertainty.demand import Demand
+from hierarchy import Partial, level_name
+
+
+@dataclass(frozen=True)
+class Decisions:
+    statistical: Floats
+    """`(horizon,)`: all leaves, before overrides."""
+    mean: Floats
+    counts: Counter[str]
+
+
+def decide(
+    setting: Setting,
+    reconciliation: Reconciliation,
+    calibrations: dict[str, Calibration],
+    aggregates: Estimate | None,
+    work: Workspace,
+) -> Decisions:
+    leaves = calibrations[level_name(setting.job.data.keys)]
+    lean = replace(reconciliation, solution=replace(reconciliation.solution, hindcast=np.empty(0)))
+    sums: dict[str, Floats] = {}
+    total = Decisions(np.zeros(1), np.zeros(1), Counter())
+    for partials, shard in work.map("decide", _decide_shard, setting.dataset.shards, setting, lean, leaves):
+        for name, partial in partials.items():
+            if name not in sums:
+                sums[name] = np.zeros((len(setting.structure), *partial.values.shape[1:]))
+            partial.add_to(sums[name])
+        total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, total.counts + shard.counts)
+    if aggregates is not None:
+        work.once("publish", _write_aggregates, setting, Figures(**sums), aggregates, calibrations)
+    return total
+
+
+def _decide_shard(
+    shard: int, setting: Setting, reconciliation: Reconciliation, calibration: Calibration
+) -> tuple[dict[str, Partial], Decisions]:
+    job, panel, name = setting.job, setting.dataset.panel(shard), f"leaves-{shard:05}.parquet"
+    forecast: ShardForecast = setting.scratch.load(f"forecast/{shard}")
+    mean = statistical = (
+        statistical_means(forecast, reconciliation.solution) * panel.on_sale()[:, panel.timeline.history :]
+    )
+    if reconciliation.adjustment is not None:
+        mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
+    demand = calibration.demand(forecast.estimate, mean)
+    figures = _figures(panel, forecast, statistical, mean, job.forecast.horizon)
+    nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
+    write_tables(setting, name, nodes, figures, demand, forecast.exception)
+    counts = Counter[str]() if job.stock is None else _write_orders(shard, name, setting, panel, demand)
+    partials = (
+        {field: forecast.membership.sum(values) for field, values in vars(figures).items()}
+        if len(setting.structure)
+        else {}
+    )
+    return partials, Decisions(statistical.sum(axis=0, dtype=float), mean.sum(axis=0, dtype=float), counts)
+
+
+def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: Floats, horizon: int) -> Figures:
+    totals = np.column_stack([means[:, :horizon].sum(axis=1) for means in (forecast.estimate.mean, statistical, mean)])
+    prices = 1 if panel.price is None else np.nan_to_num(panel.price[:, panel.timeline.history :])
+    history = panel.sales[:, -RECENT[panel.timeline.frequency] :]
+    steps = np.hstack([forecast.steps, np.diff(totals, axis=1)])
+    return Figures(mean, statistical, history, steps, (mean * prices)[:, :horizon].sum(axis=1), forecast.lost)
+
+
+def _write_orders(shard: int, name: str, setting: Setting, panel: Panel, demand: Demand) -> Counter[str]:
+    inventory, open_orders = setting.dataset.inventory(shard), setting.dataset.open_orders(shard)
+    orders = plan_orders(setting.job, panel, demand, inventory, open_orders)
+    for folder, table in (("orders", orders.frame), ("inventory", inventory), ("open_orders", open_orders)):
+        if table is not None:
+            write_parquet(table, setting.output / folder / name)
+    return orders.counts
+
+
+def _write_aggregates(
+    setting: Setting, figures: Figures, estimate: Estimate, calibrations: dict[str, Calibration]
+) -> None:
+    mean = figures.mean.astype(np.float32)
+    levels = [
+        calibrations[level].demand(estimate.take(rows), mean[rows]) for level, rows in setting.structure.slices.items()
+    ]
+    demand = Demand(*map(np.concatenate, zip(*(vars(level).values() for level in levels), strict=True)))
+    no_exception = pl.repeat(None, len(mean), dtype=pl.String, eager=True).alias("exception")
+    write_tables(setting, "aggregates.parquet", setting.structure.nodes, figures, demand, no_exception)

@@ -1,0 +1,117 @@
+"""Forecast: each shard's base forecasts and hindcasts, and its part of the aggregates' history."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.assortment import lost_demand
+from engine.forecaster.aggregates import Sums, leaf_sums
+from engine.forecaster.estimate import Estimate
+from engine.forecaster.leaves import Forecaster, LeafForecast, Prepared
+from engine.forecaster.steps import base_steps
+from engine.panel import Panel
+from engine.pricing import plan_table
+from engine.results import RECENT
+from engine.runtime import Workspace
+from engine.runtime.files import write_parquet
+from engine.stages.judged import Judged, judge
+from engine.stages.survey import Setting, lottery
+from hierarchy import Evidence, Membership, Partial, summarise
+
+JUDGED_ROWS = 12_000
+"""Pairs of leaf and origin whose errors calibrate the leaves' quantiles."""
+
+
+@dataclass(frozen=True)
+class ShardForecast:
+    """What a shard keeps in scratch for the stages that follow."""
+
+    membership: Membership
+    evidence: Evidence
+    estimate: Estimate
+    steps: Floats
+    """`(series, steps)`: each step towards the base forecast, summed over the horizon."""
+    lost: Floats
+    """`(series,)`: recent demand that stock-outs turned away."""
+    exception: pl.Series
+
+
+@dataclass(frozen=True)
+class BaseForecasts:
+    sums: Sums
+    judged: Judged | None
+    steps: Floats
+    """`(steps, horizon)`, over all leaves."""
+    counts: Counter[str]
+
+
+def forecast_leaves(setting: Setting, forecaster: Forecaster, work: Workspace) -> BaseForecasts:
+    timeline, nodes = setting.dataset.timeline, len(setting.structure)
+    widths = (timeline.history, timeline.history, timeline.periods, timeline.periods)
+    sums = Sums(*(np.zeros((nodes, width), np.float32) for width in widths))
+    judged, steps, counts = [], [], Counter[str]()
+    for partials, shard_judged, shard_steps, shard_counts in work.map(
+        "forecast", _forecast_shard, setting.dataset.shards, setting, forecaster
+    ):
+        for name, partial in partials.items():
+            partial.add_to(getattr(sums, name))
+        judged.append(shard_judged)
+        steps.append(shard_steps)
+        counts += shard_counts
+    return BaseForecasts(sums, Judged.stack(judged) if setting.origins else None, np.sum(steps, axis=0), counts)
+
+
+def _forecast_shard(
+    shard: int, setting: Setting, forecaster: Forecaster
+) -> tuple[dict[str, Partial], Judged, Floats, Counter[str]]:
+    job, panel = setting.job, setting.dataset.panel(shard)
+    prepared = forecaster.lens.prepare(panel, setting.origins)
+    forecast = forecaster.forecast(panel, prepared.views)
+    membership = setting.structure.locate(panel.ids)
+    evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views.outcomes(), panel.sales)
+    steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
+    lost, exception = _lost(panel, prepared), _exceptions(panel, prepared, forecast)
+    kept = ShardForecast(membership, evidence, forecast.final, steps.sum(axis=2).T, lost, exception)
+    setting.scratch.save(f"forecast/{shard}", kept)
+    setting.scratch.save(f"share/{shard}", summarise(job.hierarchy.method, membership, evidence))
+
+    for folder, table in (("pricing", plan_table(panel, prepared.parts.factors)), ("analogues", forecast.analogues)):
+        if table is not None and table.height:
+            write_parquet(table, setting.output / folder / f"{shard:05}.parquet")
+    share = JUDGED_ROWS / max(len(setting.origins), 1) / setting.dataset.series
+    draw = lottery(panel.ids, job)
+    judged = judge(prepared.views, forecast.hindcasts or [forecast.final], draw, draw <= share)
+    partials = leaf_sums(prepared, forecast, membership) if len(setting.structure) else {}
+    return partials, judged, steps.sum(axis=1, dtype=float), prepared.counts + forecast.counts
+
+
+def evidence_of(estimates: list[Estimate], actual: Floats, sales: Floats) -> Evidence:
+    """`estimates` are from each hindcast's origin, then the origin."""
+    means = np.stack([estimate.mean for estimate in estimates], axis=1)
+    history_mean = np.fmax(sales, 0).sum(axis=1) / sales.shape[1]
+    return Evidence(np.ascontiguousarray(means[:, -1]), np.ascontiguousarray(means[:, :-1]), actual, history_mean)
+
+
+def _lost(panel: Panel, prepared: Prepared) -> Floats:
+    if not prepared.counts.keys() - {"spikes_capped"}:
+        return np.zeros(len(panel), np.float32)
+    lost = lost_demand(prepared.views.final, panel.sales)
+    return np.maximum(lost[:, -RECENT[panel.timeline.frequency] :], 0).sum(axis=1)
+
+
+def _exceptions(panel: Panel, prepared: Prepared, forecast: LeafForecast) -> pl.Series:
+    """Why a planner may want to look at a series, or null."""
+    estimate, recent = (
+        forecast.final,
+        np.s_[:, -panel.timeline.season * 4 if panel.timeline.frequency == "daily" else -6 :],
+    )
+    reasons = {
+        "spike": prepared.spiked & (panel.sales[recent] > prepared.views.final.sales[recent]).any(axis=1),
+        "new": panel.start >= panel.timeline.history,
+        "stopped selling": (estimate.dormant > 3) & (estimate.rate > 0.05 * estimate.dispersion),
+    }
+    chosen = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
+    return pl.Series("exception", [*reasons, None]).gather(chosen)

@@ -1,0 +1,73 @@
+"""The planners' overrides table."""
+
+import datetime as dt
+from collections import Counter
+
+from engine.errors import InputError
+from engine.job import Job
+from engine.job.data import plain_name
+from engine.readers import Kind, open_table
+from engine.timeline import Timeline
+from hierarchy import Override, Overrides
+
+AMOUNTS = ("value", "total", "factor")
+MOST = 100_000
+
+
+def read_overrides(job: Job, timeline: Timeline) -> tuple[Overrides | None, Counter[str]]:
+    """Rows name a node by any keys and attributes, left empty where summed over, and one `date` or `from` and `to`."""
+    if job.hierarchy.overrides is None:
+        return None, Counter()
+    table = open_table(job.hierarchy.overrides, job.data)
+    ids = [column for column in (*job.data.keys, *job.data.attributes) if table.has(column)]
+    dates, amounts = (
+        [name for name in names if table.has(name)] for names in ((job.data.date, "date", "from", "to"), AMOUNTS)
+    )
+    if not amounts:
+        raise InputError(
+            f"{table.name} needs a column called value, total or factor. It has {', '.join(table.columns)}."
+        )
+    kinds: dict[str, Kind] = dict.fromkeys(ids, "id")
+    kinds |= dict.fromkeys(dates, "date") | dict.fromkeys(amounts, "number")
+    _refuse_unknown_columns(table.name, table.columns, [*kinds, "note", "reason", "comment"])
+
+    overrides: list[Override] = []
+    counts = Counter[str]()
+    for part in table.parts:
+        rows = (row for batch in part.batches(kinds) for row in batch.iter_rows(named=True))
+        for index, row in enumerate(rows):
+            if len(overrides) == MOST:
+                raise InputError(f"{table.name} has more than {MOST:,} overrides. Override groups, or use from and to.")
+            name, day = part.describe_row(index), row.get(job.data.date) or row.get("date")
+            periods = _periods(
+                name, timeline, row.get("from") or day, row.get("to") or day, row.get("total") is not None
+            )
+            counts["overrides" if periods else "overrides_outside_the_horizon"] += 1
+            node = {column: row[column] for column in ids if row[column]}
+            overrides.append(Override(name, node, periods, *(row.get(amount) for amount in AMOUNTS)))
+    return (Overrides(overrides) if counts["overrides"] else None), counts
+
+
+def _refuse_unknown_columns(name: str, columns: list[str], known: list[str]) -> None:
+    """A misspelt id column would widen an override from one node to all."""
+    if strangers := [column for column in columns if plain_name(column) not in map(plain_name, known)]:
+        raise InputError(
+            f'{name}: "{strangers[0]}" is not a key, an attribute, or one of date, from, to, value, total, factor, note.'
+        )
+
+
+def _periods(name: str, timeline: Timeline, first: dt.date | None, last: dt.date | None, total: bool) -> list[int]:
+    """The future periods that hold any day from `first` to `last`. An empty end is open."""
+    if first and last and first > last:
+        raise InputError(f"{name}: from ({first}) is after to ({last}).")
+    starts = timeline.until(timeline.history, timeline.horizon + 1).future
+    starts = (starts.dt.month_start() if timeline.frequency == "monthly" else starts).to_list()
+    periods = [
+        k for k in range(timeline.horizon) if (not first or first < starts[k + 1]) and (not last or starts[k] <= last)
+    ]
+    if total and periods and ((first and first < starts[0]) or (last and last >= starts[-1])):
+        raise InputError(
+            f"{name}: a total must lie within the forecast, {starts[0]} to {starts[-1] - dt.timedelta(1)}. "
+            "Give the total of the days that are left, or a value or factor."
+        )
+    return periods

@@ -1,0 +1,76 @@
+"""Record: the run's small tables, and what its manifest says of the forecast."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from engine.forecaster.ensemble import Ensemble
+from engine.forecaster.leaves import Forecaster
+from engine.results import STEPS
+from engine.runtime.files import write_parquet
+from engine.stages.aggregates import AggregateForecasts
+from engine.stages.calibrate import Calibrations
+from engine.stages.decide import Decisions
+from engine.stages.forecast import BaseForecasts
+from engine.stages.survey import Setting
+from hierarchy import level_name
+
+
+def write_summaries(setting: Setting, tables: dict[str, pl.DataFrame | None]) -> None:
+    for name, table in tables.items():
+        if table is not None:
+            write_parquet(table, setting.output / f"{name}.parquet")
+
+
+def components(setting: Setting, base: BaseForecasts, decisions: Decisions) -> pl.DataFrame:
+    """Each step's part of the total, by date."""
+    horizon = setting.job.forecast.horizon
+    later = np.diff([base.steps.sum(axis=0), decisions.statistical[:horizon], decisions.mean[:horizon]], axis=0)
+    return pl.DataFrame(
+        {"date": setting.dataset.timeline.future[:horizon], **dict(zip(STEPS, [*base.steps, *later], strict=True))}
+    )
+
+
+def describe(
+    setting: Setting,
+    forecaster: Forecaster,
+    aggregates: AggregateForecasts,
+    calibrations: Calibrations,
+    counts: Counter[str],
+) -> dict[str, Any]:
+    job, dataset, timeline = setting.job, setting.dataset, setting.dataset.timeline
+    leaves = level_name(job.data.keys)
+    sizes = {level: rows.stop - rows.start for level, rows in setting.structure.slices.items()} | {
+        leaves: dataset.series
+    }
+    ensembles: dict[str, Ensemble] = {name: level.ensemble for name, level in aggregates.levels.items()} | {
+        leaves: forecaster.ensemble
+    }
+    return {
+        "settings": job.model_dump(mode="json"),
+        "origin": str(timeline.origin),
+        "timeline": {
+            "frequency": timeline.frequency,
+            "first": str(timeline.first),
+            "history": timeline.history,
+            "horizon": timeline.horizon,
+            "month_end": timeline.month_end,
+        },
+        "series": dataset.series,
+        "shards": len(dataset.shards),
+        "models_fitted_at": str(forecaster.lens.final.fitted.origin),
+        "hindcast_origins": [str(timeline.dates[origin - 1]) for origin in setting.origins],
+        "levels": {
+            level: {
+                "nodes": size,
+                "models": dict(zip(ensembles[level].names, ensembles[level].weights.round(3).tolist(), strict=True)),
+                "calibration": vars(calibrations.by_level[level]),
+            }
+            for level, size in sizes.items()
+        },
+        "accounting": dataset.accounting,
+        "counts": dict(sorted((dataset.counts + counts).items())),
+        "notes": list(dataset.notes),
+    }

@@ -1,0 +1,57 @@
+"""Survey: the hierarchy's aggregates, and the sample of whole series that every shared model is fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from upath import UPath
+
+from engine.arrays import Floats
+from engine.assortment import wanted
+from engine.forecaster.hindcasts import hindcast_origins
+from engine.hashing import stable_hash
+from engine.ingest import Dataset
+from engine.job import Job
+from engine.panel import Panel, stack
+from engine.runtime import Store, Workspace
+from hierarchy import Structure, check_size, distinct_nodes
+
+SAMPLE_SERIES = 40_000
+SAMPLE_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What every later task is told about the run."""
+
+    job: Job
+    dataset: Dataset
+    structure: Structure
+    origins: tuple[int, ...]
+    scratch: Store
+    output: UPath
+
+
+def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]:
+    """The sample's series are in a random order that does not depend on the shards."""
+    share = min(SAMPLE_SERIES, SAMPLE_CELLS / dataset.timeline.periods) / dataset.series
+    nodes, samples = zip(*work.map("survey", _survey_shard, dataset.shards, job, dataset, share), strict=True)
+    with work.stage("survey"):
+        structure = Structure.from_leaves(nodes, job.aggregate_levels)
+        check_size(job.hierarchy.method, dataset.series + len(structure))
+        sample = stack(samples)
+        sample = sample.take(np.argsort(lottery(sample.ids, job)))
+    origins = hindcast_origins(dataset.timeline, dataset.series)
+    return Setting(job, dataset, structure, origins, work.scratch, work.output), sample
+
+
+def lottery(ids: pl.DataFrame, job: Job) -> Floats:
+    """`(series,)`: a number from 0 to 1 that each series always draws. Samples take the lowest."""
+    # The constant keeps it apart from the hash that chose the shard.
+    return stable_hash(ids[job.data.keys].with_columns(pl.Series("\0", ["sample"] * ids.height, pl.String))) / 2.0**64
+
+
+def _survey_shard(shard: int, job: Job, dataset: Dataset, share: float) -> tuple[pl.DataFrame, Panel]:
+    panel = dataset.panel(shard)
+    drawn = (lottery(panel.ids, job) <= share) | wanted(panel.ids, job.launches, job.data)
+    return distinct_nodes(panel.ids, job.aggregate_levels), panel if drawn.all() else panel.take(drawn)

@@ -1,0 +1,80 @@
+"""The run folder's `forecast` and `nodes` tables, which leaves and aggregates write alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.results import STEPS
+from engine.runtime.files import write_parquet
+from engine.stages.survey import Setting
+from engine.uncertainty.demand import Demand
+from engine.uncertainty.distribution import quantiles
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What adds up from leaves to aggregates. Every array has a row per node."""
+
+    mean: Floats
+    """Over the whole horizon, which ordering may have extended."""
+    statistical: Floats
+    """The mean before overrides."""
+    history: Floats
+    """Recent sales."""
+    steps: Floats
+    """`(nodes, STEPS)`, over the job's horizon."""
+    value: Floats
+    """`(nodes,)`: the job's horizon at planned prices, or in units where the job has no price."""
+    lost_demand: Floats
+    """`(nodes,)`, over the periods of `history`."""
+
+
+def write_tables(
+    setting: Setting, name: str, nodes: pl.DataFrame, figures: Figures, demand: Demand, exception: pl.Series
+) -> None:
+    """`nodes` has `level` and the id columns that it knows."""
+    job, horizon = setting.job, setting.job.forecast.horizon
+    ids = [*job.data.keys, *job.data.attributes]
+    blank = pl.repeat(None, nodes.height, dtype=pl.String, eager=True)
+    nodes = pl.DataFrame({column: nodes.get_column(column, default=blank) for column in ("level", *ids)})
+    sd = np.sqrt(demand.variance).astype(np.float32)
+    detail = {"total": figures.mean[:, :horizon].sum(axis=1), **dict(zip(STEPS, figures.steps.T, strict=True))}
+    detail |= {
+        "value": figures.value,
+        "lost_demand": figures.lost_demand,
+        "correlation": demand.correlation,
+        "history": figures.history,
+    }
+    if figures.mean.shape[1] > horizon:
+        detail |= {"later_mean": figures.mean[:, horizon:], "later_sd": sd[:, horizon:]}
+    columns = [pl.Series(column, np.ascontiguousarray(values, np.float32)) for column, values in detail.items()]
+    detail_frame = pl.DataFrame([*columns, pl.Series("whole", demand.whole), exception]).select(
+        pl.all().name.prefix("_")
+    )
+    write_parquet(nodes.hstack(detail_frame), setting.output / "nodes" / name, **FAST)
+
+    values = {"mean": figures.mean[:, :horizon], "sd": sd[:, :horizon]}
+    levels = job.forecast.quantiles
+    values |= {
+        f"q{level}": found for level, found in zip(levels, quantiles(demand.first(horizon), levels), strict=True)
+    }
+    if job.hierarchy.overrides is not None:
+        values["statistical"] = figures.statistical[:, :horizon]
+    rows = np.repeat(np.arange(nodes.height, dtype=np.uint32), horizon)
+    dates = pl.Series("date", np.tile(setting.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
+    numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
+    write_parquet(_labels(setting, nodes)[rows].hstack([dates, *numbers]), setting.output / "forecast" / name, **FAST)
+
+
+FAST = {"compression": "zstd", "compression_level": 1}
+
+
+def _labels(setting: Setting, nodes: pl.DataFrame) -> pl.DataFrame:
+    """`level` and each column that a level names. A leaf's attributes are null, since its level is the keys."""
+    job = setting.job
+    named = {column for level in job.aggregate_levels for column in level}
+    leaf = nodes["level"] == "/".join(job.data.keys)
+    attributes = [nodes[column].set(leaf, None) for column in job.data.attributes if column in named]  # type: ignore[arg-type]
+    return nodes[["level", *job.data.keys]].hstack(attributes)
