@@ -10,14 +10,15 @@ from engine.arrays import Flags, Floats, Ints
 from engine.assortment.curves import Curves, fit_curves
 from engine.assortment.peers import Peers, fit_peers
 from engine.assortment.predecessors import Predecessors, fit_predecessors
-from engine.assortment.spans import in_periods
 from engine.assortment.windows import binned, window
+from engine.assortment.youth import Youth, fit_youth
 from engine.job.assortment import Launches
 from engine.job.data import Data
 from engine.panel import Panel
 
 _HEIR_DOUBT = 0.25
 """The squared relative error of taking a predecessor's rate for its successor's."""
+_GRID = np.linspace(-8, 8, 201)
 _RECORD = pl.Schema({"row": int, "analogue_kind": str, "analogue": str, "analogue_weight": float})
 
 
@@ -33,37 +34,6 @@ class Launched:
 
 
 @dataclass(frozen=True)
-class Youth:
-    """Which series were launched, and how their first periods are counted."""
-
-    step: int
-    """Periods in a step of a launch curve."""
-    steps: int
-    young: int
-    """Periods until the models have all the weight."""
-    unit: float
-    """The size of a small sale. It scales the noise of counts to any unit of measure."""
-    starts_with_a_sale: bool
-    """Rows exist only where something sold, so a start is a first sale and not a listing."""
-
-    @property
-    def span(self) -> int:
-        return self.step * self.steps
-
-    def launched(self, panel: Panel, rows: Ints) -> Ints:
-        """Those of `rows` that are known to have begun inside the timeline."""
-        start, history = panel.start[rows], panel.timeline.history
-        late = start >= min(self.step, history)
-        rows, start = rows[late], start[late]
-        if not self.starts_with_a_sale:
-            return rows
-        sales, exposure = window(panel, rows, start, self.span)
-        # Had it been on sale all along at its present rate, the silence before its first sale would be implausible.
-        missed = (sales.sum(axis=1) / self.unit - 1) / np.maximum(exposure.sum(axis=1), 1) * start
-        return rows[(sales[:, 0] == 0) | (missed > 8)]
-
-
-@dataclass(frozen=True)
 class Launcher:
     settings: Launches
     youth: Youth
@@ -73,7 +43,7 @@ class Launcher:
 
     def blend(self, panel: Panel, mean: Floats) -> Launched:
         """Mend the models' `mean`, `(series, horizon)`, where a series is young or has none."""
-        history = panel.timeline.history
+        panel, history = self.youth.from_first_stock(panel), panel.timeline.history
         young = self.youth.young if self.settings.borrow else 1
         blank: Flags = np.asarray(~np.isfinite(mean).all(axis=1))
         rows = np.union1d(
@@ -114,6 +84,7 @@ class Launcher:
         doubt[heirs], shape[heirs], nearest[heirs] = _HEIR_DOUBT, 1, -1
 
         fading = 0.5 ** (np.maximum(seen[:, None] - np.arange(youth.steps), 0) * 3 / youth.steps)
+        fading[:, 0] /= 3  # a listing often comes days before the goods do
         level, doubt = self._update(prior, doubt, (sales * fading).sum(axis=1), (exposure * shape * fading).sum(axis=1))
         ahead = np.clip((age[:, None] + np.arange(new.timeline.horizon)) // youth.step, 0, youth.steps - 1)
         borrowed = level[:, None] * np.take_along_axis(shape, ahead, axis=1)
@@ -129,12 +100,20 @@ class Launcher:
         return borrowed, doubt, own, self._record(new.ids, known, nearest), counts
 
     def _update(self, prior: Floats, doubt: Floats, sold: Floats, exposed: Floats) -> tuple[Floats, Floats]:
-        """The level and its doubt after the series' own sales: a gamma prior, Poisson sales and a level that drifts."""
+        """The level and its doubt after the series' own sales, by Bayes' rule on a grid of multiples of the prior.
+
+        The prior is log-normal, with heavier tails past three deviations so that a hit or a flop is soon believed.
+        Sales are negative binomial, since a short stretch strays from the level that it reveals.
+        """
         unit, drift = self.youth.unit, self.curves.drift
-        worth = 1 / (1 + drift * (sold + prior * exposed) / (4 * unit))
-        events = 1 / doubt + worth * sold / unit
-        level = events / (1 / (doubt * np.maximum(prior, 1e-9)) + worth * exposed / unit)
-        return level, 1 / events + drift * (exposed > 0)
+        spread, steadiness = np.log1p(doubt)[:, None], 4 / drift
+        count, due = sold[:, None] / unit, (prior * exposed)[:, None] / unit
+        surprise = np.abs(_GRID + spread / 2) / np.sqrt(spread)
+        belief = np.where(surprise < 3, -(surprise**2) / 2, 4.5 - 3 * surprise)
+        belief += count * _GRID - (count + steadiness) * np.log1p(due * np.exp(_GRID) / steadiness)
+        belief = np.exp(belief - belief.max(axis=1, keepdims=True))
+        first, second = ((belief * np.exp(power * _GRID)).sum(axis=1) / belief.sum(axis=1) for power in (1, 2))
+        return prior * first, second / first**2 - 1 + drift
 
     def _record(self, ids: pl.DataFrame, links: pl.DataFrame, nearest: Ints) -> pl.DataFrame:
         others = np.setdiff1d(np.arange(len(ids)), links["row"].to_numpy())
@@ -149,29 +128,29 @@ class Launcher:
 
 def fit_launches(panel: Panel, settings: Launches, data: Data | None = None) -> Launcher:
     """Learn from the sample, which should hold the series that `wanted` names."""
-    everyone, history = np.arange(len(panel)), panel.timeline.history
-    young, step = in_periods(settings.young_days, panel.timeline, at_least=4), in_periods(7, panel.timeline)
-    recent, exposure = window(panel, everyone, np.full(len(panel), history - young), young)
-    late = np.flatnonzero((panel.start >= step) & (panel.start < history))
-    opens_selling = panel.sales[late, panel.start[late]] > 0
-    unit = float(np.quantile(recent[recent > 0], 0.1)) if recent.any() else 1.0
-    youth = Youth(step, -(-3 * young // (2 * step)), young, unit, bool(len(late) and opens_selling.mean() > 0.95))
-
-    launched = youth.launched(panel, late)
-    grown = launched[panel.start[launched] <= history - youth.span]
+    youth = fit_youth(panel, settings.young_days)
+    panel = youth.from_first_stock(panel)
+    launched = youth.launched(panel, np.flatnonzero(panel.start < panel.timeline.history))
+    grown = launched[panel.start[launched] <= panel.timeline.history - youth.span]
     names = panel.ids[list(panel.keys)][grown].select(pl.concat_str(pl.all(), separator=" / ")).to_series()
-    sold, exposed = window(panel, grown, panel.start[grown], youth.span)
-    curves = fit_curves(names, binned(sold, step), binned(exposed, step), unit)
+    sales, exposure = window(panel, grown, panel.start[grown], youth.span)
+    curves = fit_curves(names, binned(sales, youth.step), binned(exposure, youth.step), youth.unit)
+    peers = _fit_recent_rates(panel, youth, launched, curves.common)
+    return Launcher(settings, youth, peers, curves, fit_predecessors(panel, settings, youth.young, data))
 
-    ages = (history - young - panel.start[launched, None] + np.arange(young)) // step
-    exposure[launched] *= np.append(curves.common, 1)[ages.clip(0, youth.steps)]
+
+def _fit_recent_rates(panel: Panel, youth: Youth, launched: Ints, curve: Floats) -> Peers:
+    """Young series count too, at the rate that the common launch `curve` says they will settle at."""
+    everyone, begin = np.arange(len(panel)), panel.timeline.history - youth.young
+    sales, exposure = window(panel, everyone, np.full(len(panel), begin), youth.young)
+    ages = (begin - panel.start[launched, None] + np.arange(youth.young)) // youth.step
+    exposure[launched] *= np.append(curve, 1)[ages.clip(0, youth.steps)]
     new = np.isin(everyone, launched)
     # An old series that has stopped selling is no guide to a new one.
-    rows = np.flatnonzero(recent.any(axis=1) | (new & (panel.start > history - young) & exposure.any(axis=1)))
-    sold = recent[rows].sum(axis=1, dtype=np.float64) + unit / 2
+    rows = np.flatnonzero(sales.any(axis=1) | (new & (panel.start > begin) & exposure.any(axis=1)))
+    sold = sales[rows].sum(axis=1, dtype=np.float64) + youth.unit / 2
     rate = sold / np.maximum(exposure[rows].sum(axis=1), 0.5)
-    peers = fit_peers(panel.ids[rows], panel.keys, rate, unit / sold, _price(panel, rows), new[rows])
-    return Launcher(settings, youth, peers, curves, fit_predecessors(panel, settings, young, data))
+    return fit_peers(panel.ids[rows], panel.keys, rate, youth.unit / sold, _price(panel, rows), new[rows])
 
 
 def _records(rows: Ints, kind: str, names: pl.Series, weight: float | pl.Series) -> pl.DataFrame:

@@ -20,7 +20,7 @@ class Stockouts(Section):
 class Launches(Section):
     borrow: bool = True
     """False leaves every series that has sales to the models."""
-    young_days: int = Field(default=56, ge=7, le=730)
+    young_days: int = Field(default=56, ge=7, le=365)
     """How long a new series borrows from others. Always at least four periods."""
     analogues: int = Field(default=16, ge=0, le=64)
     """Earlier launches whose curves a young series follows."""

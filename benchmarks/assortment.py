@@ -1,0 +1,138 @@
+"""What the treatment of stock-outs and of launches gains on real sales.
+
+    python -m benchmarks.assortment ../shared/data [--only stockouts|detection|launches] [--windows N]
+
+The first two tables run the whole job for each row, and score it with the scorer that lies beside the data.
+"""
+
+import argparse
+import datetime as dt
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from engine.assortment import fit_launches
+from engine.ingest import ingest
+from engine.job import load_job
+from engine.job.assortment import Launches
+from engine.panel import Panel, stack
+from engine.runtime import open_workspace
+from engine.uncertainty.demand import Demand
+from engine.uncertainty.distribution import quantiles
+
+WINDOWS = {
+    "vn2": ["2024-03-18", "2023-11-20", "2023-07-10", "2023-04-10"],
+    "fresh": ["2024-06-18"],
+    "m5": ["2016-04-24", "2016-03-27", "2016-02-28", "2016-01-31"],
+}
+TREATMENTS = {
+    "ignore": {"stockouts.method": "ignore"},
+    "mask (default)": {},
+    "mask, proportional": {"stockouts.part_periods": "proportional"},
+    "flag": {"stockouts.method": "flag"},
+    "impute": {"stockouts.method": "impute"},
+}
+DETECTION = {"off (default)": {}, "on": {"stockouts.detect": True}}
+HORIZON = 28
+
+
+def ablation(data: Path, name: str, variants: dict[str, dict], scores: list[str], windows: int) -> pl.DataFrame:
+    """Mean scores over the windows, for each variant of the job."""
+    from engine.pipeline import run
+
+    job, rows = data / name / "job.toml", []
+    for variant, settings in variants.items():
+        for as_of in WINDOWS[name][:windows]:
+            with tempfile.TemporaryDirectory() as out:
+                run(load_job(job, settings), out, dt.date.fromisoformat(as_of), report=False)
+                scorer = [
+                    sys.executable,
+                    data.parent / "tools" / "score.py",
+                    job,
+                    Path(out, "latest"),
+                    "--as-of",
+                    as_of,
+                ]
+                scored = json.loads(subprocess.check_output(scorer))
+            rows.append({"data": name, "setting": variant} | {score: scored[score] for score in scores})
+    return pl.DataFrame(rows).group_by("data", "setting", maintain_order=True).mean()
+
+
+def whole_panel(job: Path) -> Panel:
+    settings = load_job(job)
+    with tempfile.TemporaryDirectory() as out, open_workspace(settings, out, "benchmark") as work:
+        dataset = ingest(settings, work, None, HORIZON)
+        return stack([dataset.panel(shard) for shard in dataset.shards])
+
+
+def launches_at(panel: Panel, history: int) -> pl.DataFrame:
+    """For each young or coming series, the mean daily sales of the next 28 days, and each forecast of them."""
+    past = panel.until(history, HORIZON)
+    rows = np.flatnonzero((past.start > max(history - 56, 6)) & (past.start <= history + 21))
+    truth = panel.sales[rows, history : history + HORIZON]
+    on_sale = ~np.isnan(truth)
+    recent = past.sales[:, -28:]
+    rate = pl.Series(np.nansum(recent, axis=1) / np.sum(recent >= 0, axis=1).clip(1))
+    established = pl.when(pl.Series(past.start <= history - 28)).then(rate)
+    category = past.ids.select(established.mean().over("dept_id")).to_series().to_numpy()[rows]
+    own = np.where(past.start[rows] < history, rate.to_numpy()[rows], category)
+
+    launcher, given = fit_launches(past, Launches()), np.repeat(own[:, None], HORIZON, axis=1)
+    ours = launcher.blend(past.take(rows), given)
+    plain = replace(launcher, settings=Launches(analogues=0)).blend(past.take(rows), given)
+    sold, due, days = np.nansum(truth, axis=1), (ours.mean * on_sale).sum(axis=1), on_sale.sum(axis=1)
+    total = Demand(due[:, None], (due + ours.doubt * due**2)[:, None], np.zeros(len(rows)), np.ones(len(rows), bool))
+    low, high = quantiles(total, [0.05, 0.95])[:, :, 0]
+    forecasts = {"category mean": category, "own mean": own, "no analogues": (plain.mean * on_sale).sum(axis=1) / days}
+    facts = {"age": history - past.start[rows], "truth": sold / days, "covered": (low <= sold) & (sold <= high)}
+    return pl.DataFrame(facts | forecasts | {"default": due / days})
+
+
+def launches(data: Path) -> pl.DataFrame:
+    """RMSE of the mean daily sales over the next 28 days, from an origin every 28 days, by age."""
+    panel = whole_panel(data / "m5" / "job.toml")
+    cases = pl.concat(launches_at(panel, history) for history in range(28, panel.timeline.history - HORIZON, 28))
+    ages = pl.col("age").cut([0, 14, 28], labels=["no sales", "1 to 14 days", "15 to 28 days", "29 to 55 days"])
+    errors = pl.col("category mean", "own mean", "no analogues", "default") - pl.col("truth")
+    return (
+        cases.sort("age")
+        .group_by(ages, maintain_order=True)
+        .agg(pl.len().alias("cases"), errors.pow(2).mean().sqrt(), pl.mean("covered").alias("inside 90%"))
+    )
+
+
+def show(title: str, table: pl.DataFrame) -> None:
+    with pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True) as config:
+        config.set_tbl_rows(-1).set_tbl_cols(-1).set_tbl_width_chars(200).set_float_precision(3)
+        print(f"### {title}\n\n{table}\n", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds m5, vn2 and fresh")
+    parser.add_argument("--only", choices=["stockouts", "detection", "launches"])
+    parser.add_argument("--windows", type=int, default=4, help="scored windows of each data set, at most")
+    given = parser.parse_args()
+    data = given.data.resolve()
+    if given.only in (None, "stockouts"):
+        whole_weeks = {name: settings for name, settings in TREATMENTS.items() if "proportional" not in name}
+        tables = [
+            ablation(data, name, variants, ["rmse", "wql", "bias"], given.windows)
+            for name, variants in {"vn2": whole_weeks, "fresh": TREATMENTS}.items()
+        ]
+        show("Recorded stock-outs, scored on periods fully in stock", pl.concat(tables))
+    if given.only in (None, "detection"):
+        table = ablation(data, "m5", DETECTION, ["wrmsse", "wspl", "bias"], given.windows)
+        show("Detected stock-outs, scored on recorded sales", table)
+    if given.only in (None, "launches"):
+        show("M5's launches: RMSE of the next 28 days' mean daily sales", launches(data))
+
+
+if __name__ == "__main__":
+    main()
