@@ -22,6 +22,7 @@ from engine.ingest import ingest
 from engine.job import load_job
 from engine.job.assortment import Launches
 from engine.panel import Panel, stack
+from engine.pipeline import run
 from engine.runtime import open_workspace
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
@@ -44,8 +45,6 @@ HORIZON = 28
 
 def ablation(data: Path, name: str, variants: dict[str, dict], scores: list[str], windows: int) -> pl.DataFrame:
     """Mean scores over the windows, for each variant of the job."""
-    from engine.pipeline import run
-
     job, rows = data / name / "job.toml", []
     for variant, settings in variants.items():
         for as_of in WINDOWS[name][:windows]:
@@ -98,7 +97,8 @@ def launches(data: Path) -> pl.DataFrame:
     """RMSE of the mean daily sales over the next 28 days, from an origin every 28 days, by age."""
     panel = whole_panel(data / "m5" / "job.toml")
     cases = pl.concat(launches_at(panel, history) for history in range(28, panel.timeline.history - HORIZON, 28))
-    ages = pl.col("age").cut([0, 14, 28], labels=["no sales", "1 to 14 days", "15 to 28 days", "29 to 55 days"])
+    bands = {0: "no sales", 1: "1 to 14 days", 2: "15 to 28 days"}
+    ages = ((pl.col("age").clip(0) + 13) // 14).replace_strict(bands, default="29 to 55 days")
     errors = pl.col("category mean", "own mean", "no analogues", "default") - pl.col("truth")
     return (
         cases.sort("age")
