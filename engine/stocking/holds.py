@@ -1,0 +1,49 @@
+"""Why an order is not placed."""
+
+import numpy as np
+
+from engine.arrays import Flags, Floats, Ints
+from engine.panel import Panel
+from engine.stocking.flows import running
+from engine.stocking.policy import Decision
+from engine.stocking.situation import Situation
+
+NOT_DUE = ("closed", "not_an_order_day")
+HELD = ("missing_from_inventory", "far_beyond_past_sales")
+"""These orders are needed as far as the engine can tell, and wait for a person."""
+
+
+def reasons_against(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> list[Flags]:
+    """For each of `NOT_DUE` and `HELD`, the rows that it applies to."""
+    return [
+        situation.closed[rows],
+        ~situation.schedule.may_order[rows],
+        situation.supply.unknown[rows] & (situation.stock.missing_inventory == "hold"),
+        _absurd(situation, panel, rows, decision),
+    ]
+
+
+def _absurd(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> Flags:
+    factor, schedule = situation.terms["hold_above"][rows], situation.schedule
+    # The display and a backlog are facts, not forecasts.
+    order = decision.order - situation.terms["min_display"][rows] + np.minimum(situation.supply.on_hand[rows], 0)
+    periods = (schedule.cover if decision.outlook.lost else schedule.end)[rows]
+    absurd = order > factor
+    for length in np.unique(periods[absurd]).tolist():
+        at = np.flatnonzero(absurd & (periods == length))
+        sales = panel.sales[rows[at]]
+        doubtful = order[at] > factor[at] * np.fmax.reduce(sales, axis=1, initial=0)
+        absurd[at[~doubtful]], at, sales = False, at[doubtful], sales[doubtful]
+        # The least that can be bought passes, unless it dwarfs all that was ever sold.
+        least = (decision.order <= decision.smallest)[at]
+        record = np.where(least, np.nansum(sales, axis=1), 0)
+        absurd[at] = order[at] > factor[at] * np.maximum(record, _best_run(sales, length))
+    return absurd
+
+
+def _best_run(sales: Floats, length: int) -> Floats:
+    """The most sold in `length` periods, scaled up for a shorter record. Infinite with no record at all."""
+    seen = np.isfinite(sales).sum(axis=1)
+    totals, span = running(np.nan_to_num(sales)), min(length, sales.shape[1])
+    best = np.max(totals[:, span:] - totals[:, :-span], axis=1)
+    return np.where(seen > 0, np.maximum(best, 1) * np.maximum(length / np.maximum(seen, 1), 1), np.inf)

@@ -1,0 +1,55 @@
+"""How far the forecast must reach for the job's orders, and the checks that can be made before a run starts."""
+
+from collections import Counter
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.job import Job
+from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock
+from engine.stocking.orders import COLUMNS
+from engine.stocking.schedule import periods_beyond
+from engine.stocking.terms import SeriesTerms, read_terms
+
+
+def periods_needed(job: Job) -> int:
+    """Enough for the longest lead time and cover of any series. Raises `InputError` if the stock terms are wrong."""
+    if job.stock is None:
+        return 0
+    stock = job.stock
+    _check_names(job, stock)
+    columns = _inventory_terms(job, stock)
+
+    def longest(name: str) -> int:
+        given = [getattr(terms, name) for terms in (stock, *stock.rules)]
+        return int(np.fmax.reduce(columns.get(name, np.zeros(0)), initial=max(given)))
+
+    weekdays = [name in columns or any(getattr(terms, name) for terms in (stock, *stock.rules)) for name in DAY_TERMS]
+    # The wait for an order day is at most 6 days. So is the wait for a delivery day, of tonight's order and the next.
+    cover = longest("review_period") + 6 * weekdays[0] + 12 * weekdays[1]
+    beyond = int(periods_beyond(np.array(cover))) if stock.leftover == "carried" else 0
+    return longest("lead_time") + cover + beyond
+
+
+def _inventory_terms(job: Job, stock: Stock) -> SeriesTerms:
+    if stock.inventory is None:
+        return {}
+    from engine.readers import open_table
+
+    table = open_table(stock.inventory, job.data)
+    kinds = {name: kind for name, kind in INVENTORY_COLUMNS.items() if table.has(name) and name not in job.data.keys}
+    return read_terms(table.read(kinds), table.name, Counter()) if kinds else {}
+
+
+def _check_names(job: Job, stock: Stock) -> None:
+    if taken := [key for key in job.data.keys if key in COLUMNS]:
+        raise InputError(f'The key "{taken[0]}" has the name of a column of the orders. Rename it in the input.')
+    ids = [*job.data.keys, *job.data.attributes]
+    named = [("rules", column) for rule in stock.rules for column in rule.where]
+    named += [("limits", column) for limit in stock.limits for column in (*limit.by, *limit.where)]
+    for setting, column in named:
+        if column not in ids:
+            raise InputError(
+                f'stock.{setting} names "{column}", which is neither a key nor an attribute ({", ".join(ids)}). '
+                "Add it to data.attributes."
+            )
