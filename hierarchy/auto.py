@@ -43,6 +43,8 @@ class Candidates:
         self.bottom_up = pool.bottom_up[index]
         self.gram = Gram(pool.membership, pool.per_leaf["volume"][:, index].astype(np.float64))
         self.gaps = ratio(own - self.bottom_up, self.bottom_up).clip(-1, MAX_GAP)
+        cells = pool.membership.summing.cell_nodes
+        self.swing = np.where(cells[:, None] < 0, 1, ratio(self.bottom_up[cells], self.gram.core.diagonal()[:, None]))
         volume = self.gram.diagonal
         variance, no_factors = np.where(volume > 0, volume, 1), np.empty((len(volume), 0))
         self.solved = solve_gaps(self.gram, variance, no_factors, self.gaps * volume[:, None], tolerance=1e-4)
@@ -52,8 +54,11 @@ class Candidates:
         return weights[1] * self.solved.multipliers + by_node[:, None] * self.gaps
 
     def sums(self, multipliers: Array) -> Array:
-        """What the scaled leaves add up to, taking each aggregate's mix of leaves as steady over the periods."""
-        return self.bottom_up * (1 + ratio(self.gram @ multipliers, self.gram.diagonal[:, None]))
+        """What the scaled leaves add up to.
+
+        Exact for a tree. Where levels cross, the mix of leaves within a finest aggregate is taken as steady over time.
+        """
+        return self.bottom_up + self.gram.rollup @ (self.swing * (self.gram.core @ (self.gram.rollup.T @ multipliers)))
 
 
 class Auto:

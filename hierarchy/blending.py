@@ -5,7 +5,7 @@ import numpy as np
 from hierarchy.evidence import ratio
 from hierarchy.membership import Array
 
-DOUBT = 0.05
+DOUBT = 0.03
 """The gain in score that one window must show to move the weights by one nat away from the prior."""
 
 
@@ -29,13 +29,24 @@ def blend_weights(windows: list[Array], prior: Array) -> Array:
         return prior
     products = np.concatenate(windows)
     doubt = DOUBT / len(windows)
-    weights = prior
-    for _ in range(500):
-        pull = products @ weights
-        slope = ratio(pull, np.sqrt(np.maximum(pull @ weights, 0))[:, None]).mean(axis=0)
-        logits = (np.log(weights) + doubt * np.log(prior) - slope) / (1 + doubt)
-        weights = np.maximum(np.exp(logits - logits.max()), 1e-12)
-        weights /= weights.sum()
+
+    def cost_and_slope(weights: Array) -> tuple[float, Array]:
+        pull, surprise = products @ weights, np.log(weights / prior)
+        score = np.sqrt(np.abs(pull @ weights))
+        return score.mean() + doubt * weights @ surprise, ratio(pull, score[:, None]).mean(axis=0) + doubt * surprise
+
+    weights, step = prior, 1.0
+    cost, slope = cost_and_slope(weights)
+    for _ in range(1_000):
+        trial = np.maximum(weights * np.exp(step * (slope.min() - slope)), 1e-12)
+        trial /= trial.sum()
+        trial_cost, trial_slope = cost_and_slope(trial)
+        if trial_cost > cost + 1e-14:
+            step /= 2
+        elif np.abs(trial - weights).max() < 1e-10 * step:
+            break
+        else:
+            weights, cost, slope, step = trial, trial_cost, trial_slope, min(1.2 * step, 1 / doubt, 20)
     return weights
 
 

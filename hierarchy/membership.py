@@ -13,6 +13,9 @@ from hierarchy.errors import HierarchyError
 
 Array = NDArray[Any]
 
+BLOCK = 64
+"""Columns summed at once, so that the Float64 copy stays small."""
+
 
 @dataclass(frozen=True)
 class Partial:
@@ -42,6 +45,8 @@ class Summing:
     """`(touched, cells)`"""
     cells: sparse.csc_array
     """`(cells, leaves)`"""
+    cell_nodes: Array
+    """`(cells,)`: the aggregate that each cell is, or -1 for one that holds the leaves that skip a level."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +69,12 @@ class Membership:
         """Sum `(leaves, ...)` into the touched aggregates, in Float64. NaN counts as 0."""
         if len(values) != len(self):
             raise HierarchyError(f"There are {len(self):,} leaves but {len(values):,} rows of values. Give one each.")
-        flat = np.array(values, dtype=np.float64, order="C").reshape(len(self), prod(values.shape[1:]))
-        np.copyto(flat, 0, where=np.isnan(flat))
-        sums = self.summing.rollup @ (self.summing.cells @ flat)
+        flat = values.reshape(len(self), prod(values.shape[1:]))
+        sums = np.empty((len(self.summing.rows), flat.shape[1]))
+        for start in range(0, flat.shape[1], BLOCK):
+            block = np.array(flat[:, start : start + BLOCK], dtype=np.float64, order="C")
+            np.copyto(block, 0, where=np.isnan(block))
+            sums[:, start : start + BLOCK] = self.summing.rollup @ (self.summing.cells @ block)
         return Partial(self.summing.rows, sums.reshape(len(sums), *values.shape[1:]))
 
     def spread(self, values: Array) -> Array:
@@ -79,7 +87,7 @@ class Membership:
         rows = np.concatenate([np.empty(0, np.int32), *touched])
         finest: list[tuple[Array, int, int]] = []  # Each leaf's cell, the number of cells, and the first one's place.
         links = [np.empty((2, 0), np.int32)]
-        cells = 0
+        cell_nodes = np.empty(0, np.int32)
         for level in np.argsort([-len(nodes) for nodes in touched], kind="stable"):
             nodes = self.nodes[level]
             for cell, count, first in finest:  # noqa: B007
@@ -87,15 +95,16 @@ class Membership:
                     break
             else:
                 parent = np.append(touched[level], -1)  # The last cell holds the leaves that skip this level.
-                first, cells = cells, cells + len(parent)
+                first, cell_nodes = len(cell_nodes), np.append(cell_nodes, parent)
                 finest.append((_positions(parent, nodes), len(parent), first))
             (kept,) = np.nonzero(parent >= 0)
             links.append(np.stack([np.searchsorted(rows, parent[kept]), first + kept]).astype(np.int32))
         row, column = np.concatenate(links, axis=1)
-        rollup = sparse.csr_array((np.ones(len(row)), (row, column)), shape=(len(rows), cells))
+        rollup = sparse.csr_array((np.ones(len(row)), (row, column)), shape=(len(rows), len(cell_nodes)))
         indices = np.array([cell + first for cell, _, first in finest], np.int32).T.ravel()
         starts = np.arange(len(self) + 1, dtype=np.int32) * len(finest)
-        return Summing(rows, rollup, sparse.csc_array((np.ones(len(indices)), indices, starts), (cells, len(self))))
+        cells = sparse.csc_array((np.ones(len(indices)), indices, starts), (len(cell_nodes), len(self)))
+        return Summing(rows, rollup, cells, cell_nodes)
 
 
 def parents(children: Array, count: int, nodes: Array) -> Array | None:

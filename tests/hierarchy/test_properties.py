@@ -138,7 +138,7 @@ def test_a_reconciled_hindcast_is_the_forecast_that_the_other_windows_give(metho
     hindcast, nodes = solved(method, case).hindcast[:, 0], case.nodes
     case.nodes = Evidence(nodes.hindcast[:, 0], nodes.hindcast[:, 1:], nodes.actual[:, 1:], nodes.history_mean)
     expected = case.reconcile(method, nonnegative=False).aggregates.clip(0)
-    np.testing.assert_allclose(hindcast, expected, rtol=0.02 if method == "auto" else 1e-4)
+    np.testing.assert_allclose(hindcast, expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("method", METHODS)

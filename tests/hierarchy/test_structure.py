@@ -38,8 +38,8 @@ def test_shards_sums_add_up_to_the_dense_product(seed):
     shards = list(ids.iter_slices(6))
     structure = Structure.from_leaves((distinct_nodes(shard, CROSSED) for shard in shards), CROSSED)
     assert structure.nodes.equals(Structure.from_leaves(ids.reverse(), CROSSED).nodes)
-    values = np.where(rng.random((len(ids), 2, 3)) < 0.2, np.nan, rng.random((len(ids), 2, 3)))
-    matrix, sums = summing_matrix(structure, ids), np.zeros((len(structure), 2, 3))
+    values = np.where(rng.random((len(ids), 2, 40)) < 0.2, np.nan, rng.random((len(ids), 2, 40)))
+    matrix, sums = summing_matrix(structure, ids), np.zeros((len(structure), 2, 40))
     for number, shard in enumerate(shards):
         rows = slice(6 * number, 6 * number + 6)
         partial = structure.locate(shard).sum(values[rows])
