@@ -11,7 +11,7 @@ from engine.arrays import Floats, Ints
 from engine.ingest import stock_tables
 from engine.ingest.dataset import Stored
 from engine.ingest.findings import Findings
-from engine.ingest.folding import Walk, sum_sales
+from engine.ingest.folding import sum_sales
 from engine.ingest.known_ahead import DriverType, KnownAhead
 from engine.ingest.lifecycle import apply_lifecycle
 from engine.ingest.packing import Packed
@@ -88,26 +88,20 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
-    return Assembled(keys.height, findings, tallies, trade, joined)  # type: ignore[arg-type]
+    return Assembled(keys.height, findings, tallies, trade, joined)
 
 
 def _sales(
     table: ShardTable, keys: pl.DataFrame, target: str, periods: Periods, findings: Findings
 ) -> tuple[Floats, dict[str, Floats]]:
-    """`(series, history)` sums, and their tallies."""
-    # A spare last series takes the rows of those that begin after the horizon, so that they are accounted for.
-    group, series = table.group_of(keys), np.full(table.groups.count, keys.height, np.int32)
-    series[group[group >= 0]] = np.flatnonzero(group >= 0)
-    walk = Walk.of(table.rows, series[table.groups.of_label], keys.height + 1, unique=False)
-    sales, tallies = sum_sales(walk, table.rows.numbers[target], periods)
+    """`(series, history)` sums. The tallies also cover the rows of series that begin after the horizon."""
+    sales, tallies = sum_sales(table.walk, table.rows.numbers[target], periods)
+    group = table.group_of(keys)
     findings.add("rows_after_as_of", tallies["rows_after"].sum())
-    for name, tally in {
-        "duplicate_rows_summed": "duplicates",
-        "return_rows": "returns",
-        "empty_targets": "empty",
-    }.items():
-        findings.add_series(name, tallies[tally][:-1], keys)
-    return sales[:-1], tallies
+    findings.add_series("duplicate_rows_summed", tallies["duplicates"][group], keys)
+    findings.add_series("return_rows", tallies["returns"][group], keys)
+    findings.add_series("empty_targets", tallies["empty"][group], keys)
+    return sales[group], tallies
 
 
 def _count_settled(

@@ -33,7 +33,7 @@ def encode(column: pl.Series) -> Coded:
 
 def number(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
     """Number the distinct tuples of codes in order of appearance: each row's number, and each number's first row."""
-    numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int32)
+    numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int64)
     if not rows:
         return numbers, firsts
     for column in columns:
@@ -41,7 +41,7 @@ def number(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
         if low < high:
             tuples = len(firsts) * (high - low + 1)
             slots = np.zeros(min(tuples, 1 << (2 * rows).bit_length()), np.int32)
-            firsts, keys = np.empty(rows, np.int32), np.empty(rows, np.int64)
+            firsts, keys = np.empty(rows, np.int64), np.empty(rows, np.int64)
             column = read_only(column, np.int32)
             firsts = firsts[: _refine(numbers, column, low, high - low + 1, len(slots) == tuples, slots, keys, firsts)]
     return numbers, firsts
@@ -56,19 +56,21 @@ def tally(codes: Ints, size: int, low: int = 0) -> Ints:
 
 def arrange(codes: Ints, starts: Ints) -> Ints:
     """A stable counting sort: the order of rows that puts those of code `c` together, from `starts[c]` on."""
-    order = np.empty(len(codes), np.int64)
-    _arrange(read_only(codes, np.int32), starts.astype(np.int64), order)
+    order = np.empty(len(codes), np.int32)
+    _arrange(read_only(codes, np.int32), starts.astype(np.int32), order)
     return order
 
 
 def bounds(counts: Ints) -> Ints:
-    """`(len(counts) + 1,)` int64: where each run starts, then where the last ends."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    """`(len(counts) + 1,)` int32: where each run starts, then where the last ends."""
+    edges = np.zeros(len(counts) + 1, np.int32)
+    edges[1:] = counts
+    return np.cumsum(edges, dtype=np.int32, out=edges)
 
 
 def read_only(array: Ints, dtype: type) -> Ints:
     """Numba compiles again for a read-only array, so kernels are given all their inputs that way."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: Ints = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 

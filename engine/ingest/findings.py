@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ WORDING = {
     "empty_rows_skipped": "Empty lines, skipped",
     "repeated_headers_skipped": "Repeated header lines, skipped",
     "total_rows_skipped": "Lines of totals, skipped",
+    "rows_outside_calendar": "Rows for a week or month that the calendar table lacks, left out",
     "rows_after_as_of": "Sales rows after the as-of date, whose units were not used",
     "duplicate_rows_summed": "Sales rows that repeat a series and date, which were summed",
     "return_rows": "Negative rows (returns), netted against the sales of their period",
@@ -48,7 +50,7 @@ class Findings:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[str]] = field(default_factory=dict)
 
-    def add(self, name: str, count: float, examples: Sequence[str] = ()) -> None:
+    def add(self, name: str, count: SupportsInt, examples: Sequence[str] = ()) -> None:
         if count:
             self.counts[name] += int(count)
             self.examples[name] = sorted({*self.examples.get(name, ()), *examples})[:EXAMPLES]

@@ -1,7 +1,7 @@
 """Cheap fingerprints of a job's inputs, which change whenever a file does."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel
 
@@ -22,11 +22,15 @@ def input_fingerprints(job: Job) -> dict[str, str]:
 
 def _sources(section: BaseModel, prefix: str) -> Iterator[tuple[str, Any]]:
     """Found by their type, so that a new setting cannot be forgotten here."""
-    for name, declared in type(section).__annotations__.items():
-        value = getattr(section, name, None)
+    for name, declared in get_type_hints(type(section), include_extras=True).items():
+        value = getattr(section, name) if name in type(section).model_fields else None
         if isinstance(value, BaseModel):
             yield from _sources(value, f"{prefix}{name}.")
-        elif declared == list[Source]:
-            yield from ((f"{prefix}{name}[{place}]", source) for place, source in enumerate(value or ()))
-        elif declared in (Source, Source | None) and value is not None:
+        elif isinstance(value, list) and _holds_source(declared):
+            yield from ((f"{prefix}{name}[{place}]", source) for place, source in enumerate(value))
+        elif value is not None and _holds_source(declared):
             yield prefix + name, value
+
+
+def _holds_source(declared: Any) -> bool:
+    return declared == Source or any(map(_holds_source, get_args(declared)))

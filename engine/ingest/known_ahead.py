@@ -11,7 +11,7 @@ import polars as pl
 from engine.arrays import Floats, Ints, kernel
 from engine.errors import InputError
 from engine.ingest.findings import Findings
-from engine.ingest.folding import Folded, Walk, fold
+from engine.ingest.folding import Folded, fold
 from engine.ingest.ids import describe
 from engine.ingest.periods import Periods, date_of, day_number
 from engine.ingest.series import ShardTable
@@ -123,13 +123,11 @@ class KnownAhead:
         return values, before
 
     def _layer(self, table: ShardTable, name: str, last_day: int, type_: DriverType | None) -> tuple[Floats, Floats]:
-        rows, layout, periods = table.rows, table.layout, self.periods
+        rows, layout, periods, walk = table.rows, table.layout, self.periods, table.walk
         length = int(periods.of(np.array(last_day))) + 1
         if not layout.date:
             last_day = day_number(periods.timeline.first)
-            rows = replace(rows, day=np.full_like(rows.day, last_day))
-        # A spare last group, with no rows, serves the series that the table lacks.
-        walk = Walk.of(rows, table.groups.of_label, table.groups.count + 1, unique=layout.role != "sales")
+            walk = replace(walk, rows=replace(rows, day=np.full_like(rows.day, last_day)))
         weights = rows.numbers[self.data.target] if layout.role == "sales" and name == self.data.price else None
         highest = type_ is not None and type_.kind != "number"
         folded = fold(walk, self._values(table, name, last_day, type_), periods, last_day, highest, weights)

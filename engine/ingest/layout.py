@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from engine.errors import InputError
+from engine.ingest.calendars import Calendar, find_calendars
 from engine.job import Job
 from engine.job.data import Data, plain_name
 from engine.job.stock import INVENTORY_COLUMNS
@@ -25,15 +26,20 @@ class Layout:
     gives: tuple[str, ...] = ()
     """Text that is constant within a series: attributes, and columns that later tables are joined on."""
     values: Mapping[str, Kind] = field(default_factory=dict)
+    calendar: Calendar | None = None
+    """Where its dates come from, if it has only week numbers or the like."""
 
     @property
     def kinds(self) -> dict[str, Kind]:
+        """Of the columns to read."""
         dated: dict[str, Kind] = {self.date: "date"} if self.date else {}
+        if self.calendar:
+            dated = {self.calendar.column: "id"}
         return {**dict.fromkeys((*self.on, *self.gives), "id"), **dated, **self.values}
 
     @property
     def text(self) -> list[str]:
-        return [name for name, kind in self.kinds.items() if kind == "id"]
+        return [*self.on, *self.gives, *(name for name, kind in self.values.items() if kind == "id")]
 
     def has_all(self, columns: Sequence[str]) -> bool:
         return set(columns) <= set(self.on)
@@ -43,22 +49,21 @@ def open_tables(job: Job) -> list[tuple[Layout, Table]]:
     """The sales come first, and every table after those that it is joined through."""
     data = job.data
     sales = _named(open_sales(data), data.sales, "data.sales")
-    layout = Layout(sales.name, "sales", tuple(data.keys), data.date, values={data.target: "number"})
-    opened = [(replace(layout, values={**layout.values, **_known_ahead(sales, data)}), sales)]
+    values: dict[str, Kind] = {data.target: "number", **_known_ahead(sales, data)}
+    opened = [(Layout(sales.name, "sales", tuple(data.keys), data.date, values=values), sales)]
     waiting = [_named(open_table(source, data), source, f"data.tables[{i}]") for i, source in enumerate(data.tables)]
+    calendars = find_calendars(sales, waiting, data)
     waiting.sort(key=lambda table: (table.has(data.date), bool(_known_ahead(table, data))))
     while waiting:
-        table = next((t for t in waiting if t.has(data.date) or _joined_on(t, opened, data)), None)
-        if table is None:
+        layouts = (_side_layout(table, [other for _, other in opened], calendars, data) for table in waiting)
+        place, layout = next(((i, lay) for i, lay in enumerate(layouts) if lay.date or lay.on), (0, None))
+        if layout is None:
             raise InputError(
                 f"{waiting[0].name} shares no column with the other tables, so it cannot be joined. It has "
                 f"{', '.join(waiting[0].columns[:20])}. Name a column as the sales do ({', '.join(data.keys)}, "
                 f"{data.date}), or take the table out of data.tables."
             )
-        waiting = [other for other in waiting if other is not table]
-        date = data.date if table.has(data.date) else None
-        on = _joined_on(table, opened, data)
-        opened.append((Layout(table.name, "side", on, date, values=_known_ahead(table, data)), table))
+        opened.append((layout, waiting.pop(place)))
     opened = _with_text_given([*opened, *_special_tables(job)], data)
     _require_columns(opened, data)
     return _with_drivers_settled([(lay, t) for lay, t in opened if lay.gives or lay.values or lay.has_all(data.keys)])
@@ -84,16 +89,21 @@ def _known_ahead(table: Table, data: Data) -> dict[str, Kind]:
     return {column: kind for column, kind in kinds.items() if column and table.has(column)}
 
 
-def _joined_on(table: Table, opened: list[tuple[Layout, Table]], data: Data) -> tuple[str, ...]:
-    keys = tuple(key for key in data.keys if table.has(key))
+def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, Calendar], data: Data) -> Layout:
+    values = _known_ahead(table, data)
+    calendar = next(
+        (c for c in calendars.values() if values and table.has(c.column) and not table.has(data.date)), None
+    )
+    date = data.date if calendar or table.has(data.date) else None
+    on = tuple(key for key in data.keys if table.has(key))
     # Lists of products and of stores may both have a `name`, which joins nothing.
-    describes_ids = keys and not table.has(data.date) and not _known_ahead(table, data)
-    if describes_ids or len(keys) == len(data.keys):
-        return keys
-    spelled = {plain_name(column): column for _, other in reversed(opened) for column in other.columns}
-    spelled |= {plain_name(column): column for column in data.attributes if plain_name(column) in spelled}
-    unclaimed = spelled.keys() - {plain_name(column) for column, role in data.roles if role != "attributes"}
-    return keys + tuple(spelled[name] for name in sorted(unclaimed) if table.has(spelled[name]))
+    describes_ids = on and not date and not values
+    if not describes_ids and len(on) < len(data.keys):
+        spelled = {plain_name(column): column for other in reversed(earlier) for column in other.columns if column}
+        spelled |= {plain_name(column): column for column in data.attributes if plain_name(column) in spelled}
+        claimed = {plain_name(column) for column, role in data.roles if role != "attributes"} | calendars.keys()
+        on += tuple(spelled[name] for name in sorted(spelled.keys() - claimed) if table.has(spelled[name]))
+    return Layout(table.name, "side", on, date, values=values, calendar=calendar)
 
 
 def _special_tables(job: Job) -> list[tuple[Layout, Table]]:
@@ -124,7 +134,7 @@ def _with_text_given(opened: list[tuple[Layout, Table]], data: Data) -> list[tup
     def given(place: int, layout: Layout, table: Table) -> tuple[str, ...]:
         links = [column for later, _ in opened[place + 1 :] for column in later.on]
         wanted = dict.fromkeys([*data.attributes, *links]) if layout.role != "lifecycle" else {}
-        return tuple(c for c in wanted if table.has(c) and c not in layout.on and c not in data.keys)
+        return tuple(c for c in wanted if table.has(c) and c not in (*layout.on, *data.keys, *layout.values))
 
     return [(replace(lay, gives=given(place, lay, table)), table) for place, (lay, table) in enumerate(opened)]
 

@@ -100,11 +100,13 @@ def _infer_frequency(days: Ints, rows: Ints, name: str, locate: Callable[[int], 
     if len(days) < 2:
         return "daily"
     frequency: Frequency
-    months, day_of_month = _months(days), _day_of_month(days)
     on_weekday = _weekdays(days) == np.bincount(_weekdays(days), rows).argmax()
-    one_a_month = len(np.unique(months)) == len(days)
-    if one_a_month and (np.ptp(day_of_month) <= 3 or (day_of_month >= 24).all()) and not on_weekday[:4].sum() > 3:
-        frequency, steps = "monthly", np.diff(months)
+    day_of_month, steps = _day_of_month(days), np.diff(_months(days))
+    on_one_day = not np.ptp(day_of_month) or _is_month_end(days).all()
+    # Such as the last working day, or the first Monday.
+    near_one_day = len(days) >= 3 and (steps == 1).all() and ((day_of_month <= 7).all() or (day_of_month >= 22).all())
+    if on_one_day or near_one_day:
+        frequency = "monthly"
     elif on_weekday.all():
         frequency, steps = "weekly", np.diff(days) // 7
     else:
@@ -132,7 +134,7 @@ def _anchored(frequency: Frequency, days: Ints, data: Data, horizon: int) -> Tim
     if frequency == "monthly":
         day_of_month = _day_of_month(days)
         same_day = not np.ptp(day_of_month) and day_of_month[0] <= 28 and not _is_month_end(days).all()
-        month_end = not same_day and bool((day_of_month >= 24).all()) and len(np.unique(_months(days))) == len(days)
+        month_end = not same_day and bool((day_of_month >= 22).all()) and len(np.unique(_months(days))) == len(days)
         if month_end:
             first = int(_month_starts(_months(days[0]) + 1)) - 1
         elif not same_day:

@@ -29,8 +29,8 @@ class Repairs:
     @classmethod
     def of(cls, gaps: Gaps, outlets: pl.Series, gaps_are_unobserved: bool) -> "Repairs":
         zeros = gaps.closed_weekdays & gaps_are_unobserved
-        needed = (gaps.own | zeros).any(axis=1)
-        return cls(gaps.chain, outlets.filter(needed).to_frame(), gaps.own[needed], zeros[needed])
+        needed = np.flatnonzero((gaps.own | zeros).any(axis=1))
+        return cls(gaps.chain, outlets.gather(needed).to_frame(), gaps.own[needed], zeros[needed])
 
     def apply(self, sales: Floats, ids: pl.DataFrame, alive: Flags | None) -> None:
         """Changes `sales`, which is `(series, history)`. `alive` has that shape, and is needed if there are zeros."""

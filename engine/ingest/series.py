@@ -11,6 +11,7 @@ from engine.arrays import Ints
 from engine.errors import InputError
 from engine.ingest.codes import number
 from engine.ingest.findings import Findings
+from engine.ingest.folding import Walk
 from engine.ingest.ids import describe, distinct, find
 from engine.ingest.layout import Layout
 from engine.ingest.periods import Periods
@@ -21,7 +22,7 @@ from engine.panel import UNKNOWN
 NEVER = np.iinfo(np.int32).max
 
 
-@dataclass(frozen=True)
+@dataclass
 class ShardTable:
     """The rows of one table that a shard has read."""
 
@@ -29,6 +30,7 @@ class ShardTable:
     rows: Rows
     counted: bool
     """False where another shard reads the same rows and counts them."""
+    _group_of_series: Ints | None = None
 
     @cached_property
     def groups(self) -> Groups:
@@ -42,11 +44,17 @@ class ShardTable:
         np.minimum.at(first, self.groups.of_label, self.rows.first_day)
         return first
 
+    @cached_property
+    def walk(self) -> Walk:
+        """With a spare last group that has no rows, for the series that the table lacks."""
+        return Walk.of(self.rows, self.groups.of_label, self.groups.count + 1, unique=self.layout.role != "sales")
+
     def group_of(self, ids: pl.DataFrame) -> Ints:
-        """`(series,)`: the group that each series joins, or -1."""
-        if not self.groups.count:
-            return np.full(ids.height, -1, np.int32)
-        return find(ids, self.groups.ids, self.layout.on)
+        """`(series,)`: the group that each series joins, or -1. A shard has one list of series, so this is kept."""
+        if self._group_of_series is None:
+            none = np.full(ids.height, -1, np.int32)
+            self._group_of_series = find(ids, self.groups.ids, self.layout.on) if self.groups.count else none
+        return self._group_of_series
 
 
 def find_series(tables: Sequence[ShardTable], keys: Sequence[str], periods: Periods) -> tuple[pl.DataFrame, Ints]:
@@ -77,6 +85,8 @@ def describe_series(
             columns[name] = columns[name].fill_null(given) if name in columns else given
         if table.layout.role == "side":
             findings.add_series("unmatched_ids", group < 0, keys, f" in {table.layout.name}")
+            if table.counted and not table.layout.date and not table.layout.values:
+                findings.add("duplicate_table_values", len(table.rows.day) - table.rows.labels, [table.layout.name])
     for name in data.attributes:
         findings.add_series("unknown_attributes", columns[name].is_null().to_numpy(), keys, f' has no "{name}"')
         columns[name] = columns[name].fill_null(UNKNOWN)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -11,9 +12,9 @@ from engine.arrays import Floats, Ints
 from engine.errors import InputError
 from engine.hashing import stable_hash
 from engine.ingest.census import Census, Sketch
-from engine.ingest.codes import Coded, arrange, bounds, encode, number, raw_codes, tally
+from engine.ingest.codes import Coded, arrange, bounds, number, raw_codes, tally
 from engine.ingest.layout import Layout
-from engine.ingest.pieces import BUCKETS, SHARED, Piece, write_piece
+from engine.ingest.pieces import BUCKETS, SHARED, Piece, narrow, write_piece
 from engine.ingest.rows import Rows
 from engine.job.data import Data
 from engine.panel import UNKNOWN
@@ -32,8 +33,10 @@ class Spill:
 
 
 def spill_part(part: Part, layout: Layout, data: Data, split_on: Sequence[str], store: Store, name: str) -> Spill:
-    pieces, censuses, skipped, rows_before = [], [], Counter[str](), 0
-    for batch in _gathered(part.batches(layout.kinds, skipped)):
+    pieces: list[Piece] = []
+    censuses, skipped, rows_before = [], Counter[str](), 0
+    batches = part.batches(layout.kinds, skipped)
+    for batch in _gathered(layout.calendar.dated(batches, data.date, skipped) if layout.calendar else batches):
         if layout.date and (undated := batch.get_column(layout.date).is_null()).any():
             where = part.describe_row(rows_before + undated.arg_true()[0])
             raise InputError(f'{where}: "{layout.date}" is empty. Give the row a date, or remove it.')
@@ -70,22 +73,30 @@ def _with_ids(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, int]:
 
 def _by_bucket(batch: pl.DataFrame, layout: Layout, split_on: Sequence[str]) -> tuple[Rows, Ints]:
     """The rows with their labels in order of bucket, and each label's bucket."""
-    text = [batch.get_column(name) for name in layout.text]
-    label, firsts = number([raw_codes(column) for column in text], batch.height)
-    coded = {column.name: encode(column.gather(firsts)) for column in text}
-    bucket = _buckets(coded, split_on) if layout.has_all(split_on) else np.full(len(firsts), SHARED, np.int16)
+    raw = {name: raw_codes(batch.get_column(name)) for name in layout.text}
+    label, firsts = number(list(raw.values()), batch.height)
+    text = {}
+    for name, column in raw.items():
+        codes, first_labels = number([column.take(firsts)], len(firsts))
+        text[name] = Coded(codes, batch.get_column(name).gather(firsts[first_labels]).cast(pl.String))
+    bucket = _buckets(text, split_on) if layout.has_all(split_on) else np.full(len(firsts), SHARED, np.int16)
 
-    ranked = np.argsort(bucket, kind="stable")
-    edges = bounds(tally(label, len(firsts))[ranked])
-    starts = np.empty(len(firsts), np.int64)
-    starts[ranked] = edges[:-1]
-    order = arrange(label, starts)
-    # Side tables may hold costs, which are worth their full precision. Dated values end up as float32 anyway.
-    precision = np.float32 if layout.date else np.float64
-    numbers = {c.name: _narrow(c, precision).take(order) for c in batch.iter_columns() if c.name not in coded}
+    order = ranked = np.argsort(bucket, kind="stable")
+    edges = np.arange(batch.height + 1, dtype=np.int32)
+    if len(firsts) < batch.height:
+        edges, starts = bounds(tally(label, len(firsts))[ranked]), np.empty(len(firsts), np.int64)
+        starts[ranked] = edges[:-1]
+        order = arrange(label, starts).astype(np.intp)
+    numbers = {c.name: _compact(c, layout).take(order) for c in batch.iter_columns() if c.name not in text}
     day = numbers.pop(layout.date) if layout.date else np.zeros(batch.height, np.uint8)
-    ordered = {name: replace(column, codes=column.codes[ranked]) for name, column in coded.items()}
-    return Rows(ordered, edges, day, numbers), bucket[ranked]
+    ordered = {name: replace(column, codes=column.codes.take(ranked)) for name, column in text.items()}
+    return Rows(ordered, edges, day, numbers), bucket.take(ranked)
+
+
+def _compact(column: pl.Series, layout: Layout) -> Floats:
+    values = narrow(column.to_physical().to_numpy())
+    # Dated values end up as float32 anyway. Undated ones may be costs, which are worth their full precision.
+    return values.astype(np.float32) if layout.date and values.itemsize > 4 else values
 
 
 def _buckets(text: Mapping[str, Coded], split_on: Sequence[str]) -> Ints:
@@ -102,20 +113,7 @@ def _hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
         (stable_hash(text[name].words.to_frame()) * np.uint64(2 * place + 1)).take(text[name].codes)
         for place, name in enumerate(columns)
     )
-    return sum(hashes, start=np.uint64(0))  # type: ignore[return-value]
-
-
-def _narrow(column: pl.Series, precision: type) -> Floats:
-    """The smallest dtype that loses nothing: most units fit a byte, and dates two."""
-    values = column.to_physical().to_numpy()
-    low, high = values.min(initial=0), values.max(initial=0)
-    for dtype in (np.uint8, np.int16):
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            narrow = values.astype(dtype, copy=False)
-            if values.dtype.kind != "f" or np.array_equal(narrow, values):
-                return narrow
-            break
-    return values.astype(precision, copy=False)
+    return reduce(np.add, hashes)
 
 
 def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
@@ -130,7 +128,7 @@ def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
             targets = by_day - tally(day[np.isnan(target)], len(by_day), low)
     dated = np.flatnonzero(by_day)
 
-    sketches = {}
+    sketches: dict[tuple[str, ...], Sketch] = {}
     if layout.has_all(data.keys):
         sketches = {(key,): Sketch.of(stable_hash(rows.text[key].words.to_frame())) for key in data.keys}
         series = _hashes(rows.text, data.keys)

@@ -1,0 +1,89 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from engine.ingest import ingest, input_fingerprints, pieces, spill, split
+from engine.ingest.check import check
+from engine.runtime import open_workspace
+from tests.ingest.jobs import assert_same, day, ingested, job_for, long, table
+
+UNITS = np.random.default_rng(0).poisson(3, (2200, 10)).astype(float)
+
+
+def write_by(column, sales, folder):
+    folder.mkdir()
+    for (value,), part in sales.partition_by(column, as_dict=True).items():
+        part.write_parquet(folder / f"{value}.parquet")
+    return str(folder)
+
+
+def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
+    sales = long(UNITS, stores=2)
+    plan = sales.filter(pl.col("units") > 5).select("sku", date=pl.col("date").dt.offset_by("2d"), promo=1).unique()
+    stores = table("store region", ("s0", "north"), ("s0", "north"))
+    settings = {"tables": [plan, stores], "drivers": ["promo"], "attributes": ["region"]}
+    whole = ingested(sales, run={"workers": 1}, **settings)
+    assert_array_equal(whole.panel.sales, UNITS)
+
+    monkeypatch.setattr("engine.readers.limits.BATCH_ROWS", 5000)
+    monkeypatch.setattr(spill, "PIECE_ROWS", 8000)
+    monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 200)
+    sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
+    layouts = [write_by(column, sales, tmp_path / column) for column in ("store", "date")]
+    for source in (*layouts, str(tmp_path / "unsorted.csv")):
+        sharded = ingested(source, run={"shard_size": 450}, **settings)
+        assert len(sharded.dataset.shards) >= 5
+        assert_same(whole.panel, sharded.panel)
+        assert sharded.dataset.findings == whole.dataset.findings
+        assert sharded.dataset.accounting == whole.dataset.accounting
+
+
+@pytest.mark.parametrize("stores", [2, 1100, 50])
+def test_shards_are_even_and_keep_the_key_with_many_values_together(tmp_path, stores):
+    job = job_for(long(UNITS[:, :2], stores), run={"shard_size": 600, "workers": 1})
+    with open_workspace(job, tmp_path, "") as work:
+        dataset = ingest(job, work, None, 2)
+        ids = [dataset.ids(shard) for shard in dataset.shards]
+    assert all(400 < frame.height < 700 for frame in ids)
+    if stores != 50:
+        assert sum(frame["sku" if stores == 2 else "store"].n_unique() for frame in ids) == 1100
+
+
+def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_path, monkeypatch):
+    sales, folder = long(UNITS[:20], stores=2), tmp_path / "sales"
+    write_by("date", sales.filter(pl.col("date") < day(9)), folder)
+    ingested(str(folder), out=tmp_path / "out")
+    sales.filter(date=day(9)).write_parquet(folder / f"{day(9)}.parquet")
+    sales.filter(date=day(3)).with_columns(units=1000).write_parquet(folder / f"{day(3)}.parquet")
+    (folder / f"{day(0)}.parquet").unlink()
+    fresh = ingested(str(folder))
+
+    read, spill_part = [], split.spill_part
+    monkeypatch.setattr(split, "spill_part", lambda part, *rest: read.append(part.name) or spill_part(part, *rest))
+    assert_same(ingested(str(folder), out=tmp_path / "out").panel, fresh.panel)
+    ingested(str(folder), as_of=5, out=tmp_path / "out")
+    assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
+
+
+def test_every_table_has_a_fingerprint_that_follows_its_content():
+    sales, stock = long(UNITS[:2]), table("sku store on_hand", ("a", "x", 1))
+    one, other = (
+        input_fingerprints(job_for(sales, tables=[sales], stock={"inventory": inventory}))
+        for inventory in (stock, stock.with_columns(on_hand=2))
+    )
+    assert {name: one[name] == other[name] for name in one} == {
+        "data.sales": True,
+        "data.tables[0]": True,
+        "stock.inventory": False,
+    }
+
+
+def test_check_shows_what_a_run_counts():
+    sales = table("sku date units", ("a", 0, 3), ("a", 0, -1), ("a", 3, 1), ("b", 2, 0), ("b", 3, 2))
+    settings = {"tables": [table("sku kind", ("a", "tea"))], "attributes": ["kind"]}
+    checked = check(job_for(sales, **settings))
+    assert checked.counts == ingested(sales, **settings).dataset.counts
+    text = "\n".join(checked.lines())
+    for fact in ("Series: 2.", "daily", "2024-01-01 to 2024-01-04", "50.0%", 'sku "b" in data.tables[0]', "5 read"):
+        assert fact in text
