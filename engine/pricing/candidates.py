@@ -56,7 +56,7 @@ def _check_known(table: pl.DataFrame, setting: str, column: str, known: pl.Serie
 
 def _read(source: str | pl.DataFrame, columns: Mapping[str, str], data: Data | None) -> pl.DataFrame:
     """Text columns of a table, renamed: `columns` maps our name to the user's."""
-    table = open_table(source, data or Data(sales=source, keys=["product"], date="date", target="units"))
+    table = open_table(source, data or Data.model_validate({"sales": source, "date": "date", "target": "units"}))
     frames, rows = [pl.DataFrame(schema=dict.fromkeys(columns, pl.String))], 0
     for batch in (batch for part in table.parts for batch in part.batches(dict.fromkeys(columns.values(), "id"))):
         frames.append(pl.DataFrame({ours: batch[theirs].cast(pl.String) for ours, theirs in columns.items()}))

@@ -1,5 +1,6 @@
 """Each series' demand curve: its coefficients, and the factors that they give any prices and drivers."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -30,6 +31,9 @@ class Curves:
     def promotion(self, plan: Plan) -> Floats | None:
         return self._factor(plan, [k for k, term in enumerate(self.terms) if term.kind != "price"])
 
+    def total(self, plan: Plan) -> Floats:
+        return np.prod([factor for factor in (self.price(plan), self.promotion(plan)) if factor is not None], axis=0)
+
     def _factor(self, plan: Plan, chosen: list[int]) -> Floats | None:
         if not chosen:
             return None
@@ -37,7 +41,7 @@ class Curves:
         for k in chosen:
             effect = self.terms[k].of(plan[self.terms[k].driver], self.usual[:, k, None])
             total += np.multiply(effect, self.coefficients[:, k, None], out=effect)
-        limit = float(np.log(MAX_FACTOR))
+        limit = math.log(MAX_FACTOR)
         return np.exp(total.clip(-limit, limit, out=total), out=total)
 
 

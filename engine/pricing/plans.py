@@ -1,15 +1,26 @@
 """What a run keeps of each shard's curves and planned prices and drivers, so that another plan can be tried."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
+from engine.arrays import Flags, Floats
 from engine.panel import Panel
 from engine.pricing.curves import Curves, Plan
 from engine.pricing.response import Factors
 from engine.pricing.terms import PRICE, Term
 
-CROSS_STRENGTH = "curve:cross_strength"
+
+@dataclass(frozen=True)
+class StoredPlan:
+    """One shard. Arrays over time begin after the origin."""
+
+    ids: pl.DataFrame
+    curves: Curves
+    plan: Plan
+    closed: Flags | None
+    cross_strength: Floats | None
 
 
 def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
@@ -17,19 +28,26 @@ def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
     if factors.curves is None:
         return None
     terms = [*factors.curves.terms, *([] if panel.price is None else [PRICE])]
-    arrays = {_column(term.driver): term.source(panel)[:, panel.timeline.history :] for term in terms}
-    arrays |= {"curve:coefficients": factors.curves.coefficients, "curve:usual": factors.curves.usual}
-    if factors.cross_strength is not None:
-        arrays[CROSS_STRENGTH] = factors.cross_strength
+    future = slice(panel.timeline.history, None)
+    arrays = {
+        **{_column(term.driver): term.source(panel)[:, future] for term in terms},
+        "plan:closed": None if panel.closed is None else panel.closed[:, future],
+        "curve:coefficients": factors.curves.coefficients,
+        "curve:usual": factors.curves.usual,
+        "curve:cross_strength": factors.cross_strength,
+    }
     summary = [column for column in factors.table if column.name not in panel.ids.columns]
-    return panel.ids.hstack([*summary, *(pl.Series(name, values.copy()) for name, values in arrays.items())])
+    kept = [pl.Series(name, values.copy()) for name, values in arrays.items() if values is not None]
+    return panel.ids.hstack([*summary, *kept])
 
 
-def stored_plan(table: pl.DataFrame, terms: Sequence[Term]) -> tuple[Curves, Plan]:
+def stored_plan(table: pl.DataFrame, ids: Sequence[str], terms: Sequence[Term]) -> StoredPlan:
     """Undo `plan_table`."""
-    curves = Curves(tuple(terms), table["curve:coefficients"].to_numpy(), table["curve:usual"].to_numpy())
-    drivers = [term.driver for term in (*terms, PRICE) if _column(term.driver) in table.columns]
-    return curves, {driver: table[_column(driver)].to_numpy() for driver in drivers}
+    arrays = {name: table[name].to_numpy() for name in table.columns if name.startswith(("plan:", "curve:"))}
+    curves = Curves(tuple(terms), arrays["curve:coefficients"], arrays["curve:usual"])
+    plan = {term.driver: arrays[_column(term.driver)] for term in (*terms, PRICE) if _column(term.driver) in arrays}
+    names = pl.DataFrame([table[column] for column in ids])
+    return StoredPlan(names, curves, plan, arrays.get("plan:closed"), arrays.get("curve:cross_strength"))
 
 
 def _column(driver: str | None) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 
 _VARIANCE_LIMITS = (1e-4, 1.0)
-"""A wider scatter of elasticities or log lifts comes from accidents, such as a restocking on the day of a price move."""
+"""A wider scatter of elasticities or log lifts comes from accidents, such as restocking as the price moves."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,10 @@ class Term:
     def is_switch(self) -> bool:
         return self.kind in ("flag", "any_label", "label")
 
+    @property
+    def label(self) -> str:
+        return self.name.removeprefix(f"{self.driver}=")
+
     def source(self, panel: Panel) -> Floats:
         """`(series, periods)`: the price or the driver, as given."""
         values = panel.price if self.driver is None else panel.drivers[self.driver].values
