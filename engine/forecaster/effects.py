@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.arrays import Floats
+from engine.assortment.stockouts import FLAG
 from engine.features.calendar import Design, calendar_design
 from engine.features.events import event_dates, event_lists
 from engine.features.history import sales_and_exposure
@@ -61,7 +62,7 @@ def fit_effects(sample: Panel, job: Job) -> Effects:
     events = event_dates(sample, event_lists(sample), job.holidays)
     design = calendar_design(timeline, timeline, events)
     sales, exposure = sales_and_exposure(sample)
-    drivers = [name for name in sample.drivers if name not in event_lists(sample)]
+    drivers = [name for name in sample.drivers if name not in (*event_lists(sample), FLAG)]
     planned = bool(drivers) or sample.price is not None
 
     calendar, response = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 1000), Response()

@@ -40,21 +40,21 @@ class Ensemble:
         return Prediction(_combine(means, self.weights), variance), np.isnan(means).any(axis=2)
 
 
-def fit_ensemble(names: Sequence[str], method: Method, views: Views) -> Ensemble:
-    """The series of `views` are in random order, so the first of them are a fair sample."""
-    models = [registry.build(name) for name in names]
-    early = [model.fit(views.earlier[0]) for model in models] if views.earlier else []
-    weights = np.full(len(names), 1 / len(names))
-    if len(names) > 1 and method != "simple" and early:
-        seconds = sum(map(registry.seconds_per_series, names)) * len(views.earlier)
-        judged = views.take(slice(int(np.clip(30 / max(seconds, 1e-9), 20, JUDGED))))
-        hindcasts = [
-            [_predict(name, member, panel).mean for panel in judged.earlier]
-            for name, member in zip(names, early, strict=True)
-        ]
-        actual = judged.outcomes().reshape(len(judged.final), -1)
-        weights = fit_weights(method, np.array([np.hstack(windows) for windows in hindcasts]), actual)
-    return Ensemble(names, early, [model.fit(views.final) for model in models], weights)
+def fit_members(names: Sequence[str], panel: Panel) -> list[Predictor]:
+    return [registry.build(name).fit(panel) for name in names]
+
+
+def weigh(names: Sequence[str], method: Method, early: list[Predictor], views: Views) -> Floats:
+    """`(members,)`. The series of `views` are in random order, so the first of them are a fair sample."""
+    if len(names) == 1 or method == "simple" or not early:
+        return np.full(len(names), 1 / len(names))
+    seconds = sum(map(registry.seconds_per_series, names)) * len(views.earlier)
+    judged = views.take(slice(int(np.clip(30 / max(seconds, 1e-9), 20, JUDGED))))
+    hindcasts = [
+        np.hstack([_predict(name, member, panel).mean for panel in judged.earlier])
+        for name, member in zip(names, early, strict=True)
+    ]
+    return fit_weights(method, np.array(hindcasts), judged.outcomes().reshape(len(judged.final), -1))
 
 
 def _predict(name: str, predictor: Predictor, panel: Panel) -> Prediction:

@@ -9,11 +9,12 @@ import polars as pl
 from engine.arrays import Flags
 from engine.assortment import Launcher, fit_launches, treat_stockouts
 from engine.forecaster.effects import Effects, Parts, fit_effects
-from engine.forecaster.ensemble import Ensemble, fit_ensemble
+from engine.forecaster.ensemble import JUDGED, Ensemble, fit_members, weigh
 from engine.forecaster.estimate import Estimate, estimate, whole_units
 from engine.forecaster.hindcasts import Views, view
 from engine.forecaster.spikes import cap_spikes
 from engine.job import Job
+from engine.models.contract import Predictor
 from engine.panel import Panel
 
 
@@ -89,18 +90,30 @@ class Forecaster:
         )
 
 
-def fit_forecaster(sample: Panel, job: Job, origins: tuple[int, ...]) -> Forecaster:
-    early = None
-    if origins:
-        early = fit_effects(_before(sample, origins[0], job), job)
-    lens = Lens(job, early, fit_effects(_treat(sample, job)[0], job))
-    views = lens.prepare(sample, origins).views
-    ensemble = fit_ensemble(job.forecast.models, job.forecast.ensemble, views)
-    first, last = (
-        fit_launches(panel, job.launches, job.data) for panel in ([*views.earlier, views.final][0], views.final)
-    )
-    few = sample.take(slice(2000))
-    return Forecaster(lens, ensemble, (first, last), bool((few.sales > np.floor(few.sales)).any(axis=1).mean() < 0.5))
+@dataclass(frozen=True)
+class Fit:
+    """All that is learned from the sample at one origin."""
+
+    effects: Effects
+    members: list[Predictor]
+    launcher: Launcher
+
+
+def fit_at(origin: int, sample: Panel, job: Job) -> Fit:
+    known = _before(sample, origin, job)
+    effects = fit_effects(known, job)
+    seen = view(known, origin, effects.parts(known).total).until(origin, sample.timeline.horizon)
+    return Fit(effects, fit_members(job.forecast.models, seen), fit_launches(seen, job.launches, job.data))
+
+
+def join_fits(fits: list[Fit], sample: Panel, job: Job, origins: tuple[int, ...]) -> Forecaster:
+    """`fits` are from the first hindcast's origin, if there is one, and from the origin."""
+    early, final, few = fits[0], fits[-1], sample.take(slice(JUDGED))
+    lens = Lens(job, early.effects if origins else None, final.effects)
+    names, members = job.forecast.models, early.members if origins else []
+    weights = weigh(names, job.forecast.ensemble, members, lens.prepare(few, origins).views)
+    ensemble = Ensemble(names, members, final.members, weights)
+    return Forecaster(lens, ensemble, (early.launcher, final.launcher), bool(whole_units(few).mean() > 0.5))
 
 
 def _before(panel: Panel, origin: int, job: Job) -> Panel:

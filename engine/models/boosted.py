@@ -9,12 +9,12 @@ import polars as pl
 from engine.features.table import Layout, feature_table
 from engine.models.contract import Prediction
 from engine.panel import Panel
-from engine.runtime import usable_cores
 
 SETTINGS: dict[str, Any] = {
     "objective": "tweedie", "tweedie_variance_power": 1.1, "learning_rate": 0.1, "num_leaves": 31,
     "min_data_in_leaf": 100, "lambda_l2": 50, "feature_fraction": 0.7, "max_bin": 63,
     "bin_construct_sample_cnt": 30_000, "force_col_wise": True, "deterministic": True, "verbose": -1,
+    "num_threads": 1,  # Fits and shards run side by side. OpenMP threads crawl on a machine that is shared.
 }  # fmt: skip
 TREES = 80
 ROWS = 300_000
@@ -38,8 +38,10 @@ class Boosted:
 
         expected = (table["base"] * table["exposure"]).to_numpy()
         features = table.select(FEATURES).to_numpy()
-        data = lightgbm.Dataset(features, table["sales"].to_numpy() / expected, weight=expected / expected.mean())
-        return BoostedPredictor(layout, lightgbm.train(SETTINGS | {"num_threads": usable_cores()}, data, TREES))
+        data = lightgbm.Dataset(
+            features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=SETTINGS
+        )
+        return BoostedPredictor(layout, lightgbm.train(SETTINGS, data, TREES))
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class BoostedPredictor:
         table = feature_table(panel, self.layout, np.arange(count), np.full(count, timeline.history), steps)
         rates = table["base"].to_numpy()
         if self.booster is not None:
-            rates = rates * self.booster.predict(table.select(FEATURES).to_numpy(order="c"), num_threads=usable_cores())
+            rates = rates * self.booster.predict(table.select(FEATURES).to_numpy(order="c"), num_threads=1)
         mean = np.repeat(rates.reshape(steps.shape), block, axis=1)[:, : timeline.horizon]
         return Prediction(mean if panel.effects is None else mean * panel.effects[:, timeline.history :])
 

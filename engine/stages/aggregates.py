@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.forecaster.aggregates import Sums, aggregate_views, forecast_aggregates
-from engine.forecaster.ensemble import Ensemble, fit_ensemble
+from engine.forecaster.ensemble import Ensemble, Method, fit_members, weigh
 from engine.forecaster.estimate import Estimate
 from engine.models import registry
 from engine.panel import Panel
@@ -75,9 +75,11 @@ def forecast_levels(setting: Setting, sums: Sums, like: Panel, work: Workspace) 
     )
 
 
-def _fit_level(item: tuple[str, list[str]], scratch: Store, method: str) -> Ensemble:
+def _fit_level(item: tuple[str, list[str]], scratch: Store, method: Method) -> Ensemble:
     name, models = item
-    return fit_ensemble(models, method, aggregate_views(*scratch.load(name)))  # type: ignore[arg-type]
+    views = aggregate_views(*scratch.load(name))
+    early = fit_members(models, views.earlier[0]) if views.earlier else []
+    return Ensemble(models, early, fit_members(models, views.final), weigh(models, method, early, views))
 
 
 def _forecast_batch(

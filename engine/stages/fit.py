@@ -2,7 +2,7 @@
 
 import logging
 
-from engine.forecaster.leaves import Forecaster, fit_forecaster
+from engine.forecaster.leaves import Forecaster, fit_at, join_fits
 from engine.models import registry
 from engine.panel import Panel
 from engine.runtime import Workspace, usable_cores
@@ -23,7 +23,8 @@ def fit(setting: Setting, sample: Panel, work: Workspace) -> Forecaster:
             kept: Forecaster = work.cache.load(name)
             if 0 <= (origin - kept.lens.final.fitted.origin).days <= job.run.reuse_models_days:
                 return kept.updated(sample, job)
-    forecaster = work.once("fit", fit_forecaster, sample, job, setting.origins)
+    fits = list(work.map("fit", fit_at, [*setting.origins[:1], sample.timeline.history], sample, job))
+    forecaster = work.once("fit", join_fits, fits, sample, job, setting.origins)
     if job.run.reuse_models_days:
         work.cache.save(name, forecaster)
     return forecaster

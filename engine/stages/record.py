@@ -50,6 +50,7 @@ def describe(
     }
     return {
         "settings": job.model_dump(mode="json"),
+        "settings_given": job.model_dump(mode="json", exclude_unset=True),
         "origin": str(timeline.origin),
         "timeline": {
             "frequency": timeline.frequency,
