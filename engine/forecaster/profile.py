@@ -26,7 +26,7 @@ def fit_profile_variance(panel: Panel) -> float:
 
 def apply_profile(panel: Panel, variance: float, *indices: Floats) -> None:
     """Multiply each of `indices`, `(series, periods)`, in place by what `panel.effects` leaves unexplained."""
-    if variance <= 0:
+    if variance <= 0 or panel.timeline.frequency not in HALF_LIFE:
         return
     timeline = panel.timeline
     sold, due, noise = _by_slot(panel, timeline.season)
