@@ -46,15 +46,16 @@ class Check:
         ]
 
 
-def check(job: Job, as_of: dt.date | None = None, progress: Progress | None = None) -> Check:
-    """Raises the same `InputError` as a run would."""
-    horizon = job.forecast.horizon
+def check(
+    job: Job, as_of: dt.date | None = None, horizon: int | None = None, progress: Progress | None = None
+) -> Check:
+    """Raises the same `InputError` as a run would. `horizon` is for a job whose orders look past its forecast."""
     local = job.model_copy(update={"run": job.run.model_copy(update={"executor": "local"})})
     with (
         tempfile.TemporaryDirectory(prefix="shelfcast-") as folder,
         open_workspace(local, folder, "", progress) as work,
     ):
-        data = ingest(local, work, as_of, horizon)
+        data = ingest(local, work, as_of, horizon or job.forecast.horizon)
     return Check(data.series, data.timeline, data.zero_share, data.findings, data.accounting, data.notes)
 
 

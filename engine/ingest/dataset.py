@@ -65,6 +65,9 @@ class Dataset:
         if self.repairs.zeros.any():
             alive = (np.arange(history) >= stored.start[:, None]) & (True if closed is None else ~closed[:, :history])
         self.repairs.apply(sales, ids, alive)
+        if self.repairs.holidays.any():
+            closed = np.zeros((len(sales), self.timeline.periods), bool) if closed is None else closed
+            closed[:, history:] |= self.repairs.holidays
         return Panel(
             self.timeline,
             self.keys,

@@ -41,6 +41,7 @@ WORDING = {
     "partial_periods": "First or last periods that the rows cover only in part, set aside",
     "chain_closures": "Periods in which the whole chain sold almost nothing, set aside",
     "missing_feeds": "Periods in which one store sold almost nothing, set aside",
+    "yearly_closures_ahead": "Future dates on which the chain has closed every year, forecast as zero",
     "half_loaded_periods": "Last periods that look half loaded, set aside",
 }
 

@@ -34,6 +34,8 @@ class Gaps:
     half_loaded_feeds: Flags
     closed_weekdays: Flags
     """By outlet: the days of a weekday on which it never reports."""
+    holidays: Flags
+    """`(horizon,)`: dates on which the chain was closed in every past year."""
 
     @property
     def chain(self) -> Flags:
@@ -56,7 +58,20 @@ def find_gaps(trade: Trade, periods: Periods) -> Gaps:
     half_loaded = _half_loaded(reporting, (partial | closures)[None], timeline, fewest_series=0)[0]
     half_feeds = _half_loaded(trade, feeds | partial | closures | half_loaded, timeline, fewest_series=BUSY_SERIES)
     closed_weekdays = _closed_weekdays(trade, timeline) | _closed_weekdays(whole, timeline)
-    return Gaps(partial, closures, half_loaded, feeds & ~half_loaded, half_feeds, closed_weekdays)
+    holidays = _yearly_closures(closures, whole, timeline)
+    return Gaps(partial, closures, half_loaded, feeds & ~half_loaded, half_feeds, closed_weekdays, holidays)
+
+
+def _yearly_closures(closures: Flags, whole: Trade, timeline: Timeline) -> Flags:
+    if timeline.frequency != "daily":
+        return np.zeros(timeline.horizon, bool)
+    date = timeline.dates.dt.strftime("%m%d").cast(int).to_numpy()
+    past, future = date[: timeline.history], date[timeline.history :]
+
+    def years(flags: Flags) -> Floats:
+        return np.bincount(past[flags], minlength=1232)[future]
+
+    return (years(closures) >= 2) & (years(~closures & (whole.selling[0] > 0)) == 0)
 
 
 def _one_off_idle(trade: Trade, timeline: Timeline, is_chain: bool) -> Flags:

@@ -66,22 +66,12 @@ def open_tables(job: Job) -> list[tuple[Layout, Table]]:
         opened.append((layout, waiting.pop(place)))
     opened = _with_text_given([*opened, *_special_tables(job)], data)
     _require_columns(opened, data)
-    return _with_drivers_settled([(lay, t) for lay, t in opened if lay.gives or lay.values or lay.has_all(data.keys)])
+    return [(lay, table) for lay, table in opened if lay.gives or lay.values or lay.has_all(data.keys)]
 
 
 def _named(table: Table, source: object, setting: str) -> Table:
     """A frame has no file name, so it goes by its setting."""
     return table if isinstance(source, str) else replace(table, name=setting)
-
-
-def _with_drivers_settled(opened: list[tuple[Layout, Table]]) -> list[tuple[Layout, Table]]:
-    """A driver that is text in one table is text in all, though another may hold only codes that look like numbers."""
-    settled = [table.settle(layout.values) for layout, table in opened]
-    text = {name for kinds in settled for name, kind in kinds.items() if kind == "id"}
-    return [
-        (replace(layout, values={name: "id" if name in text else kind for name, kind in kinds.items()}), table)
-        for (layout, table), kinds in zip(opened, settled, strict=True)
-    ]
 
 
 def _known_ahead(table: Table, data: Data) -> dict[str, Kind]:

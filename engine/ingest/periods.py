@@ -62,7 +62,7 @@ def find_periods(
         )
     seen = sales.days <= last
     days, rows = sales.days[seen], sales.rows_by_day[seen]
-    _refuse_strays(days, rows, data.date, locate)
+    _refuse_strays(days, rows, data.date, locate, sets_origin=as_of is None)
 
     frequency = data.frequency or _infer_frequency(days, rows, name, locate)
     periods = Periods(_anchored(frequency, days, data, horizon), last)
@@ -76,24 +76,27 @@ def find_periods(
     return replace(periods, partial=_partial_periods(periods, days, rows))
 
 
-def _refuse_strays(days: Ints, rows: Ints, column: str, locate: Callable[[int], str]) -> None:
-    """A few rows far from all others have a mistyped date. A late one moves the origin, so it gets less slack."""
-    gaps, share = np.diff(days), np.cumsum(rows)[:-1] / rows.sum()
-    if len(gaps) < 2:
+def _refuse_strays(days: Ints, rows: Ints, column: str, locate: Callable[[int], str], sets_origin: bool) -> None:
+    """A few rows far from all others have a mistyped date. One that would move the origin gets less slack."""
+    if len(days) < 3:
         return
-    far = gaps > 10 * np.quantile(gaps, 0.9, method="lower")
-    place = np.arange(len(gaps))
-    early = far & (gaps > 3 * 365) & ((share <= 0.01) | (place == 0))
-    late = far & (gaps > 180) & ((share >= 0.99) | (place == len(gaps) - 1) & (share >= 0.9) | (gaps > 20 * 365))
-    late &= ~early & (rows[1:] <= np.maximum(1, np.median(rows) / 2)) & ((np.median(rows) > 1) | (gaps > 300))
-    if early.any() or late.any():
-        stray = np.flatnonzero(early)[-1] if early.any() else np.flatnonzero(late)[0] + 1
-        neighbour, side = (stray + 1, "before") if early.any() else (stray - 1, "after")
-        raise InputError(
-            f'{locate(int(days[stray]))}: "{column}" is {date_of(days[stray])}, '
-            f"{abs(days[stray] - days[neighbour]):,} days {side} the other sales ({date_of(days[neighbour])}). "
-            "Mend the date, or remove the row."
-        )
+    gaps, rows_before = np.diff(days), np.cumsum(rows)[:-1]
+    rows_after, few = rows.sum() - rows_before, max(3, 0.01 * rows.sum())
+    far, years = gaps > 10 * np.quantile(gaps, 0.9, method="lower"), gaps > 3 * 365
+    # A seasonal shop that has just reopened has a full day's rows.
+    lone = (rows[1:] <= np.median(rows) / 2) & (gaps > 180) | (rows[1:] == 1) & (gaps > 300)
+    early = np.flatnonzero(far & years & (rows_before <= few) & (rows_before < rows_after))
+    late = np.flatnonzero(far & (years | lone) & (rows_after <= few) & sets_origin)
+    if len(early):
+        stray, nearest, side, otherwise = days[early[-1]], days[early[-1] + 1], "before", ""
+    elif len(late):
+        stray, nearest, side, otherwise = days[late[0] + 1], days[late[0]], "after", " If it is right, give --as-of."
+    else:
+        return
+    raise InputError(
+        f'{locate(int(stray))}: "{column}" is {date_of(stray)}, {abs(stray - nearest):,} days {side} the other sales '
+        f"({date_of(nearest)}). Mend the date, or remove the row.{otherwise}"
+    )
 
 
 def _infer_frequency(days: Ints, rows: Ints, name: str, locate: Callable[[int], str]) -> Frequency:
@@ -129,7 +132,7 @@ def _infer_frequency(days: Ints, rows: Ints, name: str, locate: Callable[[int], 
 def _anchored(frequency: Frequency, days: Ints, data: Data, horizon: int) -> Timeline:
     """Rows that are already weekly or monthly keep their anchor. Finer ones go to the start of the week or month."""
     first, month_end = int(days[0]), False
-    if frequency == "weekly" and (np.ptp(_weekdays(days)) or "week_start" in data.model_fields_set):
+    if frequency == "weekly" and np.ptp(_weekdays(days)):
         first -= (date_of(first).weekday() - WEEKDAYS.index(data.week_start)) % 7
     if frequency == "monthly":
         day_of_month = _day_of_month(days)

@@ -25,12 +25,14 @@ class Repairs:
     """`(outlets, history)`"""
     zeros: Flags
     """`(outlets, history)`: regular closing days that have no rows."""
+    holidays: Flags
+    """`(horizon,)`: closed in every series."""
 
     @classmethod
     def of(cls, gaps: Gaps, outlets: pl.Series, gaps_are_unobserved: bool) -> "Repairs":
         zeros = gaps.closed_weekdays & gaps_are_unobserved
         needed = np.flatnonzero((gaps.own | zeros).any(axis=1))
-        return cls(gaps.chain, outlets.gather(needed).to_frame(), gaps.own[needed], zeros[needed])
+        return cls(gaps.chain, outlets.gather(needed).to_frame(), gaps.own[needed], zeros[needed], gaps.holidays)
 
     def apply(self, sales: Floats, ids: pl.DataFrame, alive: Flags | None) -> None:
         """Changes `sales`, which is `(series, history)`. `alive` has that shape, and is needed if there are zeros."""
@@ -76,6 +78,10 @@ def explain(gaps: Gaps, outlets: pl.Series, timeline: Timeline, findings: Findin
     note("half_loaded_periods", gaps.half_loaded_feeds, half)
     missing = f"Sales stop for {{}}. That is taken as a missing feed or a short closure: {aside}."
     note("missing_feeds", gaps.feeds, f"{missing} Put a closure that will last in data.lifecycle.")
+    if gaps.holidays.any():
+        dates = ", ".join(map(str, timeline.future.filter(gaps.holidays)))
+        findings.add("yearly_closures_ahead", gaps.holidays.sum(), [dates])
+        notes.append(f"No sales are forecast for {dates}: the chain was closed on that date in every past year.")
     return notes
 
 

@@ -11,10 +11,14 @@ from engine.arrays import Flags, Floats, Ints, kernel
 from engine.ingest.census import Sketch
 from engine.ingest.codes import encode
 from engine.ingest.folding import NO_ROW
+from engine.ingest.packing import Packed
+from engine.ingest.pieces import narrow
 from engine.ingest.split import SplitTable
 from engine.job.data import Data
 
 OUTLET_WORDS = re.compile(r"(store|shop|outlet|branch|site|location|warehouse|depot)[ _]?(id|no|nbr|code|number|name)?")
+MOST_OUTLETS = 5000
+"""With more, only the chain as a whole is watched, so that this reduction stays small."""
 SERIES_TALLIES = ("gaps", "cells_outside", "units_outside", "selling_outside")
 
 
@@ -51,13 +55,22 @@ class Trade:
         sums[:, outlets.codes[len(self.outlets) :]] += other.sums
         return Trade(outlets.words, sums)
 
+    def __reduce__(self) -> tuple:
+        """Every shard's is checkpointed, which unpacked would take gigabytes."""
+        return _unpacked, (self.outlets, narrow(self.units), Packed.of(self.sums[1:]))
+
+
+def _unpacked(outlets: pl.Series, units: Floats, counts: Packed) -> Trade:
+    return Trade(outlets, np.concatenate([units[None], counts.unpack()], dtype=np.float64))
+
 
 def outlet_column(tables: Sequence[SplitTable], data: Data) -> str | None:
     """The column by which sales arrive in feeds: the one named like a store, or else the key with fewest values."""
     if len(data.keys) == 1:
         return next((name for name in data.attributes if OUTLET_WORDS.fullmatch(name.lower())), None)
     values = {key: tables[0].census.sketches.get((key,), Sketch.union([])).size for key in data.keys}
-    return min(data.keys, key=lambda key: (not OUTLET_WORDS.fullmatch(key.lower()), values[key]))
+    outlet = min(data.keys, key=lambda key: (not OUTLET_WORDS.fullmatch(key.lower()), values[key]))
+    return outlet if values[outlet] <= MOST_OUTLETS else None
 
 
 def settle(

@@ -31,6 +31,14 @@ def test_a_one_off_closure_is_unobserved_and_a_weekly_one_is_zero(written_as):
         assert any(str(day(50)) in note for note in dataset.notes)
 
 
+def test_a_date_that_was_closed_every_year_is_closed_again():
+    units = chain(products=4, periods=1085)
+    units[:, :, [359, 724, 360]] = 0  # Two Christmas Days, and one Boxing Day.
+    result = ingested(long(units.reshape(-1, 1085), STORES), horizon=7)
+    assert result.panel.closed.all(axis=0).sum() == result.panel.closed.any(axis=0).sum() == 1
+    assert result.panel.timeline.dates.filter(result.panel.closed[0]).item().isoformat() == "2026-12-25"
+
+
 def test_one_store_may_close_on_sundays():
     units = chain()
     units[:, 1, 6::7] = NAN

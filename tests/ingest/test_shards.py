@@ -66,6 +66,14 @@ def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_
     assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
 
 
+def test_a_driver_that_is_text_in_one_file_is_text_in_all(tmp_path):
+    (tmp_path / "a.csv").write_text("sku,date,units,offer\na,2024-01-01,1,2\n")
+    (tmp_path / "b.csv").write_text("sku,date,units,offer\na,2024-01-02,1,\na,2024-01-03,,bogof\n")
+    offer = ingested(str(tmp_path), keys=["sku"], drivers=["offer"]).panel.drivers["offer"]
+    assert offer.categories == ("2", "bogof")
+    assert_array_equal(offer.values, [[1, 0, 2, 0]])
+
+
 def test_every_table_has_a_fingerprint_that_follows_its_content():
     sales, stock = long(UNITS[:2]), table("sku store on_hand", ("a", "x", 1))
     one, other = (
