@@ -8,6 +8,7 @@ import numpy as np
 from engine.arrays import Flags, Floats, Ints
 from engine.job.stock import Stock
 from engine.panel import Panel
+from engine.stocking.lingering import sums_between
 from engine.stocking.outlook import Outlook
 from engine.stocking.terms import SeriesTerms
 
@@ -37,16 +38,22 @@ def promised(terms: SeriesTerms) -> Flags:
     return ~(np.isnan(terms["service_level"]) & np.isnan(terms["fill_rate"]))
 
 
-def net_underage(underage: Floats, overage: Floats, arrival: Ints, cover: int) -> Floats:
+def net_underage(underage: Floats, overage: Floats, outlook: Outlook, arrival: Ints) -> Floats:
     """The underage cost at which a rule that looks one cycle ahead matches the long-run optimum under lost sales.
 
-    A unit that does not sell is held until the first stock-out. With a lead time, the next orders are placed before
-    that is known, so cycles without a stock-out come in runs and the unit waits longer than one cycle suggests.
+    A unit that does not sell is held until the first stock-out. The orders that follow it are placed before that is
+    known, so cycles without a stock-out come in runs, and the unit waits longer than one cycle suggests. Like the
+    return of a random walk, the wait grows with the root of the number of such orders, up to a bound set by the odds.
+    The two constants are fitted to exact and simulated optima of known distributions (tests/stocking/test_optimum.py).
     """
-    return underage * FUDGE(underage / (overage * cover), arrival / cover)
-
-
-FUDGE = lambda odds, lag: (1 + lag) ** -0.37
+    cover = outlook.cover
+    own = outlook.demand[:, cover]
+    later = (outlook.demand[:, -3] - own) / (outlook.checkpoints[-3] / cover - 1)
+    # Slow or falling demand calls for few further orders.
+    reorders = np.where(outlook.whole, -np.expm1(-later), 1) * np.clip(later / np.maximum(own, 1e-30), 0, 1)
+    blind_orders = reorders * arrival / cover
+    bound = 4 * np.maximum(underage / overage - cover + 1, 1e-9) / cover
+    return underage / np.sqrt(1 + 0.7 * blind_orders * bound / (blind_orders + bound))
 
 
 @dataclass(frozen=True)
@@ -57,21 +64,16 @@ class Costs:
     overage: Floats
     carried: bool
 
-    def worth(self, outlook: Outlook, rows: Ints, sold: Floats) -> Floats:
+    def worth(self, outlook: Outlook, rows: Ints, sold: Floats, lingering: Floats | float = 0) -> Floats:
         """`(rows,)`: the gain from a unit ordered tonight, rather than in the best of the later cycles or never.
 
-        `sold` is `(rows, checkpoints)`: the chance that the unit is wanted by each checkpoint.
+        `sold` is `(rows, checkpoints)`: the chance that the unit is wanted by each checkpoint. `lingering` is
+        another estimate of the time that it is held after its own cycle. Both understate it, so the dearer counts.
         """
         underage, overage, cover = self.underage[rows, None], self.overage[rows, None], outlook.cover
-        unsold = np.clip(1 - sold, 0, 1)
-        held = _periods_held(unsold, outlook.checkpoints, cover) if self.carried else unsold[:, cover:]
-        saved = sold[:, cover:] if outlook.lost else outlook.checkpoints[cover:] - held
-        return np.min(underage * saved - overage * held, axis=1)
-
-
-def _periods_held(unsold: Floats, checkpoints: Ints, cover: int) -> Floats:
-    """Period ends on the shelf, up to the end of each cycle. Between later checkpoints the chance falls geometrically."""
-    logs, gaps = np.log(np.maximum(unsold[:, cover:], 1e-12)), np.diff(checkpoints[cover:])
-    decay = np.maximum(-np.diff(logs, axis=1) / gaps, 1e-12)
-    later = unsold[:, cover:-1] * -np.expm1(-decay * gaps) / np.expm1(decay)
-    return np.cumsum(np.column_stack([unsold[:, 1 : cover + 1].sum(axis=1), later]), axis=1)
+        unsold, ends = np.clip(1 - sold, 0, 1), outlook.checkpoints[cover:]
+        own = unsold[:, 1 if self.carried else cover : cover + 1].sum(axis=1)
+        held = np.cumsum(np.column_stack([own, sums_between(unsold[:, cover:], ends)]), axis=1)
+        gains = underage * (sold[:, cover:] if outlook.lost else ends - held) - overage * held
+        gains[:, 0] -= overage[:, 0] * lingering
+        return gains.min(axis=1)

@@ -8,6 +8,7 @@ from engine.arrays import Floats, Ints
 from engine.job.stock import Stock
 from engine.stocking.costs import Costs, net_underage, promised
 from engine.stocking.flows import Flows
+from engine.stocking.lingering import Lingering
 from engine.stocking.outlook import Outlook, look_ahead
 from engine.stocking.terms import SeriesTerms
 from engine.uncertainty.distribution.search import Falling, first_crossing
@@ -33,11 +34,14 @@ class Decision:
 def decide(stock: Stock, terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> Decision:
     outlook = look_ahead(stock, flows, arrival, cover, terms["lead_time_sd"])
     carried = stock.leftover == "carried"
-    underage, overage = terms["underage_cost"], np.nan_to_num(terms["overage_cost"], nan=1)
+    costs = stated = Costs(terms["underage_cost"], np.nan_to_num(terms["overage_cost"], nan=1), carried)
     if carried and outlook.lost:
-        underage = net_underage(underage, overage, arrival, cover)
-    costs = Costs(underage, overage, carried)
-    ideal = _ideal_order(outlook, terms, costs)
+        costs = replace(stated, underage=net_underage(stated.underage, stated.overage, outlook, arrival))
+    lingering = Lingering.of(flows, outlook, arrival, np.nan_to_num(costs.underage / (costs.overage * cover)))
+    ideal = _ideal_order(outlook, terms, costs, lingering)
+    # A lone unit has no other order to wait behind, so whether to stock a series at all is judged at the stated costs.
+    bare = np.flatnonzero(outlook.whole & (ideal <= 0) & (outlook.stock[1, :, cover] == 0) & ~promised(terms))
+    ideal[bare[stated.worth(outlook, bare, outlook.sells(bare, np.zeros(len(bare)))) > _TIE]] = 1
     costs = _implied_costs(outlook, terms, costs, ideal)
 
     def as_order(level: Floats) -> Floats:
@@ -66,12 +70,13 @@ def round_up(order: Floats, step: Floats) -> Floats:
     return 0 - round_down(-order, step)
 
 
-def _ideal_order(outlook: Outlook, terms: SeriesTerms, costs: Costs) -> Floats:
+def _ideal_order(outlook: Outlook, terms: SeriesTerms, costs: Costs, lingering: Lingering) -> Floats:
     near, cover = outlook.until_next_order(), outlook.cover
     service_level, fill_rate, demand = terms["service_level"], terms["fill_rate"], outlook.demand[:, cover]
+    projected = outlook.projected
     # The search is over the stock after the arrival, so that it can end below what is there already.
-    base = np.maximum(np.where(outlook.whole, np.ceil(outlook.projected), outlook.projected), 0)
-    order = demand + outlook.deviation - outlook.projected
+    base = np.maximum(np.where(outlook.whole, np.ceil(projected), projected), 0)
+    order = demand + outlook.deviation - projected
 
     def solve(chosen: Floats, shortfall: Falling) -> None:
         rows = np.flatnonzero(chosen)
@@ -86,16 +91,21 @@ def _ideal_order(outlook: Outlook, terms: SeriesTerms, costs: Costs) -> Floats:
         unmet = near.unmet(rows, order)
         return np.maximum(unmet[:, cover] - unmet[:, 0], 0) / np.maximum(demand[rows], 1e-9) - 1 + fill_rate[rows]
 
-    def gain(view: Outlook) -> Falling:
-        return lambda rows, order: costs.worth(view, rows, view.sells(rows, order)) / costs.overage[rows]
+    def cycle_gain(rows: Ints, order: Floats) -> Floats:
+        return costs.worth(near, rows, near.sells(rows, order)) / costs.overage[rows]
+
+    def gain(rows: Ints, order: Floats) -> Floats:
+        periods = lingering.periods(rows, steady[rows] - order - outlook.whole[rows])
+        return costs.worth(outlook, rows, outlook.sells(rows, order), periods) / costs.overage[rows]
 
     solve(~np.isnan(fill_rate), unfilled)
     solve(~np.isnan(service_level), lambda rows, order: near.sells(rows, order)[:, cover] - 1 + service_level[rows])
-    solve(by_cost := ~promised(terms), gain(near))
+    solve(by_cost := ~promised(terms), cycle_gain)
+    steady = order.copy()
     # Lingering only ever lowers an order, so it is worked out where the last unit would not pay for it.
     rows = np.flatnonzero(by_cost & (order > 0) & costs.carried)
     last = order[rows] - np.where(outlook.whole[rows], 1, 1e-3 * outlook.deviation[rows])
-    solve(np.isin(np.arange(len(order)), rows[gain(outlook)(rows, last) <= _TIE]), gain(outlook))
+    solve(np.isin(np.arange(len(order)), rows[gain(rows, last) <= _TIE]), gain)
     return order
 
 
