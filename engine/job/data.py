@@ -21,6 +21,8 @@ def plain_name(column: str) -> str:
 def _filled(column: str) -> str:
     if not column.strip():
         raise ValueError("a column's name cannot be empty")
+    if column.startswith("^") and column.endswith("$"):
+        raise ValueError("a name from ^ to $ is a pattern to Polars, so rename the column")
     return column
 
 

@@ -75,7 +75,8 @@ def as_text(values: pl.Series) -> pl.Series:
         return text.str.replace(r"\.0+$", "")
     if values.dtype == pl.Datetime:
         return values.cast(pl.String).str.replace(r" 00:00:00\.0+$", "")
-    return values.cast(pl.String).str.strip_chars()
+    text = values.cast(pl.String).str.replace_all("\xa0", " ", literal=True)
+    return text.str.strip_chars(" \t\r\n\u200b\u202f\u3000\ufeff")
 
 
 def written(values: pl.Series, spelling: Spelling) -> pl.Series:

@@ -85,7 +85,10 @@ def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> De
     with reading(file.name, "CSV"):
         top = next(line_blocks(file, spelling.encoding), b"").decode()
         if "\0" in top:
-            raise InputError(f"{file.name}: is not Parquet, Excel or text. If it is text, set data.encoding.")
+            raise InputError(
+                f"{file.name}: holds NUL bytes, so it is damaged or not a table. "
+                "If it is UTF-16 with no byte-order mark, set data.encoding = utf-16-le."
+            )
         heads = {separator: _head(top, separator) for separator in spelling.separator or SEPARATORS}
     separator = max(heads, key=lambda separator: _fit(heads[separator][0], known))
     head, line_ends = heads[separator]

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
+
 from engine.errors import InputError
 from engine.job import load_job
 from engine.job.data import ONLY_KEY, OUTPUT_COLUMNS, Data, Spelling, plain_name
 from engine.readers.dates import is_date
 from engine.readers.layout import Layout, has, position
+from engine.readers.numbers import parse_flags, parse_numbers
 from engine.readers.sample import Column, Sample, distinct_rows, take_sample
 from engine.readers.table import Table, open_laid_out, spelling_of
 from engine.readers.vocabulary import KNOWN, PHRASES, meanings, words
@@ -147,7 +150,7 @@ def _target(table: str, columns: list[Column]) -> Column:
 
 def _keys(table: str, columns: list[Column], day: list[Column], rows: int) -> list[Column]:
     """Those named as products or places, and then as many others as it takes to leave one row for each period."""
-    possible = [column for column in columns if column.content in ("text", "whole", "date")]
+    possible = [column for column in columns if column.content not in ("number", "other")]
     possible.sort(key=lambda column: (column.meaning == "label", -distinct_rows([column])))
     keys: list[Column] = []
     for meaning in KEY_MEANINGS:
@@ -202,13 +205,9 @@ def _follows(column: Column, keys: list[Column]) -> bool:
 
 
 def _is_share(column: Column) -> bool:
-    return column.content == "flag" or (
-        column.is_numeric and all(_at_most_one(v) for v in column.values.unique().drop_nulls())
-    )
-
-
-def _at_most_one(text: str) -> bool:
-    return text in ("", "0", "1") or text.startswith(("0.", "0,", "1.0", "1,0")) or text.endswith("%")
+    text = column.values.unique().cast(pl.String)
+    shares = parse_flags(text).fill_null(parse_numbers(text, ".")).fill_null(parse_numbers(text, ","))
+    return shares.count() > 0 and shares.is_between(0, 1).all()
 
 
 def _only(columns: list[Column]) -> Column | None:

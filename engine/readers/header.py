@@ -12,6 +12,7 @@ from engine.job.data import plain_name
 from engine.readers.dates import is_date
 from engine.readers.grid import Rows
 
+FOOT_ROWS = 20
 TOTAL = re.compile(r"(grand |overall )?(totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|total g\w+):?", re.I)
 
 
@@ -39,19 +40,22 @@ def data_rows(
     positions: Sequence[int],
     counts: Counter[str],
 ) -> Iterator[Rows]:
-    """Leaves out empty rows, repeats of the header, and a last row of totals. `frames` come with row numbers."""
-    held = []  # a row that is the total if no other follows
+    """Leaves out empty rows, repeats of the header, and the totals and notes at the foot. `frames` come with row numbers."""
+    held: list[Rows] = []  # the foot of the table, if nothing follows
     for frame, numbers in frames:
         frame, numbers = _without_filler(frame, numbers, header, counts)
-        if frame.height:
+        end = frame.height
+        while end > max(0, frame.height - FOOT_ROWS) and _is_foot(frame.row(end - 1), header):
+            end -= 1
+        cells = [frame.to_series(at) for at in positions]
+        if end:
             yield from held
-            end = frame.height - _is_total(frame.row(-1), header)
-            cells = [frame.to_series(at) for at in positions]
-            if end:
-                yield Rows([column[:end] for column in cells], numbers[:end])
-            held = [Rows([column[end:] for column in cells], numbers[end:])] if end < frame.height else []
+            held = []
+            yield Rows([column[:end] for column in cells], numbers[:end])
+        if end < frame.height:
+            held.append(Rows([column[end:] for column in cells], numbers[end:]))
     if held:
-        counts["total_rows_skipped"] += 1
+        counts["footer_rows_skipped"] += sum(len(rows.numbers) for rows in held)
 
 
 def _without_filler(
@@ -77,9 +81,11 @@ def _may_be_filler(probe: pl.Series, name: str) -> bool:
     return bool((probe < "!").any() or (probe == name).any())
 
 
-def _is_total(row: Sequence[object], header: Sequence[str]) -> bool:
-    """A label such as "Total", then only numbers. Having no date is what tells it from a product of that name."""
+def _is_foot(row: Sequence[object], header: Sequence[str]) -> bool:
+    """A note on its own, or a label such as "Total" and then numbers. A product called Total has a date."""
     cells = [text for cell in row if cell is not None and (text := str(cell).strip())]
+    if len(cells) == 1 and filled(header) > 2 and row[0] is not None:
+        return not is_date(cells[0]) and not re.fullmatch(r"[\w./-]+", cells[0])
     if not cells or not TOTAL.fullmatch(cells[0]) or any(is_date(cell) for cell in cells[1:]):
         return False
     undated = len(cells) < filled(header) or any(map(is_date, header))

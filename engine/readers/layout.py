@@ -16,6 +16,7 @@ from engine.readers.delimited import open_delimited
 from engine.readers.files import WORKBOOKS, File, list_files, reading
 from engine.readers.frames import Frame
 from engine.readers.grid import Grid, Rows, constant
+from engine.readers.header import TOTAL
 from engine.readers.wide import Unpivoted, period_columns
 
 Origin = File | pl.DataFrame
@@ -64,7 +65,10 @@ class Layout:
         if not self.value or not self.date:
             return grid
         if self.series:
-            spread = [at for at, column in enumerate(grid.columns) if column and plain_name(column) not in self.known]
+            names = [plain_name(column) for column in grid.columns]
+            spread = [
+                at for at, name in enumerate(names) if name and name not in self.known and not TOTAL.fullmatch(name)
+            ]
             return Unpivoted(grid, spread, self.series, self.value) if spread else grid
         if not has(grid.columns, self.date) and (periods := period_columns(name, grid.columns, self.spelling)):
             return Unpivoted(grid, periods, self.date, self.value)

@@ -15,12 +15,12 @@ def parse_numbers(text: pl.Series, mark: str) -> pl.Series:
     Thousands must be in threes (or India's twos), so that 1,5 is never fifteen.
     """
     group = rf"[{',' if mark == '.' else '.'}\s'’]"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d+)"
     digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    bare = pl.first().str.replace(rf"\s*{CURRENCY}\s*", "").str.replace("[−–]", "-")
+    bare = pl.first().str.normalize("NFKC").str.replace(rf"\s*{CURRENCY}\s*", "").str.replace("[−–]", "-")
     cell = pl.first()
     valid = cell.str.contains(rf"^(?:[-+]? ?{digits}\s?%?|{digits}-|\({digits}\))$")
-    size = cell.str.extract(f"({digits})").str.replace_all(group, "").str.replace(",", ".", literal=True)
+    size = cell.str.strip_chars("()%+- ").str.replace_all(group, "").str.replace(",", ".", literal=True)
     sign = pl.when(cell.str.contains(r"^[-(]|-$")).then(-1).otherwise(1)
     scale = pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
     number = pl.when(valid).then(size.cast(pl.Float64, strict=False) * sign / scale)

@@ -53,6 +53,6 @@ def open_parquet(file: File) -> Parquet:
 
 def _cells(column: pa.ChunkedArray) -> Cells:
     if not pa.types.is_dictionary(column.type):
-        return pl.Series(column)
+        return pl.Series(column).alias("")
     whole = column.combine_chunks()
     return Coded(pl.Series(whole.dictionary), pl.Series(whole.indices))

@@ -99,4 +99,4 @@ def _content(values: pl.Series, spelling: Spelling) -> Content:
     numbers = parse_numbers(text, ".").fill_null(parse_numbers(text, ","))
     if numbers.count() >= enough:
         return "whole" if (numbers % 1 == 0).all() else "number"
-    return "flag" if parse_flags(text).count() == text.len() and text.n_unique() <= 2 else "text"
+    return "flag" if set(parse_flags(text)) == {0, 1} and text.n_unique() == 2 else "text"

@@ -43,7 +43,7 @@ def open_sheet(file: File, sheet: str | None, columns: tuple[str, ...], known: f
         book = fastexcel.read_excel(content)
         name, head = _choose(file.name, book, sheet, known)
         above = 0 if columns else find_header(head, known) + 1
-        body = book.load_sheet(name, header_row=None, skip_rows=above, schema_sample_rows=None).to_polars()
+        body = _body(book, name, above)
     header = list(columns) or [cell.strip().removesuffix(" 00:00:00") for cell in head[above - 1]]
     if body.height and body.width != len(header):
         raise InputError(f"{file.name}: has {body.width} columns, but data.columns names {len(header)}. Name them all.")
@@ -73,6 +73,18 @@ def _choose(
 def _head(book: fastexcel.ExcelReader, name: str) -> list[list[str]]:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=limits.HEAD_ROWS, dtypes="string")
     return [[cell or "" for cell in row] for row in sheet.to_polars().rows()]
+
+
+def _body(book: fastexcel.ExcelReader, name: str, above: int) -> pl.DataFrame:
+    """Columns of numbers or dates keep their type, so that no decimal mark or order of day and month is in doubt."""
+    body = book.load_sheet(name, header_row=None, skip_rows=above, schema_sample_rows=None).to_polars()
+    if not any(column.has_nulls() for column in body):
+        return body
+    # Among numbers, the library takes words such as NA for empty cells. But NA may be a store.
+    text = book.load_sheet(name, header_row=None, skip_rows=above, dtypes="string").to_polars()
+    return pl.DataFrame(
+        [words if words.count() > typed.count() else typed for typed, words in zip(body, text, strict=True)]
+    )
 
 
 def _refuse_if_huge(file: str, size: int) -> None:
