@@ -1,5 +1,6 @@
-"""The checks that every model must pass. Run them on your own with `python -m engine.models.checks package.module:Class`.
+"""The checks that every model must pass.
 
+Run them on your own with `python -m engine.models.checks package.module:Class`.
 Each check is a function of a `Trial`, and raises `AssertionError` with the rule that was broken.
 """
 
@@ -27,14 +28,14 @@ FREQUENCIES = tuple(HISTORY)
 
 
 def example_panel(frequency: Frequency, series: int = 4, seed: int = 0) -> Panel:
-    """Seasonal counts with a price and each kind of driver. Series 1 starts late, and series 2 has gaps and stock-outs."""
+    """Seasonal counts with a price and each kind of driver. Series 1 starts late; 2 has gaps and stock-outs."""
     random = np.random.default_rng(seed)
     timeline = Timeline(frequency, dt.date(2024, 1, 1), HISTORY[frequency], HORIZON)
     shape, history = (series, timeline.periods), timeline.history
     promotion = random.random(shape) < 0.15
     price = np.where(promotion, 1.6, 2.0) + random.choice([0, 0.1], shape)
     season = 1 + 0.2 * np.sin(2 * np.pi * np.arange(timeline.periods) / timeline.season)
-    sales = random.poisson(random.uniform(10, 60, (series, 1)) * season * (1 + 0.3 * promotion))[:, :history] * 1.0
+    sales = random.poisson(np.geomspace(15, 80, series)[:, None] * season * (1 + 0.3 * promotion))[:, :history] * 1.0
     start, in_stock = np.zeros(series, np.int32), np.ones((series, history), np.float32)
     start[1] = history // 3
     sales[1, : start[1]] = price[1, : start[1]] = sales[2, 9:12] = np.nan

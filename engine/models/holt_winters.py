@@ -77,7 +77,9 @@ def _advance(tiles: Floats, table: Floats, cycle: Floats) -> None:
                 adjusted = error / (max(season, FLOOR) if multiplies else one)
                 state[LEVEL + lane] = base + state[ALPHA + lane] * adjusted
                 state[TREND + lane] = (damped if started else trend) + state[BETA + lane] * adjusted
-                seasons[lane] = season + state[GAMMA + lane] * error / (max(base, FLOOR) if multiplies else one)
+                # After a run of zeros the level is tiny, so a factor may grow by at most gamma times itself.
+                divisor = max(base, adjusted, FLOOR) if multiplies else one
+                seasons[lane] = season + state[GAMMA + lane] * error / divisor
                 state[SQUARES + lane] += error * error
             phase = phase + 1 if phase + 1 < len(cycle) else 0
         for row in range(len(table)):

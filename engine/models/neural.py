@@ -51,9 +51,10 @@ class Neural:
         horizon = panel.timeline.horizon
         shape = {"h": horizon, "input_size": LOOKBACK[panel.timeline.frequency], "futr_exog_list": covariates}
         training = {"max_steps": self.steps, "val_check_steps": self.steps, "learning_rate": 0.005, "num_lr_decays": 3}
-        windows = {"windows_batch_size": 128, "start_padding_enabled": True, "scaler_type": "identity"}
+        windows = {"batch_size": 8, "windows_batch_size": 128, "start_padding_enabled": True}
+        scaling = {"scaler_type": "identity", "gradient_clip_val": 1.0}
         quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-        common = shape | training | windows | quiet | {"alias": "mean", "devices": 1, "gradient_clip_val": 1.0}
+        common = shape | training | windows | scaling | quiet | {"alias": "mean", "devices": 1}
         if self.network == "lstm":
             return LSTM(loss=MSE(), encoder_n_layers=1, encoder_hidden_size=48, decoder_hidden_size=48, **common)
         loss = DistributionLoss("Normal", level=[], return_params=True)
@@ -92,7 +93,7 @@ def _scale(history: Floats) -> tuple[Floats, Floats]:
 
 
 def _frames(panel: Panel, yearly: bool, steps: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The standardised past, and the covariates of the next `steps` periods. Past the horizon, they stay as they were."""
+    """The standardised past, and the covariates of the next `steps` periods. Past the horizon they stand still."""
     history, window = inputs.recent(panel)
     origin, beyond = history.shape[1], ((0, 0), (0, steps - panel.timeline.horizon))
     columns = inputs.covariates(panel, yearly)

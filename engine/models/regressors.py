@@ -1,4 +1,4 @@
-"""The learners behind the recursive models. Each is imported when asked for, and runs on one thread, as a shard does."""
+"""The learners behind the recursive models. Each is imported when asked for, and uses one thread, like a shard."""
 
 from typing import Any
 

@@ -40,8 +40,8 @@ class Search:
             return best
         seasonal = np.where(parts.trust > 0, 4 + parts.trust * (len(parts.additive) - 1), np.inf)
         additive = self._fit_alpha(plain._replace(cycle=parts.additive), seasonal)
-        # Ratios to the level mean little where sales are often zero.
-        ratios = np.where(parts.positive >= 0.9, seasonal, np.inf)
+        # Ratios mean little where sales are often zero, and dividing by a tiny factor would throw the level.
+        ratios = np.where((parts.positive >= 0.9) & (parts.multiplicative.min(axis=0) >= 0.2), seasonal, np.inf)
         multiplicative = self._fit_alpha(plain._replace(cycle=parts.multiplicative, multiplicative=zeros + 1), ratios)
         return better(best, better(additive, multiplicative))
 

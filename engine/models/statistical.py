@@ -20,21 +20,29 @@ LONGEST_SEASON = 24
 
 @dataclass(frozen=True)
 class Sarima(OneByOne):
-    """(1,0,1)(0,1,1), or (1,1,1) without a season. With drivers it is a regression with such errors: SARIMAX."""
+    """(1,0,1)(0,1,1) for days, the airline model (0,1,1)(0,1,1) for months, and (0,1,1) without a short season.
+
+    With drivers it is a regression with such errors: SARIMAX.
+    """
 
     uses_drivers: bool = False
 
     def forecast(self, series: Series) -> Floats:
         if (season := _short_season(series)) > 1:
-            return _regression(models.ARIMA((1, 0, 1), season, (0, 1, 1)), series, season)
-        return _regression(models.ARIMA((1, 1, 1)), series, 1)
+            order = (1, 0, 1) if series.timeline.frequency == "daily" else (0, 1, 1)
+            return _regression(models.ARIMA(order, season, (0, 1, 1)), series, season)
+        return _regression(models.ARIMA((0, 1, 1)), series, 1)
 
 
+@dataclass(frozen=True)
 class AutoArima(OneByOne):
+    most_models: int = 94
+    """The length of the stepwise search."""
+
     def forecast(self, series: Series) -> Floats:
-        season = _short_season(series)
         # As in R's auto.arima, long series choose their orders by conditional sums of squares.
-        return _regression(models.AutoARIMA(season_length=season, approximation=len(series.filled) > 150), series, 1)
+        search = {"nmodels": self.most_models, "approximation": len(series.filled) > 150}
+        return _regression(models.AutoARIMA(season_length=_short_season(series), **search), series, 1)
 
 
 class AutoEts(OneByOne):
