@@ -1,15 +1,17 @@
 """Why an order is not placed."""
 
 import numpy as np
+import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
 from engine.panel import Panel
 from engine.stocking.flows import running
 from engine.stocking.policy import Decision
 from engine.stocking.situation import Situation
+from engine.stocking.terms import matches
 
 NOT_DUE = ("closed", "not_an_order_day")
-HELD = ("missing_from_inventory", "far_beyond_past_sales")
+HELD = ("missing_from_inventory", "no_unit_cost", "far_beyond_past_sales")
 """These orders are needed as far as the engine can tell, and wait for a person."""
 
 
@@ -19,8 +21,13 @@ def reasons_against(situation: Situation, panel: Panel, rows: Ints, decision: De
         situation.closed[rows],
         ~situation.schedule.may_order[rows],
         situation.supply.unknown[rows] & (situation.stock.missing_inventory == "hold"),
+        np.isnan(situation.terms["unit_cost"][rows]) & _under_a_budget(situation, panel.ids[rows]),
         _absurd(situation, panel, rows, decision),
     ]
+
+
+def _under_a_budget(situation: Situation, ids: pl.DataFrame) -> Flags:
+    return np.any([matches(ids, limit.where) for limit in situation.stock.limits if limit.budget is not None], axis=0)
 
 
 def _absurd(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> Flags:

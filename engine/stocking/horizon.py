@@ -7,6 +7,7 @@ import numpy as np
 from engine.errors import InputError
 from engine.job import Job
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock
+from engine.readers import open_table
 from engine.stocking.orders import COLUMNS
 from engine.stocking.schedule import periods_beyond
 from engine.stocking.terms import SeriesTerms, read_terms
@@ -19,6 +20,9 @@ def periods_needed(job: Job) -> int:
     stock = job.stock
     _check_names(job, stock)
     columns = _inventory_terms(job, stock)
+    costed = "unit_cost" in columns or any(terms.unit_cost for terms in (stock, *stock.rules))
+    if not costed and any(limit.budget is not None for limit in stock.limits):
+        raise InputError("A budget in stock.limits needs unit_cost, as a setting or a column of the inventory table.")
 
     def longest(name: str) -> int:
         given = [getattr(terms, name) for terms in (stock, *stock.rules)]
@@ -34,8 +38,6 @@ def periods_needed(job: Job) -> int:
 def _inventory_terms(job: Job, stock: Stock) -> SeriesTerms:
     if stock.inventory is None:
         return {}
-    from engine.readers import open_table
-
     table = open_table(stock.inventory, job.data)
     kinds = {name: kind for name, kind in INVENTORY_COLUMNS.items() if table.has(name) and name not in job.data.keys}
     return read_terms(table.read(kinds), table.name, Counter()) if kinds else {}

@@ -13,7 +13,7 @@ from engine.panel import Panel
 from engine.stocking.holds import HELD, NOT_DUE, reasons_against
 from engine.stocking.policy import Decision
 from engine.stocking.situation import Situation, assess
-from engine.stocking.supply import rows_in
+from engine.stocking.supply import aligned
 from engine.uncertainty.demand import Demand
 
 REASONS = (*NOT_DUE, *HELD, "over_limit")
@@ -52,8 +52,8 @@ def plan_orders(
     """`demand` covers at least `periods_needed(job)`. `allowances` come from `engine.stocking.limits`."""
     situation = assess(job.stock or Stock(), panel, demand, inventory, open_orders)
     allowed = np.full(len(panel), np.inf)
-    if allowances is not None and allowances.height:
-        allowed = allowances["order"].gather(rows_in(panel.ids, allowances, panel.keys)).fill_null(np.inf).to_numpy()
+    if allowances is not None:
+        allowed = aligned(allowances, panel.ids, panel.keys)["order"].fill_null(np.inf).to_numpy()
 
     figures = {name: np.zeros(len(panel)) for name in COLUMNS}
     for rows, decision in situation.decisions():

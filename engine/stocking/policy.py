@@ -54,7 +54,7 @@ def decide(stock: Stock, terms: SeriesTerms, flows: Flows, arrival: Ints, cover:
     least = np.where(display > 0, as_order(display + outlook.demand[:, cover]), -np.inf)
     ideal = np.maximum(np.minimum(ideal, most), least)
 
-    step = _step(terms["pack_size"], flows.whole)
+    step = order_step(terms["pack_size"], flows.whole)
     smallest = round_up(np.maximum(terms["min_order"], step), step)
     decision = Decision(outlook, costs, ideal, np.maximum(ideal, 0), step, smallest)
     # A promise is not kept by a shelf that stays empty because its pack is large.
@@ -119,7 +119,7 @@ def _implied_costs(outlook: Outlook, terms: SeriesTerms, costs: Costs, ideal: Fl
     return replace(costs, underage=np.where(promised(terms), implied, costs.underage))
 
 
-def _step(pack_size: Floats, whole: Floats) -> Floats:
+def order_step(pack_size: Floats, whole: Floats) -> Floats:
     """Whole-unit demand is ordered in the least number of packs that makes whole units."""
     thousandths = np.round(np.minimum(np.nan_to_num(pack_size, nan=1), 1e15) * 1000).astype(int)
     return np.where(whole, np.maximum(thousandths // np.gcd(thousandths, 1000), 1), np.nan_to_num(pack_size))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Flags, Floats, Ints
+from engine.arrays import Flags, Ints
 from engine.errors import InputError
 from engine.stocking.terms import SeriesTerms
 from engine.timeline import Timeline

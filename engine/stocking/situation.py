@@ -14,7 +14,7 @@ from engine.stocking.costs import with_costs
 from engine.stocking.flows import Flows, running
 from engine.stocking.policy import Decision, decide
 from engine.stocking.schedule import Schedule, periods_beyond, plan_schedule
-from engine.stocking.supply import Supply, read_supply, rows_in, without_spoilage
+from engine.stocking.supply import Supply, aligned, read_supply, without_spoilage
 from engine.stocking.terms import SeriesTerms, resolve_terms
 from engine.uncertainty.demand import Demand
 
@@ -53,10 +53,8 @@ def assess(
     stock: Stock, panel: Panel, demand: Demand, inventory: pl.DataFrame | None, open_orders: pl.DataFrame | None
 ) -> Situation:
     counts: Counter[str] = Counter()
-    if inventory is not None:
-        places = rows_in(panel.ids, inventory, panel.keys)
-        inventory = inventory[places] if inventory.height else inventory.clear(len(panel))
-    terms = resolve_terms(stock, panel, inventory, counts)
+    inventory = None if inventory is None else aligned(inventory, panel.ids, panel.keys)
+    terms = resolve_terms(stock, panel.ids, inventory, counts)
     schedule = plan_schedule(terms, panel.timeline)
     if schedule.end.max(initial=0) > demand.mean.shape[1]:
         raise ValueError(f"Orders need a forecast of {schedule.end.max()} periods: see periods_needed.")

@@ -38,6 +38,11 @@ def rows_in(table: pl.DataFrame, other: pl.DataFrame, keys: tuple[str, ...]) -> 
     return plain(table).join(plain(other).with_row_index(), on=names, how="left", maintain_order="left")["index"]
 
 
+def aligned(table: pl.DataFrame, ids: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
+    """A row of `table` for each of `ids`, all null where it has none."""
+    return table[rows_in(ids, table, keys)] if table.height else table.clear(ids.height)
+
+
 def read_supply(
     stock: Stock, panel: Panel, inventory: pl.DataFrame | None, open_orders: pl.DataFrame | None, counts: Counter[str]
 ) -> Supply:

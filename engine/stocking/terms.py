@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from engine.arrays import Flags, Floats
 from engine.errors import InputError
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, WEEKDAYS, Stock, Terms, Where
-from engine.panel import Panel
 
 SeriesTerms = dict[str, Floats]
 """`(series,)` for each name in `Terms`, NaN where it has no value. Weekdays are bits, with Monday the lowest."""
@@ -21,15 +20,20 @@ _ZERO_IS_EMPTY = ("unit_cost", "unit_price", "shelf_life", "pack_size", "unit_vo
 _WHOLE = ("lead_time", "review_period", "shelf_life")
 
 
-def resolve_terms(stock: Stock, panel: Panel, inventory: pl.DataFrame | None, counts: Counter[str]) -> SeriesTerms:
-    """`inventory` has a row for each series of the panel, in its order."""
-    terms = {name: np.full(len(panel), _number(name, getattr(stock, name))) for name in INVENTORY_COLUMNS}
+def resolve_terms(stock: Stock, ids: pl.DataFrame, inventory: pl.DataFrame | None, counts: Counter[str]) -> SeriesTerms:
+    """`inventory` has a row for each of `ids`, in their order."""
+    terms = {name: np.full(ids.height, _number(name, getattr(stock, name))) for name in INVENTORY_COLUMNS}
     for rule in stock.rules:
-        chosen = matches(panel.ids, rule.where)
+        chosen = matches(ids, rule.where)
         given = rule.model_fields_set - {"where"}
         _overlay(terms, {name: np.where(chosen, _number(name, getattr(rule, name)), np.nan) for name in given})
     if inventory is not None:
-        _overlay(terms, read_terms(inventory.drop(_literally(panel.keys)), "stock.inventory", counts))
+        _overlay(
+            terms,
+            read_terms(
+                inventory[[name for name in inventory.columns if name not in ids.columns]], "stock.inventory", counts
+            ),
+        )
     return terms
 
 
@@ -59,10 +63,6 @@ def matches(ids: pl.DataFrame, where: Where) -> Flags:
     for column, values in where.items():
         chosen &= ids.get_column(column).cast(pl.String).is_in(values).to_numpy()
     return chosen
-
-
-def _literally(columns: tuple[str, ...]) -> pl.Expr:
-    return pl.selectors.by_name(*columns)
 
 
 def _overlay(terms: SeriesTerms, layer: Mapping[str, Floats]) -> None:

@@ -1,0 +1,1 @@
+"""How well the forecasts and the orders would have done in the past."""

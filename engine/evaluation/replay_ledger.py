@@ -1,0 +1,59 @@
+"""One policy's stock through a replay: what arrives, sells, waits and expires in each period."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Lot:
+    """One order of each series. Every array is `(series,)`, and periods count from the start of the replay."""
+
+    quantity: Floats
+    promised: Ints
+    arrival: Ints
+    last: Floats
+    """The last period in which it can be sold: infinite if it keeps."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one period, for each series."""
+
+    stock: Floats
+    """At its end, after any waste."""
+    unmet: Floats
+    """Of the period's own demand."""
+    waiting: Floats
+    wasted: Floats
+
+
+class Ledger:
+    """Stock is sold oldest first, so running totals are enough to tell what expires."""
+
+    def __init__(self, opening: Lot, backorders: bool) -> None:
+        self._lots, self._backorders = [opening], backorders
+        self.on_hand = np.zeros(len(opening.quantity))
+        self.period = 0
+
+    def place(self, lot: Lot) -> None:
+        self._lots.append(lot)
+
+    def open_orders(self) -> tuple[Ints, Ints, Floats]:
+        """The row, the promised period counted from now, and the quantity of each order that has not arrived."""
+        quantity = np.array([lot.quantity * (lot.arrival >= self.period) for lot in self._lots])
+        promised = np.array([lot.promised for lot in self._lots])
+        return np.nonzero(quantity)[1], promised[quantity > 0] - self.period, quantity[quantity > 0]
+
+    def sell(self, demand: Floats) -> Outcome:
+        """Play one period."""
+        now = self.period
+        available = self.on_hand + sum(lot.quantity * (lot.arrival == now) for lot in self._lots)
+        keeping = sum(lot.quantity * ((lot.arrival <= now) & (lot.last > now)) for lot in self._lots)
+        wasted = np.maximum(available - demand - keeping, 0)
+        balance = available - demand - wasted
+        self.on_hand = balance if self._backorders else np.maximum(balance, 0)
+        self.period += 1
+        return Outcome(np.maximum(balance, 0), np.clip(-balance, 0, demand), np.maximum(-balance, 0), wasted)
