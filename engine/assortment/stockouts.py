@@ -16,9 +16,9 @@ FLAG = "out of stock"
 
 
 def treat_stockouts(panel: Panel, settings: Stockouts) -> tuple[Panel, Counter[str]]:
-    """Under the method "mask", `in_stock` becomes the share of demand that sales could show.
+    """`in_stock` becomes the share of demand that sales could show.
 
-    The other methods leave no `in_stock`: "flag" turns it into a driver, and "impute" adds the lost demand to sales.
+    The method "flag" also makes a driver of it. "impute" adds the lost demand to sales, and leaves no `in_stock`.
     """
     if settings.method == "ignore" or (panel.in_stock is None and not settings.detect):
         return replace(panel, in_stock=None), Counter()
@@ -31,7 +31,7 @@ def treat_stockouts(panel: Panel, settings: Stockouts) -> tuple[Panel, Counter[s
         return replace(panel, in_stock=None, sales=panel.sales + lost_demand(masked)), counts
     if settings.method == "flag":
         missed = Driver("number", np.pad(1 - share, ((0, 0), (0, panel.timeline.horizon))))
-        return replace(panel, in_stock=None, drivers={**panel.drivers, FLAG: missed}), counts
+        return replace(masked, drivers={**panel.drivers, FLAG: missed}), counts
     return masked, counts
 
 
@@ -41,8 +41,6 @@ def lost_demand(panel: Panel, recorded: Floats | None = None) -> Floats:
     Imputed sales no longer show where they fell short, so under that method pass the `recorded` sales too.
     """
     history, share = panel.timeline.history, panel.in_stock
-    if share is None and FLAG in panel.drivers:
-        share = 1 - panel.drivers[FLAG].values[:, :history]
     if share is None:
         return np.zeros(panel.sales.shape, np.float32) if recorded is None else np.nan_to_num(panel.sales - recorded)
     effects = np.ones((1, history)) if panel.effects is None else panel.effects[:, :history]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Flags, Floats, Ints
 from engine.errors import InputError
 from engine.synthetic.retailer import HORIZON, Plan, Retailer
 from engine.synthetic.tables import write_descriptions, write_job, write_stock
@@ -99,13 +99,14 @@ class _Export:
 
     def _by_store(self, table: str, days: range) -> None:
         plan = self.retailer.plan(days)
-        product, day = (index.astype(np.int32) for index in np.nonzero(plan.listed))
+        rows = _rows(table, plan)
+        product, day = (index.astype(np.int32) for index in np.nonzero(rows))
         sku, date, same = self._skus(product), self._dates(day + days.start), np.zeros(len(day), np.int32)
 
         def write(store: int) -> None:
             name = self.retailer.branches["store"][store]
             ids = {"sku": sku, "store": pa.DictionaryArray.from_arrays(same, [name], safe=False), "date": date}
-            _save(self.folder / table / f"{name}.parquet", ids, self._columns(table, store, plan), plan.listed)
+            _save(self.folder / table / f"{name}.parquet", ids, self._columns(table, store, plan), rows)
 
         _in_threads(write, range(self.retailer.stores))
 
@@ -117,7 +118,7 @@ class _Export:
             plan = self.retailer.plan(range(first, min(first + step, days.stop)))
             parts = [self._columns(table, store, plan) for store in range(stores)]
             for place, day in enumerate(plan.days):
-                listed = np.tile(plan.listed[:, place], (stores, 1))
+                listed = np.tile(_rows(table, plan)[:, place], (stores, 1))
                 store, product = (index.astype(np.int32) for index in np.nonzero(listed))
                 ids = {
                     "sku": self._skus(product),
@@ -129,11 +130,15 @@ class _Export:
 
         _in_threads(write, days[::step])
 
-    def _skus(self, products: Floats) -> pa.Array:
+    def _skus(self, products: Ints) -> pa.Array:
         return pa.DictionaryArray.from_arrays(products, self.retailer.catalogue["sku"].to_arrow().cast(pa.string()))
 
-    def _dates(self, days: Floats) -> pa.Array:
+    def _dates(self, days: Ints) -> pa.Array:
         return pa.array(days + np.datetime64(self.retailer.date(0)).astype(np.int32)).view(pa.date32())
+
+
+def _rows(table: str, plan: Plan) -> Flags:
+    return plan.priced if table == "prices" else plan.listed
 
 
 def _save(path: Path, ids: Mapping[str, pa.Array], columns: Columns, listed: Flags) -> None:

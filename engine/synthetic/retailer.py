@@ -24,6 +24,8 @@ class Plan:
     """What the whole chain shares over a stretch of days. Arrays are `(products, days)`."""
 
     days: range
+    priced: Flags
+    """From the launch on: a price outlives its listing."""
     listed: Flags
     price: Floats
     promotion: Flags
@@ -106,13 +108,14 @@ class Retailer:
         def daily(weekly: Floats) -> Floats:
             return np.take(weekly, week - week[0], axis=1)
 
-        listed = (day >= truth["listed"]) & (day < truth["delisted"])
+        priced = day >= truth["listed"]
+        listed = priced & (day < truth["delisted"])
         rate = daily(rate.astype(np.float32)) * self._seasons(days)[_codes(self.catalogue["category"])] * listed
         new = truth["listed"][:, 0] >= 0
         # Half of all launches build slowly; the others open with a rush that fades.
         opening = np.where(self.random("openings").random(self.products) < 0.5, -0.7, 0.8)[new, None]
         rate[new] *= 1 + opening * np.exp(-np.maximum(day - truth["listed"][new], 0) / 21)
-        return Plan(days, listed, daily((truth["price"] * price).astype(np.float32)), daily(promotion), rate)
+        return Plan(days, priced, listed, daily((truth["price"] * price).astype(np.float32)), daily(promotion), rate)
 
     def trade(self, store: int, plan: Plan) -> Trade:
         random = self.random("store", store)

@@ -66,7 +66,6 @@ def write_descriptions(folder: Path, retailer: Retailer, bare: bool) -> None:
 def write_stock(folder: Path, retailer: Retailer, day: int) -> None:
     """The inventory and the open orders on the eve of `day`: a few days' cover, as a rule of thumb would leave."""
     plan, skus = retailer.plan(range(day, day + 1)), retailer.catalogue.select("sku")
-    ranged = retailer.catalogue["delisted"] > day
 
     def stock(store: int) -> pl.DataFrame:
         random = retailer.random("stock", store, day)
@@ -76,7 +75,7 @@ def write_stock(folder: Path, retailer: Retailer, day: int) -> None:
             on_hand=random.poisson(rate * random.uniform(0, 4, len(rate))),
             date=np.datetime64(retailer.date(day)) + random.integers(0, LEAD_TIME, len(rate)),
             quantity=random.poisson(rate),
-        ).filter(ranged)
+        )
 
     tables = {"inventory": ("on_hand",), "open_orders": ("date", "quantity")}
     for name, columns in tables.items():

@@ -119,7 +119,8 @@ def test_the_three_methods_tell_of_the_same_lost_demand(often_empty):
     masked, flagged, imputed = (
         treat_stockouts(panel, Stockouts(method=name))[0] for name in ("mask", "flag", "impute")
     )
-    assert flagged.in_stock is None and imputed.in_stock is None
+    assert imputed.in_stock is None
+    np.testing.assert_array_equal(flagged.drivers["out of stock"].values[:, :730], 1 - masked.in_stock)
     assert not flagged.drivers["out of stock"].values[:, 730:].any()
     np.testing.assert_allclose(lost_demand(flagged), lost_demand(masked), atol=1e-3)
     np.testing.assert_allclose(lost_demand(imputed, panel.sales), lost_demand(masked), atol=1e-3)
