@@ -11,8 +11,21 @@ from engine.errors import InputError, RunError
 if TYPE_CHECKING:
     from engine.api import *  # noqa: F403
 
-_VERBS = ("backtest", "check", "demo", "explain", "init", "open_run", "paths", "replay", "run", "submit", "what_if")
-__all__ = ["InputError", "RunError", *_VERBS]  # noqa: PLE0604
+_VERBS = (
+    "backtest",
+    "check",
+    "demo",
+    "explain",
+    "export",
+    "init",
+    "open_run",
+    "paths",
+    "replay",
+    "run",
+    "submit",
+    "what_if",
+)
+__all__ = ["InputError", "RunError", *_VERBS]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,13 +12,18 @@ from engine.results import Result, open_run
 from engine.runtime import Progress
 
 if TYPE_CHECKING:
+    from engine.evaluation.replay import Replay
     from engine.ingest.check import Check
+    from engine.paths import Paths
+    from engine.whatif import WhatIf
 
-__all__ = ["check", "demo", "init", "open_run", "run", "submit"]
+__all__ = ["check", "demo", "export", "init", "open_run", "paths", "replay", "run", "submit", "what_if"]
 
 Settings = Mapping[str, Any] | None
 """`section.key` to a value, as `--set` gives them."""
 Day = dt.date | str | None
+Run = Result | str | Path
+"""A finished run, or the folder that holds it."""
 
 
 def run(
@@ -63,6 +68,36 @@ def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings
     except OSError as error:
         raise InputError(f"{path}: cannot write the job file ({error.strerror}). Choose another with --out.") from None
     return path
+
+
+def replay(
+    job: Any, *, as_of: Day = None, rounds: int = 8, settings: Settings = None, progress: Progress | None = None
+) -> "Replay":
+    """Play the ordering policy against history, beside simple rules. `as_of` is the first order's date."""
+    from engine.evaluation.replay import replay
+
+    return replay(to_job(job, settings, default_horizon=1), to_date(as_of), rounds, progress=progress)
+
+
+def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":
+    """The change in units, revenue and orders under another price or promotion plan, a path or a frame."""
+    from engine.whatif import what_if
+
+    return what_if(run, plan, out)
+
+
+def paths(run: Run, node: Mapping[str, str] | None = None, *, draws: int = 200, seed: int = 0) -> "Paths":
+    """Sample paths of the leaves under a node, which add up in every draw."""
+    from engine.paths import sample_paths
+
+    return sample_paths(open_run(run), node or {}, draws, seed)
+
+
+def export(run: Run, path: str | Path, *, everything: bool = False, exact: bool = False) -> int:
+    """Write the orders as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
+    from engine.stocking.export import write_csv
+
+    return write_csv(open_run(run).orders, path, everything=everything, exact=exact)
 
 
 def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settings: Settings = None) -> int:

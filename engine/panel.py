@@ -63,10 +63,10 @@ class Panel:
             return self.sales
         return np.where(self.in_stock > 0.5, self.sales / np.maximum(self.in_stock, 0.5), np.float32("nan"))
 
-    def on_sale(self) -> Flags:
-        """`(series, periods)`: started, and neither delisted nor closed."""
-        started = np.arange(self.timeline.periods, dtype=np.int32) >= self.start[:, None]
-        return started if self.closed is None else started & ~self.closed
+    def on_sale(self, first: int = 0) -> Flags:
+        """`(series, periods - first)`: started, and neither delisted nor closed."""
+        started = np.arange(first, self.timeline.periods, dtype=np.int32) >= self.start[:, None]
+        return started if self.closed is None else started & ~self.closed[:, first:]
 
     def take(self, rows: Ints | Flags | slice) -> "Panel":
         """The chosen series, in the order given."""

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from engine.runtime.files import MANIFEST, latest, scan_parquet
 from engine.runtime.workspace import FORMAT_VERSION
 from engine.timeline import Timeline
 from engine.uncertainty.demand import Demand
+from engine.uncertainty.distribution import quantiles
 
 STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliation", "override")
 """From the base rate to the published forecast. They add up to it."""
@@ -31,6 +33,15 @@ class Result:
     @property
     def keys(self) -> list[str]:
         return list(self.manifest["settings"]["data"]["keys"])
+
+    @property
+    def ids(self) -> list[str]:
+        """The keys, then the attributes."""
+        return self.keys + self.manifest["settings"]["data"]["attributes"]
+
+    @property
+    def aggregate_levels(self) -> list[list[str]]:
+        return [level["columns"] for level in self.manifest["levels"].values()][:-1]
 
     @property
     def horizon(self) -> int:
@@ -56,6 +67,29 @@ class Result:
         if (orders := self.table("orders")) is None:
             raise InputError("This run has no orders, because its job has no [stock] section.")
         return orders
+
+    def leaves(self, node: Mapping[str, Any]) -> pl.LazyFrame:
+        """The rows of `nodes` for the leaves with these values of keys and attributes. `{}` gives all."""
+        if strangers := [column for column in node if column not in self.ids]:
+            raise InputError(f'This run has no column "{strangers[0]}". It has {", ".join(self.ids)}.')
+        matches = (pl.selectors.by_name(column).as_expr() == str(value) for column, value in node.items())
+        leaves = self.nodes.filter(pl.col("level") == "/".join(self.keys), *matches)
+        if leaves.select("level").head(1).collect().is_empty():
+            raise InputError(f"No series of this run has {', '.join(f'{key}={value}' for key, value in node.items())}.")
+        return leaves
+
+    def totals(self, nodes: pl.DataFrame, every: str = "1w", levels: Sequence[float] | None = None) -> pl.DataFrame:
+        """Weekly ("1w") or monthly ("1mo") totals of some rows of `self.nodes`, with quantiles of their own.
+
+        `periods` says how many of the forecast's periods each total covers, since the first and last may be partial.
+        """
+        levels = levels or self.manifest["settings"]["forecast"]["quantiles"]
+        runs = self.timeline.future[: self.horizon].dt.truncate(every).rle().struct.unnest()
+        demand = self.demand(nodes).totals((runs["len"].cum_sum() - runs["len"]).to_numpy())
+        values = {f"q{level}": found.ravel() for level, found in zip(levels, quantiles(demand, levels), strict=True)}
+        node, run = np.indices(demand.mean.shape).reshape(2, -1)
+        dated = {"date": runs["value"].gather(run), "periods": runs["len"].gather(run)}
+        return nodes[["level", *self.ids]][node].with_columns(**dated, mean=demand.mean.ravel(), **values)
 
     def table(self, name: str) -> pl.LazyFrame | None:
         """Any table of the run folder, such as "accuracy", or None if this run has none."""

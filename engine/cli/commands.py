@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 
 Job = Annotated[str, typer.Argument(metavar="JOB", help="A job file (.toml), or a sales file, folder or glob.")]
+Run = Annotated[str, typer.Argument(metavar="DIR", help="The folder that `run --out` wrote.")]
+Node = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE...", help="The node. None is the total.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for results.")]
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last date whose sales may be seen.")]
 Horizon = Annotated[int | None, typer.Option(metavar="N", help="Periods to forecast. Needed with no job file.")]
@@ -55,6 +57,57 @@ def check(job: Job, as_of: AsOf = None, horizon: Horizon = None, sets: Sets = No
 
 
 @app.command()
+def replay(
+    job: Job,
+    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When the first order is placed.")] = None,
+    rounds: Annotated[int, typer.Option(metavar="N", help="Orders to place.")] = 8,
+    sets: Sets = None,
+) -> None:
+    """Cost the ordering policy on history, against simple rules."""
+    with terminal.progress() as progress:
+        result = engine.replay(job, as_of=as_of, rounds=rounds, settings=_settings(sets), progress=progress)
+    columns = ["policy", "cost", "holding_cost", "shortage_cost", "lost_units", "fill_rate", "turns", "saving"]
+    terminal.show(result.summary[columns], result.notes)
+
+
+@app.command()
+def what_if(
+    run: Run,
+    plan: Annotated[str, typer.Argument(metavar="PLAN", help="A table of other prices or promotions.")],
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="A folder for the detail.")] = None,
+) -> None:
+    """Try another price or promotion plan on a finished run."""
+    result = engine.what_if(run, plan, out)
+    terminal.show(result.totals, terminal.counted(result.counts))
+
+
+@app.command()
+def export(
+    run: Run,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file to write.")] = "orders.csv",
+    everything: Annotated[bool, typer.Option("--everything", help="Also the lines that order nothing.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Do not mark ids that a spreadsheet would run.")] = False,
+) -> None:
+    """Write a finished run's orders as CSV."""
+    marked = engine.export(run, out, everything=everything, exact=exact)
+    print(f"Wrote {out}." + (f" {marked:,} lines have an id marked with ' so that it stays text." if marked else ""))
+
+
+@app.command()
+def paths(
+    run: Run,
+    node: Node = None,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The Parquet file to write.")] = "paths.parquet",
+    draws: Annotated[int, typer.Option(metavar="N", help="Paths for each leaf.")] = 200,
+) -> None:
+    """Draw sample paths that add up, for the leaves under a node."""
+    from engine.runtime.files import as_path, write_parquet
+
+    write_parquet(engine.paths(run, _node(node), draws=draws).frame(), as_path(out))
+    print(f"Wrote {out}.")
+
+
+@app.command()
 def submit(
     job: Job,
     address: Annotated[str, typer.Option(metavar="URL", help="The cluster's Jobs API.")],
@@ -70,3 +123,9 @@ def _settings(sets: list[str] | None) -> dict[str, Any]:
     from engine.job.load import parse_setting
 
     return dict(map(parse_setting, sets or []))
+
+
+def _node(pairs: list[str] | None) -> dict[str, str]:
+    if bare := [pair for pair in pairs or [] if "=" not in pair]:
+        raise engine.InputError(f'A node is written KEY=VALUE, such as store=12. Got "{bare[0]}".')
+    return {key: value for key, _, value in (pair.partition("=") for pair in pairs or [])}

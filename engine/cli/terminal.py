@@ -1,11 +1,13 @@
 """What the terminal shows: progress on standard error, and summaries on standard output."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from engine.results import Result
     from engine.runtime import Progress
 
@@ -50,8 +52,31 @@ def summarise(result: "Result", out: str) -> None:
     if (orders := result.table("orders")) is not None:
         lines, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.col("order").sum()).collect().row(0)
         print(f"Orders: {units:,.0f} units on {lines:,} lines.")
-    if counts := manifest["counts"]:
-        print("Counted: " + ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items()) + ".")
-    for note in manifest["notes"]:
-        print(f"Note: {note}")
+    for line in [*counted(manifest["counts"]), *manifest["notes"]]:
+        print(line)
     print(f"Results are in {out.rstrip('/')}/latest. Start with report.html.")
+
+
+def counted(counts: Mapping[str, int]) -> list[str]:
+    named = [f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items() if count]
+    return [f"Counted: {', '.join(named)}."] if named else []
+
+
+def show(table: "pl.DataFrame", notes: Iterable[str] = ()) -> None:
+    import polars as pl
+
+    def rounded(number: float | None) -> str:
+        return "" if number is None else f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+    texts = table.with_columns(pl.Series(c.name, list(map(rounded, c))) for c in table if c.dtype.is_float())
+    plain = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True, "tbl_hide_dtype_separator": True}
+    with pl.Config(
+        tbl_formatting="NOTHING",
+        tbl_cell_alignment="RIGHT",
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=200,
+        fmt_str_lengths=60,
+        **plain,
+    ):  # type: ignore[arg-type]
+        print(texts, *notes, sep="\n")

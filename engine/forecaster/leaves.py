@@ -84,7 +84,7 @@ class Forecaster:
         counts = Counter(
             {f"fallback_from_{name}": int(count) for name, count in zip(self.ensemble.names, failures, strict=True)}
         )
-        mean = np.nan_to_num(launched.mean) * panel.on_sale()[:, panel.timeline.history :]
+        mean = np.nan_to_num(launched.mean) * panel.on_sale(panel.timeline.history)
         return LeafForecast(
             replace(made, mean=mean, doubt=launched.doubt), [], launched.analogues, counts + launched.counts
         )

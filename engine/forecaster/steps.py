@@ -12,7 +12,7 @@ def base_steps(prepared: Prepared, effects: Effects, estimate: Estimate) -> Floa
     """`(6, series, horizon)`: the base rate, then what season, events, price, promotion and the models each add."""
     panel, parts = prepared.views.final, prepared.parts
     future = np.s_[:, panel.timeline.history :]
-    base = estimate.rate[:, None] * panel.on_sale()[future]
+    base = estimate.rate[:, None] * panel.on_sale(panel.timeline.history)
     with_events = base * parts.calendar[future]
     running = [base, with_events / effects.event_index(panel), with_events]
     for factor in (parts.factors.price, parts.factors.promotion):

@@ -17,6 +17,7 @@ from engine.stages.reconcile import Reconciliation, statistical_means
 from engine.stages.survey import Setting
 from engine.stages.tables import Figures, write_tables
 from engine.stocking import plan_orders
+from engine.stocking.limits import Bids, allocate, make_bids
 from engine.uncertainty.calibration import Calibration
 from engine.uncertainty.demand import Demand
 from hierarchy import Partial, level_name
@@ -37,11 +38,13 @@ def decide(
     aggregates: Estimate | None,
     work: Workspace,
 ) -> Decisions:
-    leaves = calibrations[level_name(setting.job.data.keys)]
+    job, shards = setting.job, setting.dataset.shards
     lean = replace(reconciliation, solution=replace(reconciliation.solution, hindcast=np.empty(0)))
+    shared = (setting, lean, calibrations[level_name(job.data.keys)])
+    allowances = allocate(job, work.map("limits", _bid, shards, *shared)) if job.stock and job.stock.limits else None
     sums: dict[str, Floats] = {}
     total = Decisions(np.zeros(1), np.zeros(1), Counter())
-    for partials, shard in work.map("decide", _decide_shard, setting.dataset.shards, setting, lean, leaves):
+    for partials, shard in work.map("decide", _decide_shard, shards, *shared, allowances):
         for name, partial in partials.items():
             if name not in sums:
                 sums[name] = np.zeros((len(setting.structure), *partial.values.shape[1:]))
@@ -52,27 +55,45 @@ def decide(
     return total
 
 
-def _decide_shard(
+def _final_demand(
     shard: int, setting: Setting, reconciliation: Reconciliation, calibration: Calibration
-) -> tuple[dict[str, Partial], Decisions]:
-    job, panel, name = setting.job, setting.dataset.panel(shard), f"leaves-{shard:05}.parquet"
+) -> tuple[Panel, ShardForecast, Floats, Demand]:
+    """With the shard's panel, its base forecast, and its means before overrides."""
+    panel = setting.dataset.panel(shard)
     forecast: ShardForecast = setting.scratch.load(f"forecast/{shard}")
-    mean = statistical = (
-        statistical_means(forecast, reconciliation.solution) * panel.on_sale()[:, panel.timeline.history :]
-    )
+    mean = statistical = statistical_means(forecast, reconciliation.solution)
     if reconciliation.adjustment is not None:
         mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
-    demand = calibration.demand(forecast.estimate, mean)
-    figures = _figures(panel, forecast, statistical, mean, job.forecast.horizon)
+    return panel, forecast, statistical, calibration.demand(forecast.estimate, mean)
+
+
+def _bid(shard: int, setting: Setting, reconciliation: Reconciliation, calibration: Calibration) -> Bids:
+    panel, _, _, demand = _final_demand(shard, setting, reconciliation, calibration)
+    return make_bids(setting.job, panel, demand, setting.dataset.inventory(shard), setting.dataset.open_orders(shard))
+
+
+def _decide_shard(
+    shard: int,
+    setting: Setting,
+    reconciliation: Reconciliation,
+    calibration: Calibration,
+    allowances: pl.DataFrame | None,
+) -> tuple[dict[str, Partial], Decisions]:
+    job, name, counts = setting.job, f"leaves-{shard:05}.parquet", Counter[str]()
+    panel, forecast, statistical, demand = _final_demand(shard, setting, reconciliation, calibration)
+    figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
     write_tables(setting, name, nodes, figures, demand, forecast.exception)
-    counts = Counter[str]() if job.stock is None else _write_orders(shard, name, setting, panel, demand)
-    partials = (
-        {field: forecast.membership.sum(values) for field, values in vars(figures).items()}
-        if len(setting.structure)
-        else {}
-    )
-    return partials, Decisions(statistical.sum(axis=0, dtype=float), mean.sum(axis=0, dtype=float), counts)
+    if job.stock is not None:
+        inventory, open_orders = setting.dataset.inventory(shard), setting.dataset.open_orders(shard)
+        orders = plan_orders(job, panel, demand, inventory, open_orders, allowances)
+        for folder, table in (("orders", orders.frame), ("inventory", inventory), ("open_orders", open_orders)):
+            if table is not None:
+                write_parquet(table, setting.output / folder / name)
+        counts = orders.counts
+    summed = vars(figures) if len(setting.structure) else {}
+    partials = {field: forecast.membership.sum(values) for field, values in summed.items()}
+    return partials, Decisions(statistical.sum(axis=0, dtype=float), demand.mean.sum(axis=0, dtype=float), counts)
 
 
 def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: Floats, horizon: int) -> Figures:
@@ -81,15 +102,6 @@ def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: F
     history = panel.sales[:, -RECENT[panel.timeline.frequency] :]
     steps = np.hstack([forecast.steps, np.diff(totals, axis=1)])
     return Figures(mean, statistical, history, steps, (mean * prices)[:, :horizon].sum(axis=1), forecast.lost)
-
-
-def _write_orders(shard: int, name: str, setting: Setting, panel: Panel, demand: Demand) -> Counter[str]:
-    inventory, open_orders = setting.dataset.inventory(shard), setting.dataset.open_orders(shard)
-    orders = plan_orders(setting.job, panel, demand, inventory, open_orders)
-    for folder, table in (("orders", orders.frame), ("inventory", inventory), ("open_orders", open_orders)):
-        if table is not None:
-            write_parquet(table, setting.output / folder / name)
-    return orders.counts
 
 
 def _write_aggregates(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
+from engine.arrays import Flags, Floats
 from engine.assortment import lost_demand
 from engine.forecaster.aggregates import Sums, leaf_sums
 from engine.forecaster.estimate import Estimate
@@ -32,6 +32,8 @@ class ShardForecast:
     membership: Membership
     evidence: Evidence
     estimate: Estimate
+    on_sale: Flags
+    """`(series, horizon)`"""
     steps: Floats
     """`(series, steps)`: each step towards the base forecast, summed over the horizon."""
     lost: Floats
@@ -74,7 +76,8 @@ def _forecast_shard(
     evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views.outcomes(), panel.sales)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
     lost, exception = _lost(panel, prepared), _exceptions(panel, prepared, forecast)
-    kept = ShardForecast(membership, evidence, forecast.final, steps.sum(axis=2).T, lost, exception)
+    on_sale = panel.on_sale(panel.timeline.history)
+    kept = ShardForecast(membership, evidence, forecast.final, on_sale, steps.sum(axis=2).T, lost, exception)
     setting.scratch.save(f"forecast/{shard}", kept)
     setting.scratch.save(f"share/{shard}", summarise(job.hierarchy.method, membership, evidence))
 

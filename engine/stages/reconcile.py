@@ -30,7 +30,7 @@ def reconcile(setting: Setting, aggregates: Evidence, overrides: Overrides | Non
 
 def statistical_means(forecast: ShardForecast, solution: Solution) -> Floats:
     """`(series, horizon)`: reconciled, before any override."""
-    return solution.apply(forecast.membership, forecast.evidence).astype(np.float32)
+    return (solution.apply(forecast.membership, forecast.evidence) * forecast.on_sale).astype(np.float32)
 
 
 def _solve(setting: Setting, aggregates: Evidence) -> Solution:

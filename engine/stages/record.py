@@ -65,11 +65,12 @@ def describe(
         "hindcast_origins": [str(timeline.dates[origin - 1]) for origin in setting.origins],
         "levels": {
             level: {
+                "columns": columns,
                 "nodes": size,
                 "models": dict(zip(ensembles[level].names, ensembles[level].weights.round(3).tolist(), strict=True)),
                 "calibration": vars(calibrations.by_level[level]),
             }
-            for level, size in sizes.items()
+            for (level, size), columns in zip(sizes.items(), [*job.aggregate_levels, job.data.keys], strict=True)
         },
         "accounting": dataset.accounting,
         "counts": dict(sorted((dataset.counts + counts).items())),
