@@ -10,9 +10,10 @@ from engine.pricing.grouping import category_column, codes, product_column
 from engine.pricing.noise import Noise, fit_noise, overconfidence
 from engine.pricing.own import OwnEffects, limited_step
 from engine.pricing.pooling import Estimates, Pooled, pool, times
-from engine.pricing.spells import Spells, find_spells
+from engine.pricing.spells import BLOCK, MAX_BLOCKS, Spells, find_spells
 from engine.pricing.terms import Term, usual_values
 
+_MAX_SPELLS = 8_000_000
 _MAX_STEPS = 12
 _SETTLED = 0.01
 _PRICE_SCALE = 2.0
@@ -29,7 +30,7 @@ def fit_own_effects(panel: Panel, season: Floats, terms: tuple[Term, ...], setti
     np.maximum.at(category, product, codes(labels))
     used, category = np.unique(category, return_inverse=True)
 
-    spells = find_spells(panel, season, terms, usual_values(terms, panel))
+    spells = find_spells(panel, season, terms, usual_values(terms, panel), _blocks(panel, terms))
     scale = np.array([_PRICE_SCALE if term.kind == "price" else _LIFT_SCALE for term in terms])
     pooled, noise, weights = _regress(spells, product, category, scale)
     between_series = np.zeros(len(terms))
@@ -48,6 +49,13 @@ def fit_own_effects(panel: Panel, season: Floats, terms: tuple[Term, ...], setti
     categories = labels.unique().sort().gather(used) if category_key else None
     bounds = (settings.min_elasticity, settings.max_elasticity)
     return OwnEffects(terms, products, categories, estimates, between_series, noise, bounds)
+
+
+def _blocks(panel: Panel, terms: tuple[Term, ...]) -> int:
+    """A number such as the temperature makes every period a spell, so a large sample then looks less far back."""
+    if all(term.is_switch or term.kind == "price" for term in terms):
+        return MAX_BLOCKS
+    return int(np.clip(_MAX_SPELLS // (len(panel) * BLOCK[panel.timeline.frequency]), 4, MAX_BLOCKS))
 
 
 def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tuple[Pooled, Noise, Floats]:

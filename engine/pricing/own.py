@@ -15,6 +15,7 @@ from engine.pricing.spells import find_spells
 from engine.pricing.terms import PRICE, Term, usual_values
 
 _LONGEST_STEP = 1.5
+_SERIES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,17 @@ class OwnEffects:
 
     def _refined(self, products: Estimates, panel: Panel, season: Floats, usual: Floats) -> Estimates:
         """One Newton step from the product's coefficients towards the series' own."""
-        spells = find_spells(panel, season, self.terms, usual)
-        misfit = spells.evidence(products.mean, np.ones(len(spells.series)), spells.series, len(panel)).misfit
-        own = spells.evidence(products.mean, self.noise.weights(spells, misfit), spells.series, len(panel))
-        kept = shrinkage(own.information, self.between_series)
+        season = np.broadcast_to(season, (len(panel), season.shape[1]))
+        score, information = np.zeros_like(products.mean), np.zeros_like(products.covariance)
+        for first in range(0, len(panel), _SERIES_AT_ONCE):
+            rows = slice(first, first + _SERIES_AT_ONCE)
+            spells, mean = find_spells(panel.take(rows), season[rows], self.terms, usual[rows]), products.mean[rows]
+            misfit = spells.evidence(mean, np.ones(len(spells.series)), spells.series, len(mean)).misfit
+            own = spells.evidence(mean, self.noise.weights(spells, misfit), spells.series, len(mean))
+            score[rows], information[rows] = own.score, own.information
+        kept = shrinkage(information, self.between_series)
         covariance = kept * self.between_series
-        step = limited_step(times(covariance, own.score))
+        step = limited_step(times(covariance, score))
         return Estimates(products.mean + step, covariance + kept @ products.covariance @ kept.swapaxes(1, 2))
 
 

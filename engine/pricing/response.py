@@ -49,8 +49,11 @@ class Response:
         return Factors(price, curves.promotion(plan), table, curves, strength)
 
     def updated(self, sample: Panel) -> "Response":
-        """The same effects, with rivals' prices as a later run's sample has them."""
-        return self if self.rivals is None else replace(self, rivals=self.rivals.updated(sample))
+        """The same effects, with labels and rivals' prices as a later run's sample has them."""
+        if self.own is None:
+            return self
+        own = replace(self.own, terms=tuple(term.recoded(sample) for term in self.own.terms))
+        return Response(own, None if self.rivals is None else self.rivals.updated(sample))
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """What the run folder keeps, by file name."""

@@ -57,11 +57,11 @@ class Evidence:
     """`(blocks,)`: Pearson's chi-squared. A sale where almost none was expected has a bounded part."""
 
 
-def block_starts(panel: Panel) -> Ints:
+def block_starts(panel: Panel, blocks: int = MAX_BLOCKS) -> Ints:
     """The first period of each block. They are counted back from the origin."""
     history, longest = panel.timeline.history, BLOCK[panel.timeline.frequency]
     length = longest if history >= 3 * longest else longest // 2  # Blocks check one another, so a few are needed.
-    return np.unique(np.maximum(history - length * np.arange(1, MAX_BLOCKS + 1), 0))
+    return np.unique(np.maximum(history - length * np.arange(1, blocks + 1), 0))
 
 
 def on_sale(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
@@ -73,9 +73,9 @@ def on_sale(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Float
     return np.where(seen, sales, np.float32(0)), np.where(seen, exposure, 0).astype(np.float32, copy=False)
 
 
-def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floats) -> Spells:
+def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floats, blocks: int = MAX_BLOCKS) -> Spells:
     """`usual` is `(series, terms)`."""
-    starts = block_starts(panel)
+    starts = block_starts(panel, blocks)
     window = slice(starts[0], panel.timeline.history)
     sales, exposure = on_sale(panel, season, window)
     begins = np.zeros(sales.shape, bool)

@@ -1,7 +1,7 @@
 """The regression's terms: what is made of the price and of each driver. Log demand is linear in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -39,6 +39,13 @@ class Term:
     @property
     def label(self) -> str:
         return self.name.removeprefix(f"{self.driver}=")
+
+    def recoded(self, panel: Panel) -> "Term":
+        """For a later run, in which new labels may have moved this one's code."""
+        if self.kind != "label":
+            return self
+        labels = panel.drivers[str(self.driver)].categories
+        return replace(self, code=labels.index(self.label) + 1 if self.label in labels else -1)
 
     def source(self, panel: Panel) -> Floats:
         """`(series, periods)`: the price or the driver, as given."""

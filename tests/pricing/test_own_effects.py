@@ -170,12 +170,12 @@ def test_factors_are_one_at_the_usual_price_with_no_promotion():
 
 
 def test_a_series_factors_depend_on_neither_its_neighbours_nor_the_future():
-    shop = make_shop(stores=6)
+    shop = make_shop(stores=20)
     shop.lift *= np.random.default_rng(5).lognormal(0, 0.25, len(shop.lift))
     panel = shop.panel()
     response = pickle.loads(pickle.dumps(shop.fit(panel)))
     whole = response.factors(panel, shop.season)
-    for rows in (np.array([200, 7, 31]), np.array([5])):
+    for rows in (np.array([1100, 7, 31]), np.array([5])):
         part = response.factors(panel.take(rows).until(shop.history, 3), shop.season[:, :-11])
         assert part.price == pytest.approx(whole.price[rows, :-11], rel=1e-6)
         assert part.promotion == pytest.approx(whole.promotion[rows, :-11], rel=1e-6)
@@ -200,6 +200,11 @@ def test_each_kind_of_promotion_has_its_own_lift_and_a_new_kind_gets_the_common_
     assert factors.table["lift:deal=leaflet"].mean() == pytest.approx(1.3, rel=0.05)
     assert factors.table["lift:deal=stack"].mean() == pytest.approx(2.5, rel=0.05)
     assert 1.3 < factors.promotion[:, -1].mean() < 2.5
+
+    response = shop.fit(replace(shop.panel(), drivers=drivers))
+    moved = Driver("category", (kind + (kind > 0)).astype(np.float32), ("app", *drivers["deal"].categories))
+    later = replace(shop.panel(), drivers={"deal": moved})
+    assert np.array_equal(response.updated(later).factors(later, shop.season).promotion, factors.promotion)
 
 
 def test_a_numeric_driver_has_a_slope_and_is_neutral_where_unknown():
