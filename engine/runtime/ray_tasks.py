@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from typing import Any
 
 import psutil
@@ -109,8 +110,14 @@ class RayExecutor:
             )
 
 
+@lru_cache(maxsize=1)
+def _unpack(work: bytes) -> Any:
+    """Once for each worker and stage."""
+    return pickle.loads(work)
+
+
 def _run_task(item: bytes, work: bytes) -> tuple[bytes, str, int]:
-    witness, function, shared = pickle.loads(work)
+    witness, function, shared = _unpack(work)
     if not witness.exists():
         raise RunError(
             f"The Ray node at {ray.util.get_node_ip_address()} cannot see {witness.parent}. "

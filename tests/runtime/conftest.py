@@ -15,6 +15,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.runtime.retail import run_shop, write_shop
+
 REPOSITORY = Path(__file__).parents[2]
 
 
@@ -121,3 +123,14 @@ def _wait_for(port, server, log):
             return
         time.sleep(0.1)
     pytest.fail(f"SeaweedFS did not start:\n{log.read_text()[-2000:]}")
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    return write_shop(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture(scope="session")
+def reference(shop, tmp_path_factory):
+    """The shop's run, local and undisturbed."""
+    return run_shop(shop, tmp_path_factory.mktemp("reference"))

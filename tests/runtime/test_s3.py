@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from engine.errors import InputError, RunError
+from engine.job import load_job
+from engine.pipeline import run
 from engine.runtime import lock, open_workspace
 from engine.runtime.files import as_path, files_under, latest, writing
 from tests.runtime.conftest import REPOSITORY
+from tests.runtime.retail import assert_same_run
 from tests.runtime.toy import expected, fail_at, run_toy, toy_job, values
 
 
@@ -97,3 +100,12 @@ def test_an_upload_appears_whole_or_not_at_all(s3, size):
 def test_a_missing_bucket_is_the_users_mistake(s3):
     with pytest.raises(InputError, match="no-such-bucket"):
         open_workspace(toy_job(), "s3://no-such-bucket/out", "").__enter__()
+
+
+def test_the_whole_job_reads_from_and_writes_to_a_bucket(s3, shop, reference):
+    as_path(s3).fs.put(str(shop.parent), f"{s3}/shop", recursive=True)
+    job = json.loads(load_job(shop).model_dump_json(exclude_unset=True).replace(str(shop.parent), f"{s3}/shop"))
+    assert job["data"]["sales"] == f"{s3}/shop/sales"
+    result = run(load_job(job), f"{s3}/forecasts")
+    assert_same_run(f"{s3}/forecasts", reference)
+    assert result.orders.collect().height == result.manifest["series"]

@@ -1,0 +1,70 @@
+"""The next night's run reads less, and equals a run from scratch."""
+
+import datetime as dt
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from engine.ingest import split
+from engine.synthetic import add_day
+from tests.runtime.retail import assert_same_run, manifest, run_shop, table, write_shop
+
+DAYS = 90
+
+
+@pytest.fixture
+def job(tmp_path):
+    return write_shop(tmp_path / "shop", DAYS, layout="day", bare=True)
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The names of the sales files that have been parsed."""
+    names, spill_part = [], split.spill_part
+
+    def spy(part, *args):
+        if part.name.startswith("sales"):
+            names.append(Path(part.name).name)
+        return spill_part(part, *args)
+
+    monkeypatch.setattr(split, "spill_part", spy)
+    return names
+
+
+def test_each_night_equals_a_run_from_scratch_and_reads_only_what_changed(job, read, tmp_path):
+    out, sales = tmp_path / "out", sorted((job.parent / "sales").iterdir())
+
+    def night(name, as_of=None):
+        run_shop(job, tmp_path / name, as_of)
+        read.clear()
+        assert_same_run(run_shop(job, out, as_of), tmp_path / name)
+        return table(out, "forecast")
+
+    first = table(run_shop(job, out), "forecast")
+    assert len(read) == DAYS
+
+    new_file = add_day(job.parent)
+    second = night("one more day")
+    assert read == [new_file.name]
+    assert second["date"].min() == first["date"].min() + dt.timedelta(days=1)
+
+    pl.read_parquet(sales[-3]).with_columns(pl.col("units") * 2).write_parquet(sales[-3])
+    sales[0].unlink()
+    assert night("restated")["mean"].sum() > second["mean"].sum()
+    assert read == [sales[-3].name]
+
+    night("an earlier date", dt.date.fromisoformat(sales[-10].stem))
+    assert_same_run(run_shop(job, out), tmp_path / "restated")
+    assert read == []
+
+
+def test_models_are_reused_for_the_stated_days_and_never_from_the_future(job, tmp_path):
+    last = dt.date.fromisoformat(max((job.parent / "sales").iterdir()).stem)
+
+    def age_of_models(days_back):
+        as_of = last - dt.timedelta(days=days_back)
+        run_shop(job, tmp_path / "out", as_of, **{"run.reuse_models_days": 2})
+        return (as_of - dt.date.fromisoformat(manifest(tmp_path / "out")["models_fitted_at"])).days
+
+    assert [age_of_models(days_back) for days_back in (3, 1, 0, 5)] == [0, 2, 0, 0]
