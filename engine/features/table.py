@@ -9,6 +9,10 @@ from engine.arrays import Floats, Ints
 from engine.features.history import history_features, sales_and_exposure, states, window_means
 from engine.panel import Panel
 
+NEAR = {"daily": 7, "weekly": 2, "monthly": 1}
+"""Periods in the shortest rolling window. The others are multiples of it."""
+BASE = pl.col("base")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -16,74 +20,106 @@ class Layout:
 
     block: int
     """Periods in a row."""
-    categories: dict[str, list[str]]
-    """The id columns that the model may split on, and their values."""
+    yearly: bool
+    """History is long enough to learn from last year and from the date, not just to memorise them."""
+    drivers: tuple[str, ...]
 
 
-def feature_table(panel: Panel, layout: Layout, rows: Ints, origins: Ints, steps: Ints) -> pl.DataFrame:
-    """For series `rows[k]` after `origins[k]` periods, one row for each block ahead in `steps[k]`.
+@dataclass(frozen=True)
+class Rows:
+    """All `(rows,)`: each row's series, the periods seen at its origin, and the first period of its block."""
+
+    series: Ints
+    origin: Ints
+    start: Ints
+
+    def mean(self, values: Floats, first: Ints, width: int) -> Floats:
+        series = self.series if len(values) > 1 else np.zeros_like(self.series)
+        return window_means(np.ascontiguousarray(values), series, first, width)
+
+    def rate(self, sales: Floats, exposure: Floats, first: Ints, width: int) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.mean(sales, first, width) / self.mean(exposure, first, width)
+
+
+Group = tuple[dict[str, Floats], list[pl.Expr]]
+"""Raw columns, and the features made from them."""
+
+
+def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, steps: Ints) -> pl.DataFrame:
+    """For `series[k]` after `origins[k]` periods, one row for each block ahead in `steps[k]`.
 
     Holds `base`, the block's `sales` and `exposure` where it is in the past, and features, whose names begin `x_`.
     """
-    timeline, block = panel.timeline, layout.block
     sales, exposure = sales_and_exposure(panel)
-    pairs = np.repeat(np.arange(len(rows)), steps.shape[1])
-    state = states(sales, exposure, timeline.frequency, rows, origins)
-    wide = {"daily": 28, "weekly": 5, "monthly": 3}[timeline.frequency]
-
-    def mean(values: Floats, at: Ints, starts: Ints, width: int) -> Floats:
-        at = at if len(values) > 1 else np.zeros_like(at)
-        return window_means(np.ascontiguousarray(values), at, starts, width)
-
-    def rate(at: Ints, starts: Ints, width: int) -> Floats:
-        with np.errstate(all="ignore"):
-            return mean(sales, at, starts, width) / mean(exposure, at, starts, width)
-
-    at_origin = {
-        "last": rate(rows, origins - block, block),
-        "year_ago": rate(rows, origins - timeline.year - wide, wide),
-    }
-    at_origin |= {
-        f"id{n}": codes(panel.ids[name], values)[rows] for n, (name, values) in enumerate(layout.categories.items())
-    }
-    rows, starts = rows[pairs], origins[pairs] + steps.ravel() * block
-    ahead = {
+    pairs, block = np.repeat(np.arange(len(series)), steps.shape[1]), layout.block
+    rows = Rows(series[pairs], origins[pairs], origins[pairs] + steps.ravel() * block)
+    raw = {
         "step": steps.ravel(),
-        "sales": mean(sales, rows, starts, block),
-        "exposure": mean(exposure, rows, starts, block),
-        "season": rate(rows, starts - timeline.year, block),
-        "wide_season": rate(rows, starts - timeline.year - (wide - block) // 2, wide),
+        "sales": rows.mean(sales, rows.start, block),
+        "exposure": rows.mean(exposure, rows.start, block),
+        "last": rows.rate(sales, exposure, rows.origin - block, block),
     }
-    # Last year must lie wholly before the origin.
-    for name in ("season", "wide_season"):
-        ahead[name][starts - timeline.year + wide > origins[pairs] + (wide - block) * (name == "season")] = np.nan
-    base = pl.col("base")
-    features = [
-        *history_features(),
-        pl.col("step"),
-        pl.col("last", "season", "wide_season") / base,
-        ((pl.col("wide_season") + 0.1 * base) / (pl.col("year_ago") + 0.1 * base)).alias("last_years_change"),
-        *(pl.col(f"id{n}") for n in range(len(layout.categories))),
+    features = [*history_features(), pl.col("step"), pl.col("last") / BASE]
+    groups = [_calendar(panel, layout, rows, sales, exposure), _price(panel, layout, rows)]
+    groups += [
+        _driver(f"driver{n}", panel, name, block, rows, sales, exposure) for n, name in enumerate(layout.drivers)
     ]
-    if panel.price is not None:
-        ahead |= {
-            "price": mean(panel.price, rows, origins[pairs] - 1, 1),
-            "old_price": mean(panel.price, rows, origins[pairs] - 3 * wide, 3 * wide),
-        }
-        features += [pl.col("price"), (pl.col("price") / pl.col("old_price")).alias("price_change")]
-    for n, driver in enumerate(panel.drivers.values()):
-        if len(driver.values) == 1 and len(panel) > 1:
-            continue
-        values = np.minimum(driver.values, 1) if driver.kind == "category" else driver.values
-        ahead[f"driver{n}"] = mean(values, rows, starts, block)
-        ahead[f"usual{n}"] = mean(values, rows, origins[pairs] - wide, wide)
-        features += [pl.col(f"driver{n}"), (pl.col(f"driver{n}") - pl.col(f"usual{n}")).alias(f"change{n}")]
-        if block == 1:
-            ahead[f"before{n}"] = mean(values, rows, starts - 1, 1)
-            features += [pl.col(f"before{n}")]
-    table = state.with_columns(**at_origin)[pairs].with_columns(**ahead)
+    for columns, expressions in groups:
+        raw |= columns
+        features += expressions
+    table = states(sales, exposure, panel.timeline.frequency, series, origins)[pairs].with_columns(**raw)
     return table.select("base", "sales", "exposure", *(x.cast(pl.Float32).name.prefix("x_") for x in features))
 
 
-def codes(column: pl.Series, values: list[str]) -> Floats:
-    return column.cast(pl.Enum(values), strict=False).to_physical().cast(pl.Float32).to_numpy()
+def _calendar(panel: Panel, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+    timeline, block = panel.timeline, layout.block
+    raw = {"date": timeline.dates.to_numpy()[rows.start]}
+    features = [pl.col("date").dt.weekday().alias("weekday")] if timeline.frequency == "daily" and block == 1 else []
+    if not layout.yearly:
+        return raw, features
+    wide, then = 4 * NEAR[timeline.frequency], rows.start - timeline.year
+    for name, first, width in (("season", then, block), ("wide_season", then - (wide - block) // 2, wide)):
+        raw[name] = np.where(first + width <= rows.origin, rows.rate(sales, exposure, first, width), np.float32("nan"))
+    raw["year_ago"] = rows.rate(sales, exposure, rows.origin - timeline.year - wide, wide)
+    change = (pl.col("wide_season") + 0.1 * BASE) / (pl.col("year_ago") + 0.1 * BASE)
+    lags = [pl.col("season", "wide_season") / BASE, change.alias("last_years_change")]
+    return raw, [*features, *lags, pl.col("date").dt.ordinal_day().alias("day_of_year")]
+
+
+def _price(panel: Panel, layout: Layout, rows: Rows) -> Group:
+    """Nothing here may depend on a future price, which acts through its own bounded factor alone."""
+    long = 8 * NEAR[panel.timeline.frequency]
+    if panel.price is not None:
+        raw = {
+            "price": rows.mean(panel.price, rows.origin - 1, 1),
+            "old_price": rows.mean(panel.price, rows.origin - long, long),
+        }
+        return raw, [pl.col("price"), (pl.col("price") / pl.col("old_price")).alias("price_change")]
+    if panel.effects is None:
+        return {}, []
+    raw = {"coming_effects": rows.mean(panel.effects, rows.start, layout.block)}
+    return raw, [pl.col("coming_effects") / pl.col("effects")]
+
+
+def _driver(label: str, panel: Panel, name: str, block: int, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+    driver, near = panel.drivers[name], NEAR[panel.timeline.frequency]
+    values = np.minimum(driver.values, 1) if driver.kind == "category" else driver.values
+    raw = {
+        label: rows.mean(values, rows.start, block),
+        f"{label}_usual": rows.mean(values, rows.origin - 4 * near, 4 * near),
+    }
+    features = [pl.col(label), (pl.col(label) - pl.col(f"{label}_usual")).alias(f"{label}_change")]
+    if driver.kind == "number" or block > 1:
+        return raw, features
+    # Where in a promotion the period falls, and how the last ones went against what was expected of them.
+    on = values[:, : panel.timeline.history]
+    spell = {"eve": (rows.start - 1, 1), "before": (rows.start - near, near), "after": (rows.start + 1, near)}
+    raw |= {f"{label}_{part}": rows.mean(values, *window) for part, window in spell.items()}
+    raw[f"{label}_on"] = rows.rate(sales * on, exposure * on, rows.origin - 16 * near, 16 * near)
+    raw[f"{label}_off"] = rows.rate(sales * (1 - on), exposure * (1 - on), rows.origin - 4 * near, 4 * near)
+    return raw, [
+        *features,
+        *(pl.col(f"{label}_{part}") for part in spell),
+        pl.col(f"{label}_on", f"{label}_off") / BASE,
+    ]

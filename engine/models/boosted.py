@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from engine.features.events import event_lists
 from engine.features.table import Layout, feature_table
 from engine.models.contract import Prediction
 from engine.panel import Panel
 
 SETTINGS: dict[str, Any] = {
     "objective": "tweedie", "tweedie_variance_power": 1.1, "learning_rate": 0.1, "num_leaves": 31,
-    "min_data_in_leaf": 100, "lambda_l2": 50, "feature_fraction": 0.7, "max_bin": 63,
+    "min_data_in_leaf": 100, "lambda_l2": 200, "feature_fraction": 0.7, "max_bin": 63,
     "bin_construct_sample_cnt": 30_000, "force_col_wise": True, "deterministic": True, "verbose": -1,
     "num_threads": 1,  # Fits and shards run side by side. OpenMP threads crawl on a machine that is shared.
 }  # fmt: skip
@@ -30,7 +31,8 @@ class Boosted:
         timeline = panel.timeline
         # Large daily panels are forecast by the week, and the effects share each week among its days.
         block = 7 if timeline.frequency == "daily" and len(panel) * timeline.horizon > 400_000 else 1
-        layout = Layout(block, {})
+        drivers = tuple(name for name in panel.drivers if name not in event_lists(panel))
+        layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers)
         table = _training_table(panel, layout)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
             return BoostedPredictor(layout, None)
@@ -64,7 +66,7 @@ def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:
     """A seeded draw of series, origins and steps ahead, leaning towards the recent past."""
     timeline, random = panel.timeline, np.random.default_rng(0)
     blocks = -(-timeline.horizon // layout.block)
-    count = min(ROWS, len(panel) * timeline.history * blocks // layout.block)
+    count = min(ROWS, len(panel) * timeline.history * min(blocks, 2) // layout.block, 1000 * len(panel))
     span = min(timeline.history, YEARS[timeline.frequency] * timeline.year)
     rows, steps = random.integers(len(panel), size=count), random.integers(blocks, size=count)
     ends = timeline.history - (span * random.random(count) ** 1.3).astype(np.int64)
