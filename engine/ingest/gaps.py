@@ -1,11 +1,12 @@
 """Finds the periods whose sales say nothing about demand: closures, missing feeds and a half-loaded last period."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Flags, Floats, Ints
 from engine.ingest.periods import Periods
 from engine.ingest.trade import Trade
 from engine.timeline import Frequency, Timeline
@@ -122,37 +123,42 @@ def _half_loaded(trade: Trade, set_aside: Flags, timeline: Timeline, fewest_seri
     """`(outlets, history)`, true at most in the last period: where rows or units fall far below the usual."""
     flags = np.zeros(trade.units.shape, bool)
     step = 7 if timeline.frequency == "daily" else 1
-    last = timeline.history - 1
-    recent = np.arange(max(step, last - 56), last)
-    if len(recent) < 6:
+    if timeline.history < step + 7:
         return flags
-
-    def usual(sums: Floats, at: Floats) -> Floats:
-        earlier = at[:, None] - step * np.arange(1, 5)
-        return np.nanmedian(
-            np.where(earlier >= 0, np.where(set_aside, np.nan, sums)[:, earlier.clip(0)], np.nan), axis=2
-        )
-
-    def ratio(sums: Floats, at: Floats) -> Floats:
-        return np.where(set_aside[:, at], np.nan, sums[:, at]) / usual(sums, at)
-
-    def falls(sums: Floats) -> Flags:
-        now, logs = ratio(sums, np.array([last]))[:, 0], np.log(ratio(sums, recent))
-        logs[~np.isfinite(logs)] = np.nan
-        spread = 1.4826 * np.nanmedian(np.abs(logs - np.nanmedian(logs, axis=1, keepdims=True)), axis=1)
-        # A fall that began earlier, or that also came a year ago, is real.
-        alike = [last - 1, last - timeline.year] + [last - 365] * (timeline.frequency == "daily")
-        expected = np.fmin.reduce(ratio(sums, np.array([at for at in alike if at >= step])), axis=1, initial=1)
-        return (now < SHORTFALL * expected) & (np.log(now) < -DEVIATIONS * spread)
-
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        at = np.array([last])
-        busy = (usual(trade.units, at) >= BUSY_UNITS) & (usual(trade.selling, at) >= fewest_series)
-        lower = ratio(trade.units, at) < SHORTFALL + 0.1
-        # Series that are delisted or have an empty target are already unobserved.
-        share_live = trade.live / trade.live.max(axis=1, keepdims=True)
-        flags[:, last] = (busy & lower)[:, 0] & (falls(trade.units / share_live) | falls(trade.reported / share_live))
+        units, selling, reported = (np.where(set_aside, np.nan, sums) for sums in trade.sums[:3])
+        last = np.array([timeline.history - 1])
+        usual_units, usual_selling = _usual(units, last, step)[:, 0], _usual(selling, last, step)[:, 0]
+        busy = (usual_units >= BUSY_UNITS) & (usual_selling >= fewest_series)
+        lower = (units[:, -1] > 0) & (units[:, -1] < (SHORTFALL + 0.1) * usual_units)
+        # Per live series, since those that are delisted or have an empty target are already unobserved.
+        falls = _falls(units / trade.live, step, timeline) | _falls(reported / trade.live, step, timeline)
+    flags[:, -1] = busy & lower & falls
     return flags
+
+
+def _usual(sums: Floats, periods: Ints, step: int) -> Floats:
+    """`(outlets, len(periods))`: the median of the four like periods before each."""
+    earlier = periods[:, None] - step * np.arange(1, 5)
+    return np.nanmedian(np.where(earlier >= 0, sums[:, earlier.clip(0)], np.nan), axis=2)
+
+
+def _falls(sums: Floats, step: int, timeline: Timeline) -> Flags:
+    """`(outlets,)`: whether the last period is lower than noise or the season can explain."""
+
+    def ratio(periods: Iterable[int]) -> Floats:
+        at = np.array([period for period in periods if period >= step])
+        return sums[:, at] / _usual(sums, at, step)
+
+    last = timeline.history - 1
+    now, recent = ratio([last])[:, 0], ratio(range(last - 56, last))
+    logs = np.log(np.where((recent > 0) & np.isfinite(recent), recent, np.nan))
+    spread = 1.4826 * np.nanmedian(np.abs(logs - np.nanmedian(logs, axis=1, keepdims=True)), axis=1)
+    # A fall that began earlier, that also came a year ago, or that only ends a peak is real.
+    alike = [last - 1, last - timeline.year] + [last - 365] * (timeline.frequency == "daily")
+    expected = np.fmin.reduce(ratio(alike), axis=1, initial=1)
+    low = np.nanquantile(sums[:, last - step :: -step][:, :20], 0.1, axis=1)
+    return (now < SHORTFALL * expected) & (np.log(now) < -DEVIATIONS * spread) & (sums[:, -1] < 0.9 * low)
 
 
 def _closed_weekdays(trade: Trade, timeline: Timeline) -> Flags:

@@ -64,9 +64,9 @@ def open_tables(job: Job) -> list[tuple[Layout, Table]]:
                 f"{data.date}), or take the table out of data.tables."
             )
         opened.append((layout, waiting.pop(place)))
-    opened = _with_text_given([*opened, *_special_tables(job)], data)
+    opened += _special_tables(job)
     _require_columns(opened, data)
-    return [(lay, table) for lay, table in opened if lay.gives or lay.values or lay.has_all(data.keys)]
+    return _with_text_given(opened, data)
 
 
 def _named(table: Table, source: object, setting: str) -> Table:
@@ -121,19 +121,26 @@ def _special_tables(job: Job) -> list[tuple[Layout, Table]]:
 
 
 def _with_text_given(opened: list[tuple[Layout, Table]], data: Data) -> list[tuple[Layout, Table]]:
-    def given(place: int, layout: Layout, table: Table) -> tuple[str, ...]:
-        links = [column for later, _ in opened[place + 1 :] for column in later.on]
-        wanted = dict.fromkeys([*data.attributes, *links]) if layout.role != "lifecycle" else {}
-        return tuple(c for c in wanted if table.has(c) and c not in (*layout.on, *data.keys, *layout.values))
-
-    return [(replace(lay, gives=given(place, lay, table)), table) for place, (lay, table) in enumerate(opened)]
+    """Leaves out the side tables that the job has no use for."""
+    used: list[tuple[Layout, Table]] = []
+    wanted = dict.fromkeys(data.attributes)
+    for layout, table in reversed(opened):
+        if layout.role not in ("lifecycle", "open_orders"):
+            taken = (*layout.on, *data.keys, *layout.values)
+            layout = replace(layout, gives=tuple(name for name in wanted if table.has(name) and name not in taken))
+        if layout.gives or layout.values or layout.has_all(data.keys):
+            used.insert(0, (layout, table))
+            wanted |= dict.fromkeys(layout.on)
+    return used
 
 
 def _require_columns(opened: list[tuple[Layout, Table]], data: Data) -> None:
-    supplied = {column for layout, _ in opened for column in layout.kinds}
+    """The readers name what the sales themselves lack."""
     for column, setting in data.roles:
-        if column not in supplied:
-            found = "; ".join(f"{table.name} has {', '.join(table.columns[:20])}" for _, table in opened)
+        roles = ("sales", "side", "inventory") if setting == "attributes" else ("sales", "side")
+        tables = [table for layout, table in opened if layout.role in roles]
+        if setting not in ("keys", "date", "target") and not any(table.has(column) for table in tables):
+            found = "; ".join(f"{table.name} has {', '.join(table.columns[:20])}" for table in tables)
             raise InputError(
                 f'data.{setting} names "{column}", which no table has. {found}. '
                 "Mend the name, or add its table to data.tables."

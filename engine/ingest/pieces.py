@@ -113,7 +113,8 @@ def _blocks(store: Store, pieces: Sequence[Piece], buckets: range) -> Iterator[d
         for wanted in (buckets, range(SHARED, SHARED + 1)):
             first, stop = wanted.start // piece.width, (wanted.stop - 1) // piece.width + 1
             if piece.filled[first:stop].any():
-                data = files.cat_file(f"{folder}/{piece.name}", int(piece.offsets[first]), int(piece.offsets[stop]))
+                start, end = piece.offsets[[first, stop]].tolist()
+                data = files.cat_file(f"{folder}/{piece.name}", start=start, end=end)
                 stream = pa.ipc.open_stream(piece.schema + data, options=options)
                 names = stream.schema.names
                 for place, block in enumerate(stream, start=first):

@@ -22,7 +22,7 @@ from engine.readers import Part
 from engine.runtime import Store
 
 MOST_CATEGORIES = 10_000
-PIECE_ROWS = 3_000_000
+PIECE_ROWS = 5_000_000
 """At least, where the file has as many. Every shard opens every piece, so they should be few."""
 
 

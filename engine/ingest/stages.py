@@ -82,8 +82,11 @@ def _shard_buckets(job: Job, tables: Sequence[SplitTable], periods: Periods) -> 
     rows = sum(table.census.rows for table in tables if not table.shared)
     values = max(series * VALUES_PER_SERIES, series * layers * periods.timeline.periods, rows)
     count = math.ceil(values / (job.run.shard_size * VALUES_PER_SERIES))
-    if series >= FEWEST_TO_SHARE:
-        cores = job.run.workers or usable_cores()
+    cores = job.run.workers or usable_cores()
+    if count > max(32, 4 * cores):
+        # A power of two lines shards up with the pieces' blocks, so that no block is read twice.
+        count = 2 ** math.ceil(math.log2(count / 1.2))
+    elif series >= FEWEST_TO_SHARE:
         count = math.ceil(count / cores) * cores
     edges = np.linspace(0, BUCKETS, min(count, BUCKETS) + 1).astype(int).tolist()
     return [range(first, stop) for first, stop in pairwise(edges)]

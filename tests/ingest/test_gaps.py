@@ -102,7 +102,8 @@ def test_ordinary_noise_is_left_alone(products, rate):
 def test_lumpy_demand_keeps_its_zeros():
     units = chain(rate=40) * (np.random.default_rng(1).random((STORES, 140)) < 0.7)
     units[:, 0] = chain(rate=40)[:, 0]
-    assert_array_equal(repaired(units)[0][:, :, :-1], units[:, :, :-1])
+    units[:, 1, -1] = 0
+    assert_array_equal(repaired(units)[0], units)
 
 
 def test_what_follows_the_as_of_date_does_not_decide_a_repair():

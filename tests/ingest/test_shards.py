@@ -74,6 +74,11 @@ def test_a_driver_that_is_text_in_one_file_is_text_in_all(tmp_path):
     assert_array_equal(offer.values, [[1, 0, 2, 0]])
 
 
+def test_the_pieces_may_live_in_an_object_store(tmp_path):
+    stored = ingested(long(UNITS[:20], stores=2), out=f"memory://bucket/{tmp_path.name}")
+    assert_array_equal(stored.panel.sales, UNITS[:20])
+
+
 def test_every_table_has_a_fingerprint_that_follows_its_content():
     sales, stock = long(UNITS[:2]), table("sku store on_hand", ("a", "x", 1))
     one, other = (
