@@ -17,7 +17,7 @@ from engine.arrays import Floats
 from engine.models import registry
 from engine.panel import Panel
 
-HORIZONS = {"m5": 28, "tourism": 12}
+DATA = ("m5", "tourism")
 
 
 def measure(name: str, panel: Panel, origins: list[int], horizon: int) -> tuple[Floats, float]:
@@ -30,7 +30,8 @@ def measure(name: str, panel: Panel, origins: list[int], horizon: int) -> tuple[
 
 
 def compare(data: Path, name: str, series: int, windows: int) -> dict:
-    panel, horizon = job_panel(sampled_job(data / name / "job.toml", series)), HORIZONS[name]
+    panel = job_panel(sampled_job(data / name / "job.toml", series))
+    horizon = panel.timeline.horizon
     origins = [panel.timeline.history - horizon * window for window in range(1, windows + 1)]
     actual = np.array([panel.sales[:, origin : origin + horizon] for origin in origins])
     naive = np.ma.stack(
@@ -61,7 +62,7 @@ def main() -> None:
     parser.add_argument("--windows", type=int, default=2, help="consecutive horizons at the end of the data")
     given = parser.parse_args()
     with threadpool_limits(1):
-        rows = [compare(given.data, name, given.series, given.windows) for name in HORIZONS]
+        rows = [compare(given.data, name, given.series, given.windows) for name in DATA]
     show("Batched ETS against AutoETS, on one core", pl.DataFrame(rows))
 
 

@@ -32,19 +32,21 @@ SLOW_SECONDS = 0.01
 
 
 @functools.cache
-def sample(path: Path, series: int) -> tuple[Job, Panel]:
+def sample(path: Path, series: int) -> tuple[Job, pl.DataFrame, Panel]:
+    """The job for the leaves alone, all its sales, and its panel one horizon before they end."""
     job = sampled_job(path, series)
+    assert isinstance(job.data.sales, pl.DataFrame)
+    sales = job.data.sales.select(pl.col(job.data.keys).cast(pl.String), date=job.data.date, actual=job.data.target)
+    as_of = sales["date"].unique().sort()[-job.forecast.horizon - 1]
     leaves_only = job.model_dump(include={"data", "forecast"}, exclude_unset=True)
-    return load_job(leaves_only, {"hierarchy.method": "bottom_up"}), job_panel(job)
+    return load_job(leaves_only, {"hierarchy.method": "bottom_up"}), sales, job_panel(job, as_of)
 
 
 @functools.cache
 def losses(path: Path, series: int, model: str) -> tuple[float, float]:
     """The sum of the series' RMSEs, and the pinball loss over the job's quantiles."""
-    job, panel = sample(path, series)
-    as_of, keys = panel.timeline.dates[-job.forecast.horizon - 1], job.data.keys
-    assert isinstance(job.data.sales, pl.DataFrame)
-    sales = job.data.sales.select(pl.col(keys).cast(pl.String), "date", actual=job.data.target)
+    job, sales, panel = sample(path, series)
+    as_of, keys = panel.timeline.origin, job.data.keys
     with tempfile.TemporaryDirectory() as out:
         forecast = run(load_job(job, {"forecast.models": [model]}), out, as_of, report=False).forecast.collect()
     both = forecast.join(sales.drop_nulls(), on=[*keys, "date"])
@@ -60,8 +62,7 @@ def cpu_seconds() -> float:
 
 
 def cost(path: Path, series: int, model: str) -> dict[str, str]:
-    job, panel = sample(path, series)
-    panel = panel.until(panel.timeline.history - job.forecast.horizon, job.forecast.horizon)
+    *_, panel = sample(path, series)
     began = cpu_seconds()
     predictor = registry.build(model).fit(panel)
     fitted = cpu_seconds()

@@ -1,5 +1,6 @@
 """Small fixed samples of a job whose tables are Parquet files."""
 
+import datetime as dt
 import tempfile
 from pathlib import Path
 
@@ -28,8 +29,7 @@ def sampled_job(path: Path, series: int) -> Job:
     return load_job(job, {"data.sales": cut(job.data.sales), "data.tables": [*map(cut, job.data.tables)]})
 
 
-def job_panel(job: Job) -> Panel:
-    """Every series up to the last sale, with no horizon."""
+def job_panel(job: Job, as_of: dt.date | None = None) -> Panel:
     with tempfile.TemporaryDirectory() as out, open_workspace(job, out, "benchmark") as work:
-        dataset = ingest(job, work, None, 0)
+        dataset = ingest(job, work, as_of, job.forecast.horizon)
         return stack([dataset.panel(shard) for shard in dataset.shards])

@@ -38,7 +38,7 @@ class MovingAverage(Local):
 
 
 def _repeat(panel: Panel, season: int, window: int) -> Prediction:
-    cycle = _recent_means(np.require(panel.observed(), np.float32, "CW"), season, window)
+    cycle = _recent_means(np.require(panel.observed(), np.float32, ["C", "W"]), season, window)
     return Prediction(np.take(cycle, np.arange(panel.timeline.horizon) % season, axis=1))
 
 

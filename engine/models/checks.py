@@ -147,9 +147,9 @@ def survives_pickling(trial: Trial) -> None:
 def survives_degenerate_series(trial: Trial) -> None:
     """All-zero, all-NaN, constant and one-row series may be given up, but not get a wild forecast or raise."""
     history = trial.panel.timeline.history
-    sales = np.repeat(np.float32([[0], [np.nan], [20], [np.nan]]), history, axis=1)
+    sales = np.repeat(np.array([[0], [np.nan], [20], [np.nan]], np.float32), history, axis=1)
     sales[3, -1] = 20
-    odd = replace(trial.panel, sales=sales, start=np.int32([0, history, 0, history - 1]), in_stock=None)  # type: ignore[arg-type]
+    odd = replace(trial.panel, sales=sales, start=np.array([0, history, 0, history - 1], np.int32), in_stock=None)
     for predictor in (trial.predictor, trial.model.fit(odd)):
         zero, _, constant, one_row = forecast(predictor, odd)
         _require(not (zero > 1).any(), f"a series that never sold is forecast {zero}")

@@ -56,7 +56,7 @@ def _drivers(panel: Panel) -> list[Floats]:
 def _pipeline(weights: str) -> Any:
     try:
         return Chronos2Pipeline.from_pretrained(weights, device_map="auto")
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise RunError(
             f'The Chronos weights "{weights}" could not be loaded: {error}\n'
             f"Without access to Hugging Face, set {WEIGHTS_VARIABLE} to a folder that holds amazon/chronos-2."

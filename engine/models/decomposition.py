@@ -35,7 +35,7 @@ class Decomposition:
 
 def decompose(history: Floats, season: int) -> Decomposition:
     values, running_mean, summary, (additive, multiplicative) = _decompose(
-        np.require(history, np.float32, "CW"), season
+        np.require(history, np.float32, ["C", "W"]), season
     )
     scale, first, count, positive, slope, trust = summary
     start = first.astype(np.int32)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, kernel
+from engine.arrays import Floats, Ints, kernel
 from engine.hashing import stable_hash
 from engine.models.contract import Prediction
 from engine.panel import Panel
@@ -110,7 +110,7 @@ def training_sample(panel: Panel, cells: int) -> Panel:
     """A draw of the series that have sold, with about `cells` periods in all. Their ids alone decide it."""
     history, _ = recent(panel)
     order = np.argsort(stable_hash(pl.DataFrame([panel.ids.get_column(key) for key in panel.keys])))
-    selling = order[(history > 0).any(axis=1)[order]]
+    selling = order[np.isin(order, _selling(history))]
     return panel.take(selling[: cells // max(history.shape[1], 1)])
 
 
@@ -124,7 +124,7 @@ def predict_in_batches(
     history, _ = recent(panel)
     mean = np.full((len(panel), panel.timeline.horizon), np.nan, np.float32)
     mean[np.isfinite(history).any(axis=1)] = 0
-    selling = np.flatnonzero((history > 0).any(axis=1))
+    selling = _selling(history)
     variance = mean.copy() if with_variance else None
     for start in range(0, len(selling), size):
         rows = selling[start : start + size]
@@ -134,6 +134,10 @@ def predict_in_batches(
         if variance is not None:
             variance[rows] = batch.variance
     return Prediction(mean, variance)
+
+
+def _selling(history: Floats) -> Ints:
+    return np.flatnonzero((history > 0).any(axis=1))
 
 
 class NothingLearned:

@@ -37,7 +37,7 @@ class Neural:
         sample, yearly = inputs.training_sample(panel, CELLS), inputs.spans_two_years(panel.timeline)
         # Each batch needs a series with two observations close enough to lie in one window.
         observed = np.isfinite(inputs.recent(sample)[0])
-        sample = sample.take((observed[:, 1:] & observed[:, :-1]).any(axis=1))
+        sample = sample.take(np.flatnonzero((observed[:, 1:] & observed[:, :-1]).any(axis=1)))
         if not len(sample):
             return inputs.NothingLearned()
         past, future = _frames(sample, yearly, panel.timeline.horizon)

@@ -35,7 +35,8 @@ class Recursive:
             return inputs.NothingLearned()
         past, _ = _frames(sample, yearly)
         forecaster = _forecaster(panel.timeline, getattr(regressors, self.regressor)())
-        features, target = forecaster.preprocess(past, static_features=[], dropna=False, return_X_y=True, as_numpy=True)
+        table = forecaster.preprocess(past, static_features=[], dropna=False, return_X_y=True, as_numpy=True)
+        features, target = map(np.asarray, table)
         history, _ = inputs.recent(sample)
         was_observed = np.isfinite(history)[np.isfinite(inputs.fill_gaps(history))]
         rows = np.flatnonzero(was_observed & (features[:, -1] > 0))
@@ -92,7 +93,7 @@ class Relative(BaseEstimator):
 def _forecaster(timeline: Timeline, regressor: Any) -> MLForecast:
     lags, windows = LAGS[timeline.frequency], WINDOWS[timeline.frequency]
     rates = [ExponentiallyWeightedMean(1 / windows[1]), ExpandingMean()]
-    transforms = {
+    transforms: dict[int, list[Any]] = {
         timeline.season: [SeasonalRollingMean(timeline.season, cycles, min_samples=1) for cycles in (4, 12)],
         1: [*(RollingMean(window, min_samples=1) for window in windows), *rates],
     }

@@ -8,7 +8,8 @@ def lightgbm(**settings: Any) -> Any:
 
     defaults = {"objective": "tweedie", "tweedie_variance_power": 1.1, "n_estimators": 150, "learning_rate": 0.06}
     repeatable = {"deterministic": True, "force_row_wise": True, "random_state": 0, "n_jobs": 1, "verbose": -1}
-    return LGBMRegressor(min_child_samples=50, colsample_bytree=0.8, max_bin=63, **repeatable, **(defaults | settings))
+    chosen: dict[str, Any] = defaults | repeatable | settings
+    return LGBMRegressor(min_child_samples=50, colsample_bytree=0.8, max_bin=63, **chosen)
 
 
 def xgboost() -> Any:

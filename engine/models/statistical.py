@@ -1,6 +1,7 @@
 """statsforecast's models, fitted to one series at a time."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,12 +37,14 @@ class Sarima(OneByOne):
 
 @dataclass(frozen=True)
 class AutoArima(OneByOne):
-    most_models: int = 94
-    """The length of the stepwise search."""
+    highest_order: int = 5
+    """Of p and q. The seasonal orders go up to half of it."""
 
     def forecast(self, series: Series) -> Floats:
         # As in R's auto.arima, long series choose their orders by conditional sums of squares.
-        search = {"nmodels": self.most_models, "approximation": len(series.filled) > 150}
+        search: dict[str, Any] = {"approximation": len(series.filled) > 150}
+        search |= dict.fromkeys(["max_p", "max_q"], self.highest_order)
+        search |= dict.fromkeys(["max_P", "max_Q"], self.highest_order // 2)
         return _regression(models.AutoARIMA(season_length=_short_season(series), **search), series, 1)
 
 
@@ -60,7 +63,7 @@ class Mstl(OneByOne):
         return model.forecast(series.filled, timeline.horizon)["mean"]
 
 
-INTERMITTENT = {
+INTERMITTENT: dict[str, Callable[[], Any]] = {
     "croston": models.CrostonClassic,
     "sba": models.CrostonSBA,
     "tsb": lambda: models.TSB(alpha_d=0.1, alpha_p=0.1),

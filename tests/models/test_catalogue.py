@@ -16,7 +16,7 @@ def cases(names):
 def build(name, steps=5):
     """With shorter training and searches than the defaults, to keep the tests quick."""
     model = registry.build(name)
-    shorter = {"lstm": {"steps": steps}, "deepar": {"steps": steps}, "auto_arima": {"most_models": 2}}
+    shorter = {"lstm": {"steps": steps}, "deepar": {"steps": steps}, "auto_arima": {"highest_order": 0}}
     return replace(model, **shorter[name]) if name in shorter else model
 
 
@@ -62,7 +62,7 @@ def test_seasonal_models_keep_the_phase_after_a_late_start_and_gaps(name):
     sales = np.random.default_rng(0).normal(truth, 1)[:118]
     sales[:17] = sales[40] = np.nan
     panel = panel_of(sales, 10)
-    assert build(name).fit(panel).predict(panel).mean[0] == pytest.approx(truth[118:], rel=0.1)
+    assert registry.build(name).fit(panel).predict(panel).mean[0] == pytest.approx(truth[118:], rel=0.1)
 
 
 @pytest.mark.parametrize("name", ["sarima", "mstl", "ets"])
