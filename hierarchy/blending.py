@@ -5,7 +5,7 @@ import numpy as np
 from hierarchy.evidence import ratio
 from hierarchy.membership import Array
 
-DOUBT = 0.03
+DOUBT = 0.05
 """The gain in score that one window must show to move the weights by one nat away from the prior."""
 
 

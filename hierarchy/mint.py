@@ -23,6 +23,9 @@ Weights = Literal["ols", "struct", "var", "shrink"]
 RIDGE = 2e-8
 """The least variance, as in hierarchicalforecast. A series that never sold keeps its base forecast."""
 
+OVERFIT = 1.2
+"""The out-of-sample error, as a multiple of bottom-up's, past which the shrunk correlations are not believed."""
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -52,13 +55,21 @@ class MinT:
     def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
         if self.weights == "shrink" and pool.sums["errors"].shape != aggregates.errors.shape:
             raise HierarchyError("The leaves' and the aggregates' residuals differ in length. Pad them with NaN.")
-        for index, fold in enumerate(aggregates.folds):
-            yield self._fit(pool, index, fold)
+        fits = [self._fit(pool, index, fold) for index, fold in enumerate(aggregates.folds)]
+        if self.weights == "shrink" and aggregates.residuals is None and aggregates.windows > 1:
+            # Lambda takes the errors as independent over time. A few multi-step windows are far from that, and with
+            # thousands of nodes the correlations can then be mostly noise, which the held-out windows show.
+            error = pool.against_bottom_up(aggregates.actual, (fit.sums for fit in fits[1:]))
+            if error is not None and error > OVERFIT:
+                fits = [self._fit(pool, index, fold, diagonal=True) for index, fold in enumerate(aggregates.folds)]
+                fits[0].record["correlations_dropped_at_error"] = error
+                pool.counts["mint_correlations_dropped"] += 1
+        return iter(fits)
 
-    def _fit(self, pool: Pool, index: int, fold: Fold) -> Fit:
+    def _fit(self, pool: Pool, index: int, fold: Fold, diagonal: bool = False) -> Fit:
         shrinkage, scale = 1.0, 0.0
         summed = factors = np.empty((len(fold.base), 0))
-        if self.weights == "shrink":
+        if self.weights == "shrink" and not diagonal:
             shrinkage = _shrinkage(pool.totals[f"moments {index}"] + _moments(fold))
         if shrinkage < 1:
             summed = _centred(pool.sums["errors"][:, fold.visible])

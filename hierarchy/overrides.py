@@ -148,7 +148,7 @@ class Overrides:
         return sums, np.concatenate(targets), np.arange(len(targets)).repeat(list(map(len, targets)))
 
     def _refuse(self, contradictory: Array, unmet: Array) -> None:
-        names = [self.overrides[owner].name for owner in np.unique(contradictory if len(contradictory) else unmet)]
+        names = [self.overrides[owner].name for owner in dict.fromkeys(contradictory if len(contradictory) else unmet)]
         listed = "; ".join(names[:20]) + (f"; and {len(names) - 20:,} more" if len(names) > 20 else "")
         trouble = "contradict each other" if len(contradictory) else "could not be met, as the solve did not converge"
         raise HierarchyError(f"These overrides {trouble}: {listed}. Change or remove one of them.")

@@ -110,6 +110,7 @@ def solve(
     reason: dict[str, Any] = {"method": method, "leaves": len(pooled.membership), "aggregates": len(structure)}
     reason |= {"windows": aggregates.windows, **forecast.record, "counts": dict(counts)}
     reason["converged"] = converged and forecast.record.get("converged", True)
+    reason["hindcast_error_over_bottom_up"] = pooled.against_bottom_up(aggregates.actual, hindcast.swapaxes(0, 1))
     additive = isinstance(reconciler, MinT | Dense)
     clips = additive or counts["leaves_with_negative_base"] or (zero_filled(aggregates.base) < 0).any()
     unsettled = (Chain.below(pooled, coarse_to_fine(pooled)[0]), forecast.sums) if clips and len(structure) else None

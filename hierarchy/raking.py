@@ -10,6 +10,8 @@ from hierarchy.membership import Array
 
 TOLERANCE = 1e-8
 MAX_STEPS = 100
+PATIENCE = 12
+"""Steps without progress after which the targets are suspected of a contradiction."""
 
 
 def rake(amounts: Array, sizes: Array, sums: sparse.csr_array, targets: Array) -> Array:
@@ -27,7 +29,7 @@ def rake(amounts: Array, sizes: Array, sums: sparse.csr_array, targets: Array) -
     seeds = 1e-8 * np.where(empty, tightest, 0) * sizes / sizes.max()
     seeded = _newton(amounts + seeds, sums, targets)
     unneeded = empty & (seeded < 1e3 * seeds)
-    if not unneeded.any():
+    if not unneeded.any() or missed(seeded, sums, targets).any():
         return seeded
     exact = _newton(np.where(unneeded, 0, seeded), sums, targets)
     return seeded if missed(exact, sums, targets).any() else exact
@@ -40,6 +42,7 @@ def missed(amounts: Array, sums: sparse.csr_array, targets: Array) -> Array:
 def contradiction(sums: sparse.csr_array, targets: Array, suspect: int) -> Array:
     """Targets linked to `suspect` that cannot all hold, though they could without any one of them; or none.
 
+    The widest come first.
     They are the support of a vertex `y` of Farkas's alternative: `sums' y >= 0` and `targets' y = -1`.
     """
     from scipy.optimize import linprog
@@ -54,12 +57,14 @@ def contradiction(sums: sparse.csr_array, targets: Array, suspect: int) -> Array
         b_ub=np.zeros(columns.shape[0]),
         A_eq=[np.r_[values, -values]],
         b_eq=[-1],
-        options={"time_limit": 30},
+        method="highs-ipm",  # The simplex method and presolve both crawl on a parent of thousands of targets.
+        options={"presolve": False, "time_limit": 30},
     )
     if not found.success:
         return linked[:0]
     weights = found.x.reshape(2, -1).sum(axis=0)
-    return linked[weights > 1e-7 * weights.max()]
+    culprits = linked[weights > 1e-7 * weights.max()]
+    return culprits[np.argsort(-np.diff(sums.indptr)[culprits], kind="stable")]
 
 
 def _newton(amounts: Array, sums: sparse.csr_array, targets: Array) -> Array:
@@ -70,9 +75,13 @@ def _newton(amounts: Array, sums: sparse.csr_array, targets: Array) -> Array:
     owner[links.col] = group[links.row]
     alone = np.bincount(group)[group] == 1
     amounts = np.where(sums.T @ alone > 0, amounts * (sums.T @ (alone * ratio(targets, sums @ amounts))), amounts)
+    best, stalled = np.full(groups, np.inf), np.zeros(groups)
     for _ in range(MAX_STEPS):
         reached = sums @ amounts
-        unsolved = np.bincount(group, missed(amounts, sums, targets) & (reached > 0)) > 0
+        distance = np.bincount(group, np.abs(reached - targets))
+        stalled = np.where(distance < 0.999 * best, 0, stalled + 1)
+        best = np.minimum(best, distance)
+        unsolved = (np.bincount(group, missed(amounts, sums, targets) & (reached > 0)) > 0) & (stalled < PATIENCE)
         (rows,) = np.nonzero(unsolved[group] & (reached > 0))
         if not len(rows):
             break

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from hierarchy.errors import HierarchyError
-from hierarchy.evidence import Evidence, Fold
+from hierarchy.evidence import Evidence, Fold, zero_filled
 from hierarchy.membership import Array, Membership, Partial
 from hierarchy.sample import Sample
 from hierarchy.structure import Structure
@@ -56,6 +56,15 @@ class Pool:
     def own_forecast(self, index: int, fold: Fold) -> Array:
         """The aggregates' base forecasts in a fold. One that is missing agrees with its leaves."""
         return np.where(np.isnan(fold.base), self.bottom_up[index], fold.base)
+
+    def against_bottom_up(self, actual: Array, hindcasts: Iterable[Array]) -> float | None:
+        """The error of each window's reconciled aggregates, over bottom-up's, averaged over levels."""
+        errors = np.zeros((2, len(actual)))
+        for window, pair in enumerate(zip(hindcasts, self.bottom_up[1:], strict=True)):
+            errors += [np.linalg.norm(zero_filled(actual[:, window] - sums), axis=1) for sums in pair]
+        levels = (errors[:, rows].sum(axis=1) for rows in self.structure.slices.values())
+        ratios = [ours / theirs for ours, theirs in levels if theirs > 0]
+        return round(float(np.mean(ratios)), 4) if ratios else None
 
 
 class Rule(Protocol):

@@ -30,6 +30,8 @@ def test_auto_counts_bias_as_error_and_says_why():
     reason = case.reconcile("auto").reason
     assert reason["blend"]["bottom_up"] < 0.05
     assert reason["scores"]["blend"] < reason["scores"]["bottom_up"] / 2
+    assert reason["hindcast_error_over_bottom_up"] < 0.5
+    assert case.reconcile("bottom_up").reason["hindcast_error_over_bottom_up"] == 1
     assert sum(reason["blend"].values()) == pytest.approx(1, abs=1e-3)
 
 
