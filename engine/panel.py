@@ -46,7 +46,7 @@ class Panel:
     """`(series, periods)` float32, positive and carried forward. NaN before a series' first price."""
     drivers: Mapping[str, Driver] = field(default_factory=dict)
     closed: Flags | None = None
-    """`(series, periods)`: true where a table says that the series is delisted or its store closed."""
+    """`(series, periods)`: true where the series is delisted or its store closed, by a table or every year."""
     effects: Floats | None = None
     """`(series, periods)` float32: season x events x price x promotion, about 1 on average. Set before models run."""
 

@@ -38,6 +38,8 @@ def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events) -> Des
     # Growth runs on for half a year past the fit, and then levels off.
     drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
     families = seasons(timeline) | events(timeline, listed) | {"drift": [drift]}
+    if fitted.history > 5 * fitted.year:
+        families["recent_drift"] = [drift.clip(-3)]
     dates = timeline.dates.to_frame()
     terms = [term.cast(pl.Float64) for family in families.values() for term in family]
     values = dates.select(term.alias(str(place)) for place, term in enumerate(terms)).to_numpy()

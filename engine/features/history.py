@@ -12,6 +12,10 @@ HALF_LIVES: dict[Frequency, tuple[float, ...]] = {
     "weekly": (0.5, 1.5, 3, 6, 15, 50),
     "monthly": (0.5, 1.5, 3, 6, 12, 36),
 }
+NEAR: dict[Frequency, int] = {"daily": 7, "weekly": 2, "monthly": 1}
+"""Periods in the shortest rolling window. The others are multiples of it."""
+MISSED_SALES = pl.col("idle") * pl.col("selling_rate") / pl.col("dispersion")
+"""Sales that would have been expected since the last one."""
 RATES = [f"rate{place}" for place in range(6)]
 STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects", "size"]
 
@@ -36,7 +40,9 @@ def states(sales: Floats, exposure: Floats, frequency: Frequency, rows: Ints, or
     table = _states(sales, exposure, decay, rows.astype(np.int64), origins.astype(np.int64))
     # Recent sales, with enough of the long past that the base rate is zero only if every sale was.
     base = 0.25 * pl.col("rate2") + 0.35 * pl.col("rate3") + 0.3 * pl.col("rate4") + 0.1 * pl.col("rate5")
-    return pl.DataFrame(dict(zip(STATE, table, strict=True))).with_columns(base=base)
+    # The longer a silence that chance cannot explain, the less likely the series is to come back.
+    alive = pl.when(MISSED_SALES > 10).then((4 * NEAR[frequency] / pl.col("idle")).clip(0, 1)).otherwise(1)
+    return pl.DataFrame(dict(zip(STATE, table, strict=True))).with_columns(base=base * alive)
 
 
 def latest_states(panel: Panel) -> pl.DataFrame:
@@ -51,7 +57,7 @@ def history_features() -> list[pl.Expr]:
     return [
         *(pl.col(rate) / base for rate in RATES),
         selling / base,
-        (pl.col("idle") * selling / pl.col("dispersion")).alias("missed_sales"),
+        MISSED_SALES.alias("missed_sales"),
         (pl.col("dispersion") / base).alias("noise"),
         *map(pl.col, ("base", "selling_share", "idle", "age", "availability")),
     ]

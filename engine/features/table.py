@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
-from engine.features.history import history_features, sales_and_exposure, states, window_means
+from engine.features.history import NEAR, history_features, sales_and_exposure, states, window_means
 from engine.panel import Panel
 
-NEAR = {"daily": 7, "weekly": 2, "monthly": 1}
-"""Periods in the shortest rolling window. The others are multiples of it."""
 BASE = pl.col("base")
 
 

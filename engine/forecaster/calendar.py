@@ -13,11 +13,15 @@ from engine.timeline import Timeline
 
 PRIOR_SD = {
     "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.015,
-    "event": 0.1, "near_event": 0.04, "easter": 0.05, "fixed_date": 0.05, "drift": 0.1, "level": 3.0, "walk": 0.04,
+    "event": 0.15, "near_event": 0.06, "easter": 0.08, "fixed_date": 0.05, "drift": 0.1, "recent_drift": 0.03,
+    "level": 3.0, "walk": 0.04,
 }  # fmt: skip
 """First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
 EVENTS = ("event", "near_event", "easter", "fixed_date")
 YEARLY = ("year", "year_detail", "year_spikes")
+FINE = ("weekday", "month", "level", "walk")
+"""All that is fitted for a grouping of more than `MANY_GROUPS`, such as single products, until two years are seen."""
+MANY_GROUPS = 1000
 YEARS = {"daily": 5, "weekly": 6, "monthly": 16}
 """How far back the fit looks."""
 KNOT = {"daily": 14, "weekly": 4, "monthly": 6}
@@ -53,7 +57,7 @@ def fit_calendar(
     design: terms.Design,
     sales: Floats,
     exposure: Floats,
-    most_groups: int = 1000,
+    most_groups: int = 5000,
 ) -> Calendar:
     """`sales` and `exposure` are `(series, history)`, 0 where unobserved. Each layer fits what the last one left."""
     reach = YEARS[timeline.frequency] * timeline.year
@@ -74,7 +78,8 @@ def fit_calendar(
         shut = _shut(sold, due, design.weekdays, np.bincount(rows, selling)) & (timeline.frequency == "daily")
         trading = ~shut[:, design.weekdays]
         weight = weight * (due * trading).any(axis=0)
-        coefficients = _fit_layer(design, weight, sold, due * trading, chain)
+        fine = len(grouping) > MANY_GROUPS and timeline.history < 2 * timeline.year
+        coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, due * trading, chain)
         scale_rows(expected, rows, _bounded(coefficients @ design.values.T) * trading)
         coefficients *= _recurring_share(coefficients, design.families, timeline.history / timeline.year, chain)
         unseen = ((0, 1), (0, 0))

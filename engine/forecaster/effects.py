@@ -65,7 +65,7 @@ def fit_effects(sample: Panel, job: Job) -> Effects:
     drivers = [name for name in sample.drivers if name not in (*event_lists(sample), FLAG)]
     planned = bool(drivers) or sample.price is not None
 
-    calendar, response = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 1000), Response()
+    calendar, response = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 5000), Response()
     if planned:
         season = calendar.index(ids, design)
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)

@@ -14,7 +14,7 @@ def base_steps(prepared: Prepared, effects: Effects, estimate: Estimate) -> Floa
     future = np.s_[:, panel.timeline.history :]
     base = estimate.rate[:, None] * panel.on_sale(panel.timeline.history)
     with_events = base * parts.calendar[future]
-    running = [base, with_events / effects.event_index(panel), with_events]
+    running = [base, with_events / np.maximum(effects.event_index(panel), 1e-9), with_events]
     for factor in (parts.factors.price, parts.factors.promotion):
         running.append(running[-1] if factor is None else running[-1] * factor[future])
     return np.diff([*running, estimate.mean], axis=0, prepend=np.float32(0))

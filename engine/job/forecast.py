@@ -17,7 +17,7 @@ class Forecast(Section):
     quantiles: Annotated[list[Quantile], Field(max_length=99), AfterValidator(lambda given: sorted(set(given)))] = (
         Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
     )
-    models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed"])
+    models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed", "base_rate"])
     """The leaves' models."""
     aggregate_models: Models = Field(default_factory=lambda: ["smoothed"])
     level_models: dict[str, Models] = Field(default_factory=dict)

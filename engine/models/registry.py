@@ -27,6 +27,7 @@ EXTRAS = {"xgboost": "xgboost", "prophet": "prophet", "neural": "neuralforecast"
 CATALOGUE = {
     "lightgbm": Entry("boosted:Boosted", 1e-4),
     "smoothed": Entry("smoothed:Smoothed", 1e-5),
+    "base_rate": Entry("smoothed:BaseRate", 5e-6),
     "naive": Entry("baselines:Naive", 1e-6),
     "seasonal_naive": Entry("baselines:SeasonalNaive", 1e-6),
     "moving_average": Entry("baselines:MovingAverage", 3e-6),

@@ -1,0 +1,81 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from engine.forecaster.effects import fit_effects
+from engine.forecaster.ensemble import fit_weights
+from engine.forecaster.hindcasts import hindcast_origins
+from engine.forecaster.ridge import fit_ridge
+from engine.panel import Driver
+from engine.timeline import Timeline
+from tests.panels import MONDAY, job_of, panel_of
+
+
+def future_effects(panel):
+    effects = fit_effects(panel, job_of(pl.DataFrame())).parts(panel).total
+    return effects[:, panel.timeline.history :]
+
+
+def shape(values):
+    return values / values.mean(axis=-1, keepdims=True)
+
+
+def test_slow_movers_get_the_weekdays_of_their_own_department():
+    random = np.random.default_rng(0)
+    weeks = np.array([[1, 1, 1, 1, 1, 2, 2], [2, 1, 1, 1, 1, 1, 0.5]])
+    department = np.arange(600) % 2
+    truth = np.tile(weeks[department], 44)
+    ids = pl.DataFrame({"sku": np.arange(600), "department": department}).cast(pl.String)
+    found = future_effects(panel_of(random.poisson(0.2 * truth[:, :280]), ids=ids))
+    np.testing.assert_allclose(shape(found), shape(truth[:, 280:]), rtol=0.12)
+
+
+def test_a_yearly_season_is_pooled_across_series_from_little_more_than_a_year():
+    season = np.exp(0.5 * np.sin(2 * np.pi * np.arange(86) / 52.18))
+    found = future_effects(panel_of(np.random.default_rng(1).poisson(2 * season[:60], (200, 60)), 26, "weekly"))
+    np.testing.assert_allclose(shape(found.mean(axis=0)), shape(season[60:]), rtol=0.15)
+
+
+def test_a_break_in_level_is_not_taken_for_season():
+    level = np.where(np.arange(800) < 440, 10, 16)
+    found = future_effects(panel_of(np.random.default_rng(2).poisson(level, (30, 800))))
+    assert np.ptp(shape(found.mean(axis=0))) < 0.12
+
+
+def test_an_event_and_its_eve_are_learned_from_their_past_dates():
+    event = (np.arange(428) % 59 == 55).astype(np.float32)
+    truth = (1 + event) * (1 + 0.4 * np.roll(event, -1))
+    drivers = {"fair": Driver("flag", event[None])}
+    found = future_effects(panel_of(np.random.default_rng(3).poisson(4 * truth[:400], (50, 400)), drivers=drivers))
+    np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[400:]), rtol=0.08)
+
+
+def test_ridge_recovers_a_strong_family_and_silences_an_idle_one():
+    random = np.random.default_rng(4)
+    design, truth = random.normal(size=(200, 20)), np.pad(random.normal(size=(30, 10)), ((0, 0), (0, 10)))
+    targets = truth @ design.T + random.normal(size=(30, 200))
+    found = fit_ridge(design, np.arange(20) // 10, np.full(2, 0.1), np.ones(200), targets, np.ones(30))
+    least_squares = np.linalg.lstsq(design, targets.T)[0].T
+    np.testing.assert_allclose(found[:, :10], truth[:, :10], atol=0.3)
+    assert np.abs(found[:, 10:]).mean() < 0.5 * np.abs(least_squares[:, 10:]).mean()
+
+
+def test_weights_follow_the_inverse_of_independent_errors():
+    members = np.random.default_rng(5).normal(0, np.array([1, 2])[:, None, None], (2, 300, 100))
+    for method in ("inverse_error", "stacked"):
+        np.testing.assert_allclose(fit_weights(method, members, np.zeros((300, 100))), [0.8, 0.2], atol=0.02)
+
+
+def test_stacking_does_not_count_a_copy_twice():
+    one, other = np.random.default_rng(6).normal(size=(2, 300, 100))
+    members, actual = np.array([one, one, other]), np.zeros((300, 100))
+    assert fit_weights("inverse_error", members, actual)[2] == pytest.approx(1 / 3, abs=0.02)
+    assert fit_weights("stacked", members, actual)[2] > 0.4
+
+
+@pytest.mark.parametrize("history", [1, 2, 3, 10, 60, 730])
+@pytest.mark.parametrize("horizon", [1, 28, 365])
+def test_hindcasts_keep_two_thirds_of_the_history_to_learn_from(history, horizon):
+    origins = hindcast_origins(Timeline("daily", MONDAY, history, horizon), 100)
+    assert bool(origins) == (history >= 3)
+    assert all(2 * history / 3 <= origin < history for origin in origins)

@@ -1,0 +1,75 @@
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+
+from engine.errors import InputError
+from engine.features.calendar import calendar_design
+from engine.features.events import event_dates
+from engine.features.history import HALF_LIVES, RATES, latest_states, sales_and_exposure, states, window_means
+from engine.features.table import Layout, feature_table
+from engine.job.forecast import Holidays
+from engine.panel import Driver
+from tests.panels import panel_of
+
+
+def test_smoothed_rates_are_weighted_sales_over_weighted_exposure():
+    random = np.random.default_rng(0)
+    sales = random.poisson(3, (4, 90)).astype(float)
+    sales[random.random(sales.shape) < 0.2] = np.nan
+    effects = random.uniform(0.5, 2, (4, 97)).astype(np.float32)
+    found = latest_states(panel_of(sales, 7, effects=effects))
+    for row, seen in enumerate(np.isfinite(sales)):
+        for name, half_life in zip(RATES, HALF_LIVES["daily"], strict=True):
+            weight = 0.5 ** (np.arange(seen.sum())[::-1] / half_life)
+            assert found[name][row] == pytest.approx(
+                weight @ sales[row, seen] / (weight @ effects[row, :90][seen]), 1e-4
+            )
+
+
+def test_a_state_at_an_earlier_origin_is_that_of_the_history_cut_there():
+    panel = panel_of(np.random.default_rng(1).poisson(0.6, (3, 60)))
+    together = states(*sales_and_exposure(panel), "daily", np.repeat([0, 1, 2], 2), np.tile([25, 60], 3))
+    np.testing.assert_allclose(together[::2], latest_states(panel.until(25, 28)), rtol=1e-6)
+    np.testing.assert_allclose(together[1::2], latest_states(panel), rtol=1e-6)
+
+
+def test_windows_are_cut_at_the_ends_of_the_array():
+    means = window_means(np.arange(6, dtype=np.float32)[None], np.zeros(4, int), np.array([-5, -1, 2, 5]), 3)
+    np.testing.assert_array_equal(means, [np.nan, 0.5, 3, 5])
+
+
+@pytest.mark.parametrize("block", [1, 7])
+def test_training_features_do_not_change_with_sales_after_their_origin(block):
+    random = np.random.default_rng(2)
+    sales = random.poisson(5, (3, 800))
+    promotion = {"promo": Driver("flag", (random.random((3, 828)) < 0.3).astype(np.float32))}
+    later = np.where(np.arange(800) >= 400, 99, sales)
+    steps = np.tile(np.arange(392 // block), (3, 1))
+    tables = [
+        feature_table(
+            panel_of(y, drivers=promotion), Layout(block, True, ("promo",)), np.arange(3), np.full(3, 400), steps
+        )
+        for y in (sales, later)
+    ]
+    assert tables[0].select("^x_.*$").equals(tables[1].select("^x_.*$"))
+    assert not tables[0]["sales"].equals(tables[1]["sales"])
+
+
+def test_holidays_come_from_the_country_and_each_region():
+    events = event_dates(panel_of(np.ones((1, 365))), [], Holidays(country="US", regions=["TX", "CA"]))
+    assert dt.date(2021, 11, 25) in events["Thanksgiving Day"]
+    assert events["Texas Independence Day"] == [dt.date(2021, 3, 2), dt.date(2022, 3, 2)]
+
+
+def test_an_unknown_country_is_named():
+    with pytest.raises(InputError, match="XX"):
+        event_dates(panel_of(np.ones((1, 9))), [], Holidays(country="XX"))
+
+
+def test_an_event_marks_the_week_that_holds_it():
+    timeline = panel_of(np.ones((1, 10)), 2, "weekly").timeline
+    design = calendar_design(timeline, timeline, {"fair": [dt.date(2021, 1, 24)]})
+    marked = design.values[:, design.families == "event"][:, 0]
+    assert timeline.dates.filter(pl.Series(marked == 1)).to_list() == [dt.date(2021, 1, 18)]
