@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 
 from engine import pipeline
+from engine.arrays import Floats
 from engine.errors import InputError
 from engine.evaluation.replay_rules import RULES
 from engine.evaluation.replay_shard import MEASURES, Script, play_shard
 from engine.ingest import ingest
 from engine.ingest.dataset import Dataset
 from engine.job import Job
+from engine.results import Result
 from engine.runtime import Progress, open_workspace
 from engine.runtime.files import as_path
 from engine.stocking import periods_needed
@@ -80,7 +82,7 @@ def replay(
         with open_workspace(truth, Path(temporary) / "truth", "replay") as work:
             dataset = ingest(truth, work, None, periods_needed(job))
             firsts = _first_periods(job, dataset, as_of, rounds)
-            runs = []
+            runs: list[Result] = []
             for first in firsts:
                 if progress:
                     progress("replay", len(runs), rounds)
@@ -90,7 +92,7 @@ def replay(
     if progress:
         progress("replay", rounds, rounds)
     counts = sum((counts for _, counts in played), Counter[str]())
-    return _summarise(script, sum(totals for totals, _ in played), counts, notes)
+    return _summarise(script, np.sum([totals for totals, _ in played], axis=0), counts, notes)
 
 
 def _changed(job: Job, **sections: dict) -> Job:
@@ -126,7 +128,7 @@ def _first_periods(job: Job, dataset: Dataset, as_of: dt.date | None, rounds: in
     if as_of is None:
         firsts = usable[::-step][:rounds][::-1]
     else:
-        firsts = usable[usable >= max((timeline.dates <= as_of).sum(), 1)][::step][:rounds]
+        firsts = usable[usable >= max(int((timeline.dates <= as_of).sum()), 1)][::step][:rounds]
     if len(firsts) < rounds:
         raise InputError(
             f"The sales end on {timeline.origin}, which leaves room for {len(firsts)} of the {rounds} rounds: each "
@@ -139,7 +141,7 @@ def _last_day_before(timeline: Timeline, period: int) -> dt.date:
     return timeline.dates[period - 1] if timeline.month_end else timeline.dates[period] - dt.timedelta(1)
 
 
-def _summarise(script: Script, totals: np.ndarray, counts: Counter[str], notes: list[str]) -> Replay:
+def _summarise(script: Script, totals: Floats, counts: Counter[str], notes: list[str]) -> Replay:
     """`totals` is `(policies, periods, measures)`."""
     timeline, names = script.dataset.timeline, ["shelfcast", *RULES]
     counted = np.flatnonzero(totals[0, :, MEASURES.index("series")])

@@ -7,8 +7,9 @@ from scipy import special
 
 from engine.arrays import Floats
 from engine.panel import Panel
+from engine.stocking.costs import implied_underage
 from engine.stocking.flows import running
-from engine.stocking.policy import order_step, round_up
+from engine.stocking.packs import Packs
 from engine.stocking.situation import Situation
 
 WINDOW = {"daily": 28, "weekly": 13, "monthly": 6}
@@ -26,7 +27,7 @@ def unit_costs(situation: Situation) -> tuple[Floats, Floats]:
     """Underage and overage. A missing overage cost is 1, and a missing underage cost is what the target implies."""
     terms, promise = situation.terms, _promise(situation)
     overage = np.nan_to_num(terms["overage_cost"], nan=1)
-    implied = overage * _periods_held(situation) * promise / (1 - promise)
+    implied = implied_underage(promise, overage, _periods_held(situation))
     return np.where(np.isnan(terms["underage_cost"]), implied, terms["underage_cost"]), overage
 
 
@@ -36,9 +37,8 @@ def order_up_to(rule: str, situation: Situation, panel: Panel) -> Floats:
     position = situation.supply.on_hand + situation.supply.due.sum(axis=1)
     position = position if situation.stock.leftover == "carried" else 0
     wanted = np.maximum(RULES[rule](situation, panel) + terms["min_display"] - position, 0)
-    wanted = np.where(whole, np.round(wanted), wanted)
-    order = round_up(np.maximum(wanted, terms["min_order"]), order_step(terms["pack_size"], whole))
-    return np.where((wanted > 0) & situation.schedule.may_order & ~situation.closed, order, 0)
+    order = Packs.of(terms, whole).above(np.where(whole, np.round(wanted), wanted))
+    return np.where(situation.schedule.may_order & ~situation.closed, order, 0)
 
 
 def _periods_of_cover(situation: Situation, panel: Panel) -> Floats:

@@ -110,5 +110,7 @@ class Stock(Terms):
 
 
 DAY_TERMS = ("order_days", "delivery_days")
-INVENTORY_COLUMNS: dict[str, str] = {name: "id" if name in DAY_TERMS else "number" for name in Terms.model_fields}
+INVENTORY_COLUMNS: dict[str, Literal["id", "number"]] = {
+    name: "id" if name in DAY_TERMS else "number" for name in Terms.model_fields
+}
 """The optional columns of the inventory table, beside the keys and `on_hand`, with the kind that each is read as."""

@@ -38,22 +38,10 @@ def promised(terms: SeriesTerms) -> Flags:
     return ~(np.isnan(terms["service_level"]) & np.isnan(terms["fill_rate"]))
 
 
-def net_underage(underage: Floats, overage: Floats, outlook: Outlook, arrival: Ints) -> Floats:
-    """The underage cost at which a rule that looks one cycle ahead matches the long-run optimum under lost sales.
-
-    A unit that does not sell is held until the first stock-out. The orders that follow it are placed before that is
-    known, so cycles without a stock-out come in runs, and the unit waits longer than one cycle suggests. Like the
-    return of a random walk, the wait grows with the root of the number of such orders, up to a bound set by the odds.
-    The two constants are fitted to exact and simulated optima of known distributions (tests/stocking/test_optimum.py).
-    """
-    cover = outlook.cover
-    own = outlook.demand[:, cover]
-    later = (outlook.demand[:, -3] - own) / (outlook.checkpoints[-3] / cover - 1)
-    # Slow or falling demand calls for few further orders.
-    reorders = np.where(outlook.whole, -np.expm1(-later), 1) * np.clip(later / np.maximum(own, 1e-30), 0, 1)
-    blind_orders = reorders * arrival / cover
-    bound = 4 * np.maximum(underage / overage - cover + 1, 1e-9) / cover
-    return underage / np.sqrt(1 + 0.7 * blind_orders * bound / (blind_orders + bound))
+def implied_underage(service_level: Floats, overage: Floats, periods_held: Ints | int) -> Floats:
+    """The underage cost that a service level stands for."""
+    level = np.clip(service_level, 1e-9, 1 - 1e-9)
+    return overage * periods_held * level / (1 - level)
 
 
 @dataclass(frozen=True)
@@ -77,3 +65,21 @@ class Costs:
         gains = underage * (sold[:, cover:] if outlook.lost else ends - held) - overage * held
         gains[:, 0] -= overage[:, 0] * lingering
         return gains.min(axis=1)
+
+
+def net_underage(costs: Costs, outlook: Outlook, arrival: Ints, smallest: Floats) -> Floats:
+    """The underage cost at which a rule that looks one cycle ahead matches the long-run optimum under lost sales.
+
+    A unit that does not sell is held until the first stock-out. The orders that follow it are placed before that is
+    known, so cycles without a stock-out come in runs, and the unit waits longer than one cycle suggests. Like the
+    return of a random walk, the wait grows with the root of the number of such orders, up to a bound set by the odds.
+    The two constants are fitted to exact and simulated optima of known distributions (tests/stocking/test_optimum.py).
+    """
+    underage, overage, cover = costs.underage, costs.overage, outlook.cover
+    own = outlook.demand[:, cover]
+    later = (outlook.demand[:, -3] - own) / (outlook.checkpoints[-3] / cover - 1)
+    # Slow or falling demand, or a large lot, calls for few further orders.
+    reorders = -np.expm1(-later / np.maximum(smallest, 1e-30)) * np.clip(later / np.maximum(own, 1e-30), 0, 1)
+    blind_orders = reorders * arrival / cover
+    bound = 4 * np.maximum(underage / overage - cover + 1, 1e-9) / cover
+    return underage / np.sqrt(1 + 0.7 * blind_orders * bound / (blind_orders + bound))

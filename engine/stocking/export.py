@@ -20,7 +20,7 @@ def write_csv(orders: pl.LazyFrame, path: str | Path | UPath, *, everything: boo
     marked with a leading apostrophe. With `exact` none is, for a file that only a machine will read.
     """
     names = orders.collect_schema().names()
-    keys = [pl.nth(place) for place, name in enumerate(names) if name not in COLUMNS]
+    keys = [pl.col(name) for name in names if name not in COLUMNS]
     lines = orders if everything else orders.filter(pl.col("order") > 0)
     marked = 0 if exact else lines.select(pl.any_horizontal(map(_runs, keys)).sum()).collect().item()
     figures = pl.selectors.float().cast(pl.Float64).round(6).cast(pl.Decimal(38, 6), strict=False)

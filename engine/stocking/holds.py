@@ -42,7 +42,7 @@ def _absurd(situation: Situation, panel: Panel, rows: Ints, decision: Decision) 
         doubtful = order[at] > factor[at] * np.fmax.reduce(sales, axis=1, initial=0)
         absurd[at[~doubtful]], at, sales = False, at[doubtful], sales[doubtful]
         # The least that can be bought passes, unless it dwarfs all that was ever sold.
-        least = (decision.order <= decision.smallest)[at]
+        least = (decision.order <= decision.packs.smallest)[at]
         record = np.where(least, np.nansum(sales, axis=1), 0)
         absurd[at] = order[at] > factor[at] * np.maximum(record, _best_run(sales, length))
     return absurd

@@ -19,7 +19,7 @@ from engine.job import Job
 from engine.job.stock import Limit, Stock
 from engine.panel import Panel
 from engine.stocking.holds import reasons_against
-from engine.stocking.policy import Decision, round_down
+from engine.stocking.policy import Decision
 from engine.stocking.situation import assess
 from engine.stocking.terms import SeriesTerms, matches
 from engine.uncertainty.demand import Demand
@@ -54,7 +54,7 @@ def make_bids(
         held = np.any(reasons_against(situation, panel, rows, decision), axis=0)
         at = np.flatnonzero((decision.order > 0) & ~held & (weights[rows] > 0).any(axis=1))
         sizes[rows[at]], worth[rows[at]] = _steps(decision, at)
-        packs[rows] = np.column_stack([decision.step, decision.smallest])
+        packs[rows] = np.column_stack([decision.packs.step, decision.packs.smallest])
     everyone = np.zeros(len(panel), np.uint64)
     groups = np.column_stack([stable_hash(panel.ids[limit.by]) if limit.by else everyone for limit in limits])
     kept = sizes[:, -1] > 0
@@ -68,7 +68,7 @@ def allocate(job: Job, shards: Iterable[Bids]) -> pl.DataFrame:
     keys, *arrays = zip(*(vars(bids).values() for bids in shards), strict=True)
     ids = pl.concat(keys)
     # Sorted by keys, ties and sums come out the same in any sharding.
-    sequence = ids.select(pl.arg_sort_by([pl.nth(place) for place in range(ids.width)])).to_series().to_numpy()
+    sequence = ids.select(pl.arg_sort_by(ids.columns)).to_series().to_numpy()
     bids = Bids(ids[sequence], *(np.concatenate(parts)[sequence] for parts in arrays))
 
     accounts, bounds = np.empty(bids.groups.shape, np.int64), np.empty(0)
@@ -93,10 +93,11 @@ def _weights(limit: Limit, ids: pl.DataFrame, terms: SeriesTerms) -> Floats:
 
 
 def _steps(decision: Decision, rows: Ints) -> tuple[Floats, Floats]:
-    outlook, step = decision.outlook, decision.step[rows, None]
-    cuts = np.maximum(_CUTS * np.maximum(outlook.deviation[rows, None], 1e-9), step * np.arange(len(_CUTS))[::-1])
-    sizes = round_down(np.maximum(decision.order[rows, None] - cuts, 0), step)
-    sizes = np.where(sizes < decision.smallest[rows, None] - 1e-9, 0, sizes)
+    outlook, packs = decision.outlook, decision.packs.take(rows)
+    by_spread = np.outer(_CUTS, np.maximum(outlook.deviation[rows], 1e-9))
+    by_packs = np.outer(np.arange(len(_CUTS))[::-1], packs.step)
+    sizes = packs.below(np.maximum(decision.order[rows] - np.maximum(by_spread, by_packs), 0)).T
+    sizes[:, -1] = decision.order[rows]
     worth, unmet = np.full((len(rows), len(_CUTS) - 1), np.inf), outlook.unmet(rows, sizes[:, 0])
     for place, units in enumerate(np.diff(sizes, axis=1).T):
         at = np.flatnonzero(units > 0)
