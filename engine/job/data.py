@@ -47,9 +47,9 @@ class Spelling(Section):
     encoding: str | None = None
 
     # These hold for the sales table only.
-    separator: str | None = Field(None, pattern=r"^[\t !#-/:-@\[-`{-~\x01\x1f]$")
-    sheet: str | None = Field(None, coerce_numbers_to_str=True)
-    columns: Columns | None = Field(None, min_length=1)
+    separator: str | None = Field(default=None, pattern=r"^[\t !#-/:-@\[-`{-~\x01\x1f]$")
+    sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    columns: Columns | None = Field(default=None, min_length=1)
     """The names of the columns, for files with no header."""
     count_rows: bool = False
     """Each row is one unit sold, and `target` names the count."""

@@ -15,7 +15,7 @@ from engine.readers.dates import depends_on_order, looks_year_first, orders_show
 from engine.readers.files import reading
 from engine.readers.grid import Cells, Coded, Grid, coded, is_text
 from engine.readers.layout import Layout, Origin, origins, position
-from engine.readers.numbers import mark_shown, parse_flags, parse_numbers
+from engine.readers.numbers import are_flags, mark_shown, parse_numbers
 
 _deciding = threading.RLock()
 
@@ -136,10 +136,9 @@ class Conventions:
         text = written(coded(cells).values, self.spelling).drop_nulls()
         if typed or text.str.contains(r"^0\d+$").any():
             return "id"
-        text = text.filter(text.cast(pl.Float64, strict=False).is_null()) if text.len() > 1000 else text
-        is_number = parse_numbers(text, ".").is_not_null() | parse_numbers(text, ",").is_not_null()
-        words = (~is_number & (parse_flags(text).is_null() | (text.str.len_chars() == 1))).sum()
-        if not words or set(text.str.to_lowercase()) <= {"y", "n"} or set(text.str.to_lowercase()) <= {"t", "f"}:
+        rest = text.filter(text.cast(pl.Float64, strict=False).is_null())
+        words = rest.filter(parse_numbers(rest, ".").is_null() & parse_numbers(rest, ",").is_null())
+        if words.is_empty() or are_flags(text):
             return None
         # A few words among many numbers are mistakes to be named, not categories.
-        return "measure" if 20 * words <= coded(cells).values.len() else "id"
+        return "measure" if 20 * words.len() <= text.len() else "id"

@@ -52,6 +52,7 @@ PATTERNS = [
 EXCEL_EPOCH, UNIX_EPOCH = dt.date(1899, 12, 30), dt.date(1970, 1, 1)
 
 
+@lru_cache(maxsize=2**15)
 def parse_date(text: str, day_first: bool) -> dt.date | None:
     """None if it is no date. A month is its first day, and an ISO week its Monday."""
     text = _tidy(text)
@@ -86,6 +87,7 @@ def is_date(text: str) -> bool:
     return bool(parse_date(text, True) or parse_date(text, False))
 
 
+@lru_cache(maxsize=2**15)
 def depends_on_order(text: str) -> bool:
     return bool(EITHER_ORDER.fullmatch(_tidy(text)))
 
@@ -106,7 +108,13 @@ def looks_year_first(texts: Sequence[str]) -> bool:
     return years_in_a_row and len(lasts) > max(len(firsts), 5)
 
 
-@lru_cache(maxsize=2**14)
+def looks_yearless(texts: Sequence[str]) -> bool:
+    """Jan-01, Jan-02 and so on are days, and would otherwise be read as the Januaries of many years."""
+    matches = [re.fullmatch(rf"{NAME}{GAP}([0-2]\d|3[01])", text.lower()) for text in texts if text[:1].isalpha()]
+    months, numbers = ({match[group] for match in matches if match} for group in (1, 2))
+    return all(matches) and len(numbers) > 6 and (len(months) < 12 or len(numbers) > 30)
+
+
 def _tidy(text: str) -> str:
     return re.sub(WEEKDAY, "", re.sub(TIME, "", " ".join(text[:100].split())).lower())
 

@@ -95,6 +95,8 @@ def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> De
     if not any(map(filled, head)):
         raise InputError(f"{file.name}: the file is empty. Export it again.")
     if spelling.columns:
+        if (width := max(map(len, head))) < len(spelling.columns):
+            raise InputError(f"{file.name}: has {width} columns, but data.columns names {len(spelling.columns)}.")
         return Delimited(file, spelling.encoding, separator, spelling.columns, 0)
     at = find_header(head, known)
     return Delimited(file, spelling.encoding, separator, [cell.strip() for cell in head[at]], line_ends[at])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -55,8 +56,9 @@ def list_files(source: str) -> list[File]:
             raise InputError(f"{source}: its file system is not installed. For S3, install shelfcast[s3].") from None
         system.invalidate_cache()
         if path.is_file():
-            return [_file(path, path.name, system.info(path.path), sheet)]
+            return [_file(path, path.name, system.info(path.resolve().path), sheet)]
         root, found = _search(path)
+        found = dict(_followed(system, found, frozenset()))
     files = []
     for found_path, details in sorted(found.items()):
         inside = found_path.removeprefix(root.path).lstrip("/")
@@ -80,6 +82,20 @@ def _search(path: UPath) -> tuple[UPath, dict[str, Any]]:
         for folder in [name for name, details in found.items() if details["type"] == "directory"]:
             found |= path.fs.find(folder, detail=True)
     return root, found
+
+
+def _followed(system: Any, found: dict[str, Any], inside: frozenset[Path]) -> Iterator[tuple[str, Any]]:
+    """A link stands for its target, whose changes the fingerprint must show. `inside` stops links that loop."""
+    for name, details in found.items():
+        target = Path(name).resolve() if details.get("islink") else None
+        if target is None:
+            yield name, details
+        elif not target.is_dir():
+            yield name, system.info(target) if target.exists() else details
+        elif target not in inside and not Path(name).parent.resolve().is_relative_to(target):
+            below = system.find(target, detail=True)
+            below = {name + path.removeprefix(target.as_posix()): each for path, each in below.items()}
+            yield from _followed(system, below, inside | {target})
 
 
 def _file(path: UPath, name: str, details: dict[str, Any], sheet: str | None) -> File:

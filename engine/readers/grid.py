@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Coded:
 
     def spread(self, converted: pl.Series) -> pl.Series:
         """`converted` has an entry for each of `values`; the result has one for each row."""
+        if converted.len() == 1 and not self.codes.has_nulls():
+            return converted.new_from_index(0, self.codes.len())
         return converted.gather(self.codes)
 
 
@@ -47,15 +50,31 @@ class Grid(Protocol):
         """The columns at `positions`. Rows that hold no data are left out, and added to `counts`."""
 
 
+@dataclass(frozen=True)
+class Reshaped:
+    """A grid made from another, whose cells it passes on."""
+
+    grid: Grid
+
+    @property
+    def typed(self) -> bool:
+        return self.grid.typed
+
+    @property
+    def usual_mark(self) -> str | None:
+        return self.grid.usual_mark
+
+
 def coded(cells: Cells) -> Coded:
     if isinstance(cells, Coded):
         return cells
-    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        categories = pl.Categories.random()  # a dictionary of its own lists the distinct values at no cost
-        codes = cells.cast(pl.String).cast(pl.Categorical(categories))
-        return Coded(categories.to_series(), codes.cat.physical())
-    encoded = cells.to_arrow().dictionary_encode()
-    return Coded(pl.Series(encoded.dictionary), pl.Series(encoded.indices))
+    # Arrow's hashing of text takes about half the time of Polars' cast to Categorical.
+    return from_dictionary(cells.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode())
+
+
+def from_dictionary(array: pa.DictionaryArray) -> Coded:
+    codes = array.indices.view(pa.uint32()) if array.indices.type == pa.int32() else array.indices  # as Polars indexes
+    return Coded(pl.Series(array.dictionary), pl.Series(codes))
 
 
 def spelled_out(cells: Cells) -> pl.Series:

@@ -112,7 +112,8 @@ def _guess_roles(
 
 def _periods(table: Table, spelling: Spelling) -> set[int]:
     periods = period_columns(table.name, table.columns, spelling)
-    if len(periods) > 2 or (periods and any(map(meanings, table.columns)) and periods[0] > 0 and len(periods) > 1):
+    # A row of data may well hold two dates, but no word such as "item" before them.
+    if len(periods) > 2 or (len(periods) == 2 and any(map(meanings, table.columns[: periods[0]]))):
         return set(periods)
     if any(map(is_date, table.columns)):
         raise InputError(

@@ -40,7 +40,7 @@ def data_rows(
     positions: Sequence[int],
     counts: Counter[str],
 ) -> Iterator[Rows]:
-    """Leaves out empty rows, repeats of the header, and the totals and notes at the foot. `frames` come with row numbers."""
+    """Leaves out empty rows, repeated headers, and totals and notes at the foot. `frames` come with row numbers."""
     held: list[Rows] = []  # the foot of the table, if nothing follows
     for frame, numbers in frames:
         frame, numbers = _without_filler(frame, numbers, header, counts)

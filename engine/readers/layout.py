@@ -15,7 +15,7 @@ from engine.readers import limits
 from engine.readers.delimited import open_delimited
 from engine.readers.files import WORKBOOKS, File, list_files, reading
 from engine.readers.frames import Frame
-from engine.readers.grid import Grid, Rows, constant
+from engine.readers.grid import Grid, Reshaped, Rows, constant
 from engine.readers.header import TOTAL
 from engine.readers.wide import Unpivoted, period_columns
 
@@ -76,21 +76,12 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class _Extended:
-    grid: Grid
+class _Extended(Reshaped):
     constants: dict[str, str | int | None]
 
     @property
     def columns(self) -> list[str]:
         return [*self.grid.columns, *self.constants]
-
-    @property
-    def typed(self) -> bool:
-        return self.grid.typed
-
-    @property
-    def usual_mark(self) -> str | None:
-        return self.grid.usual_mark
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
         width, values = len(self.grid.columns), list(self.constants.values())

@@ -11,3 +11,4 @@ HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 BATCH_ROWS = 2**22
 BLOCK_BYTES = 2**24
+BATCHES_AHEAD = 2

@@ -31,6 +31,12 @@ def parse_flags(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Float64)
 
 
+def are_flags(text: pl.Series) -> bool:
+    """One word at most for yes and one for no: x and y, or 1 and t, are codes."""
+    words = text.str.to_lowercase().unique()
+    return parse_flags(words).drop_nulls().n_unique() == words.len()
+
+
 def has_marks(text: pl.Series) -> bool:
     return bool(text.str.contains("[.,]").any())
 

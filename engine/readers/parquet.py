@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from engine.readers import limits
 from engine.readers.files import File, reading
-from engine.readers.grid import Cells, Coded, Rows
+from engine.readers.grid import Cells, Rows, from_dictionary
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,6 @@ def open_parquet(file: File) -> Parquet:
 
 
 def _cells(column: pa.ChunkedArray) -> Cells:
-    if not pa.types.is_dictionary(column.type):
-        return pl.Series(column).alias("")
-    whole = column.combine_chunks()
-    return Coded(pl.Series(whole.dictionary), pl.Series(whole.indices))
+    if pa.types.is_dictionary(column.type):
+        return from_dictionary(column.combine_chunks())
+    return pl.Series(column).alias("")

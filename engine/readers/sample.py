@@ -12,7 +12,7 @@ from engine.readers.dates import is_date
 from engine.readers.files import reading
 from engine.readers.grid import Cells, coded
 from engine.readers.layout import has, position
-from engine.readers.numbers import parse_flags, parse_numbers
+from engine.readers.numbers import are_flags, parse_numbers
 from engine.readers.table import Part, Table
 from engine.readers.vocabulary import Meaning, meanings
 
@@ -99,4 +99,4 @@ def _content(values: pl.Series, spelling: Spelling) -> Content:
     numbers = parse_numbers(text, ".").fill_null(parse_numbers(text, ","))
     if numbers.count() >= enough:
         return "whole" if (numbers % 1 == 0).all() else "number"
-    return "flag" if set(parse_flags(text)) == {0, 1} and text.n_unique() == 2 else "text"
+    return "flag" if are_flags(text) else "text"

@@ -1,16 +1,19 @@
 """A table is a list of parts, each of which can be read on its own, on any machine, in bounded memory."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 
 import polars as pl
+import pyarrow as pa
 
 from engine.errors import InputError
 from engine.job.data import ONLY_KEY, Data, Spelling, plain_name
+from engine.readers import limits
 from engine.readers.cells import DTYPES, BadCell, Kind, convert
 from engine.readers.conventions import Conventions
 from engine.readers.files import File, reading
@@ -46,9 +49,13 @@ class Part:
         grid = self.conventions.layout.open(self.name, self.origin)
         positions = [position(self.name, grid.columns, column) for column in kinds]
         settled = self.conventions.settle(kinds)
-        for rows in grid.rows(positions, Counter() if counts is None else counts):
+
+        def typed(rows: Rows) -> pl.DataFrame:
             columns = zip(settled.items(), rows.cells, strict=True)
-            yield pl.DataFrame([self._convert(rows, cells, name, kind) for (name, kind), cells in columns])
+            return pl.DataFrame([self._convert(rows, cells, name, kind) for (name, kind), cells in columns])
+
+        batches = grid.rows(positions, Counter() if counts is None else counts)
+        yield from map(typed, batches) if grid.typed else _side_by_side(typed, batches)
 
     def describe_row(self, index: int) -> str:
         """`index` counts from 0 through all the batches. Reads up to that row again."""
@@ -63,7 +70,7 @@ class Part:
             return convert(cells, kind, column, self.conventions).alias(column)
         except BadCell as bad:
             raise InputError(f'{self.name}, row {rows.numbers[bad.index]}: "{column}" {bad.problem}') from None
-        except pl.exceptions.PolarsError:
+        except (pl.exceptions.PolarsError, pa.ArrowException):
             with reading(f'{self.name}, column "{column}"', "text, numbers or dates"):
                 raise
 
@@ -123,6 +130,18 @@ def _layout(data: Data, without: set[str], keyed: bool) -> Layout:
     spelling = spelling_of(data, without)
     known = frozenset(plain_name(column) for column, _ in data.roles) | (FIXED_NAMES if without else set())
     return Layout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
+
+
+def _side_by_side(function: Callable[[Rows], pl.DataFrame], batches: Iterator[Rows]) -> Iterator[pl.DataFrame]:
+    """Like `map`. Converting text takes as long as parsing it, on one core, so the next batches begin meanwhile."""
+    with ThreadPoolExecutor(limits.BATCHES_AHEAD) as pool:
+        waiting: deque[Future[pl.DataFrame]] = deque()
+        for rows in batches:
+            waiting.append(pool.submit(function, rows))
+            if len(waiting) > limits.BATCHES_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def _wide_value(table: str, data: Data) -> str:

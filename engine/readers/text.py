@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
+import pyarrow as pa
+
 from engine.errors import InputError
 from engine.readers import limits
 from engine.readers.files import File
@@ -21,22 +23,25 @@ def line_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
     """The first block is small, since many callers want only a look at the top."""
     rest = b""
     for block, last in _utf8(file, encoding):
-        block = rest + block
-        if b"\n" not in block and block.count(b"\r") > 1:
+        if b"\n" not in block and block.count(b"\r") > 1 - last:
             block = block.replace(b"\r", b"\n")  # lines as old Macs ended them
-        end = len(block) if last else _last_row_end(block)
-        if len(block) - end > limits.MAX_LINE_BYTES:
+        end = len(block) if last else _last_row_end(block, rest.count(b'"'))
+        if end or last:
+            yield rest + memoryview(block)[:end]
+            rest = b""
+        rest += block[end:]
+        if len(rest) > limits.MAX_LINE_BYTES:
             raise InputError(f"{file.name}: a line is longer than {limits.MAX_LINE_BYTES >> 20} MiB. Is it a table?")
-        rest = block[end:]
-        if end:
-            yield block[:end]
 
 
-def _last_row_end(block: bytes) -> int:
-    """After the last line break outside quotes. An inch mark can leave the count odd for good, so give up in time."""
+def _last_row_end(block: bytes, quotes: int) -> int:
+    """After the last line break outside quotes, of which `quotes` came before the block. 0 if there is none.
+
+    An inch mark can leave the count odd for good, so the search gives up in time.
+    """
     last = end = block.rfind(b"\n") + 1
-    quotes = block.count(b'"', 0, end) if b'"' in block else 0
-    while quotes % 2 and last - end < 2**17:
+    quotes += block.count(b'"', 0, end) if b'"' in block else 0
+    while quotes % 2 and end and last - end < 2**17:
         start = block.rfind(b"\n", 0, end - 1) + 1
         quotes -= block.count(b'"', start, end)
         end = start
@@ -80,8 +85,6 @@ def _unpacked(file: File, stack: ExitStack) -> IO[bytes]:
     elif magic.startswith(b"\xfd7zXZ"):
         stream = lzma.LZMAFile(stream)  # noqa: SIM115
     elif magic.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow as pa
-
         stream = pa.CompressedInputStream(stream, "zstd")
     elif magic.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(stream)

@@ -13,7 +13,7 @@ from engine.job.data import Spelling
 from engine.readers import limits
 from engine.readers.cells import as_text
 from engine.readers.dates import is_date, parse_by_format, parse_date
-from engine.readers.grid import Cells, Coded, Grid, Rows, coded, spelled_out
+from engine.readers.grid import Cells, Coded, Reshaped, Rows, coded, spelled_out
 
 
 def period_columns(table: str, columns: Sequence[str], spelling: Spelling) -> list[int]:
@@ -33,10 +33,9 @@ def period_columns(table: str, columns: Sequence[str], spelling: Spelling) -> li
 
 
 @dataclass(frozen=True)
-class Unpivoted:
+class Unpivoted(Reshaped):
     """The columns at `spread` become two: their headers under the name `label`, and their cells under `value`."""
 
-    grid: Grid
     spread: list[int]
     label: str
     value: str
@@ -48,14 +47,6 @@ class Unpivoted:
     @property
     def columns(self) -> list[str]:
         return [*(self.grid.columns[at] for at in self.kept), self.label, self.value]
-
-    @property
-    def typed(self) -> bool:
-        return self.grid.typed
-
-    @property
-    def usual_mark(self) -> str | None:
-        return self.grid.usual_mark
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
         kept = self.kept

@@ -55,6 +55,11 @@ def test_dates_with_a_short_year_first_are_not_read_as_decades(tmp_path):
     assert dates_of(path, date_format="%y-%m-%d")[-1] == "2024-01-31"
 
 
+def test_days_without_a_year_are_not_read_as_months(tmp_path):
+    with pytest.raises(InputError, match='"Jan-01", not a date with a year'):
+        read(sales(tmp_path / "s.csv", [f"Jan-{number:02}" for number in range(1, 15)]))
+
+
 def test_a_mark_that_may_be_for_thousands_is_refused_until_the_job_says(tmp_path):
     path = sales(tmp_path / "s.csv", units=["12", "1.234"])
     with pytest.raises(InputError, match=r'"1\.234".*data\.decimal_mark'):

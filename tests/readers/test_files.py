@@ -68,6 +68,16 @@ def test_a_fingerprint_follows_the_content(tmp_path):
     assert fingerprint(pl.DataFrame({"a": [1, 2]})) != fingerprint(pl.DataFrame({"a": [1, 3]}))
 
 
+def test_links_stand_for_their_targets(tmp_path):
+    target = write(tmp_path / "real" / "s.csv", CLEAN)
+    (tmp_path / "sales").mkdir()
+    for name, to in [("file.csv", target), ("folder", target.parent), ("loop", tmp_path / "sales")]:
+        (tmp_path / "sales" / name).symlink_to(to)
+    parts = open_sales(job_data(tmp_path / "sales")).parts
+    assert [part.name for part in parts] == ["sales/file.csv", "sales/folder/s.csv"]
+    assert {part.fingerprint for part in parts} == {open_sales(job_data(target)).parts[0].fingerprint}
+
+
 def test_rows_without_data_are_counted_and_row_numbers_stay_true(tmp_path):
     text = (
         "Sales\n\nsku,date,units\na,2024-01-01,1\n\n,,\nsku,date,units\nb,2024-01-02,2\nTotal,,3\n(2 rows affected)\n"
