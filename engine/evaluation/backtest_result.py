@@ -1,0 +1,48 @@
+"""What a backtest found."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from engine.runtime.files import as_path, write_parquet
+
+TABLES = ("summary", "by_level", "by_horizon", "by_fold", "by_class", "sums")
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Every table but `sums` has its own labels, then `model`, `count` (the periods scored) and the metrics.
+
+    The models are "forecast" (the job's own), any extra ones, "naive", "seasonal_naive" and "moving_average".
+    The metrics are `mae`, `rmse`, `mape`, `wape`, `bias`, `r2`, `mase`, `rmsse`, `wrmsse`, `pinball`, `wql`, `wspl`,
+    `coverage_80`, `coverage_95`, and `gain_naive`, `gain_seasonal_naive` and `gain_moving_average`. Shares are
+    fractions, and a positive bias is a forecast that was too high. A metric that cannot be had is null, as those
+    from `pinball` to `coverage_95` are for the three baselines. Levels run from the total down to the leaves.
+    """
+
+    summary: pl.DataFrame
+    """A row per model: the mean over the levels of each metric that is free of units (not mae, rmse, pinball)."""
+    by_level: pl.DataFrame
+    """Labelled by `level`."""
+    by_horizon: pl.DataFrame
+    """By `level` and `step`, which counts periods from 1."""
+    by_fold: pl.DataFrame
+    """By `level` and `origin`, the date of the fold's last period of history."""
+    by_class: pl.DataFrame
+    """By `level` and `demand_class`: "smooth", "erratic", "intermittent", "lumpy", or "new" with no sale yet."""
+    sums: pl.DataFrame
+    """What the others are made from, by all those labels. `engine.metrics.figures(sums, by)` gives any other cut."""
+    origins: list[dt.date]
+    horizon: int
+    frequency: str
+    window: int | None
+    """The periods of history that each fold saw, or None for all."""
+    series: int
+    notes: list[str]
+
+    def save(self, folder: str | Path) -> None:
+        """Write each table as Parquet."""
+        for name in TABLES:
+            write_parquet(getattr(self, name), as_path(folder) / f"{name}.parquet")
