@@ -23,7 +23,6 @@ def main() -> None:
     parser.add_argument("--cpus", type=int, default=1, help="of each node")
     parser.add_argument("--port", type=int, default=8265, help="of the dashboard and the Jobs API")
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     node = {
         "num_cpus": options.cpus,
         "object_store_memory": 1 << 30,
@@ -36,6 +35,7 @@ def main() -> None:
             cluster.add_node(include_dashboard=True, dashboard_host="127.0.0.1", dashboard_port=options.port, **node)
             for _ in range(options.nodes - 1):
                 cluster.add_node(**node)
+            signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Now, since starting a node replaces the handler.
             exports = {
                 "RAY_AUTH_MODE": "token",
                 "RAY_AUTH_TOKEN_PATH": str(home / "token"),

@@ -4,8 +4,6 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from engine.job.run import Run
 from engine.runtime.executor import started_ahead
 from engine.runtime.threads import task_threads, usable_cores
@@ -30,9 +28,8 @@ class LocalExecutor:
             with task_threads(share):
                 return function(item, *shared)
 
-        with threadpool_limits(share, user_api="blas"):
-            for future in started_ahead((self._pool.submit(task, item) for item in items), lambda: 2 * at_once):
-                yield future.result()
+        for future in started_ahead((self._pool.submit(task, item) for item in items), lambda: 2 * at_once):
+            yield future.result()
 
     def describe(self) -> dict[str, Any]:
         return {"name": "local", "workers": self._workers, "cores": self._cores}

@@ -50,6 +50,7 @@ def loopback_only(home: Path) -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",  # A head posts once even with statistics off.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_raylet_start_wait_time_s": "300",  # The usual 30 is too short for a busy machine.
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": (home / "token").read_text(),
         "RAY_ADDRESS": None,

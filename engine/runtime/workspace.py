@@ -23,6 +23,7 @@ from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fi
 from engine.runtime.local import LocalExecutor
 from engine.runtime.meter import Meter
 from engine.runtime.store import Store
+from engine.runtime.threads import one_blas_thread
 
 FORMAT_VERSION = 1
 
@@ -132,7 +133,7 @@ def open_workspace(
     root, code = as_path(out), job_code_fingerprint(job)
     # Checkpoints hold absolute paths, so they do not move with the folder.
     key = digest(fingerprint, settings_fingerprint(job), code, str(root))
-    with _full_disk_explained(root), _locked(root) as confirm_lock:
+    with _full_disk_explained(root), _locked(root) as confirm_lock, one_blas_thread():
         attempt = Attempt.begin(root, key, code)
         cached = set(attempt.cache.names())
         try:

@@ -22,18 +22,28 @@ def submit(environment, job, out, *options, address=None, **changes):
     return subprocess.run(command, env=environment | changes, capture_output=True, text=True, timeout=900)
 
 
-def busy_workers(cluster):
+def kill_a_busy_worker(cluster):
+    """Whether there was one. It is held still first, so that it cannot finish its task between look and kill."""
     for process in cluster.children(recursive=True):
-        with suppress(psutil.Error):
-            if "_run_task" in " ".join(process.cmdline()):
-                yield process
+        with suppress(psutil.NoSuchProcess):
+            if is_in_a_task(process):
+                process.suspend()
+                if is_in_a_task(process):
+                    process.kill()
+                    return True
+                process.resume()
+    return False
+
+
+def is_in_a_task(process):
+    return "_run_task" in " ".join(process.cmdline())
 
 
 def test_a_submitted_job_runs_on_both_nodes_and_equals_the_local_run(cluster, shop, reference, tmp_path):
     out = tmp_path / "Ann's $HOME; forecasts"
     done = submit(cluster[1], shop, out, "--as-of", manifest(reference)["origin"], "--set", "run.keep=3")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "orders" in done.stdout  # The closing summary came through the log.
+    assert "/latest" in done.stdout  # The closing summary came through the log.
     assert_same_run(out, reference)
     assert manifest(out)["executor"]["nodes"] == 2
     assert manifest(out)["settings"]["run"]["keep"] == 3
@@ -43,15 +53,10 @@ def test_a_worker_killed_in_mid_run_leaves_the_result_unchanged(cluster, shop, r
     head, environment = cluster
     command = [*COMMAND, "run", shop, "--out", tmp_path, "--set", f"run.address={environment['RAY_ADDRESS']}"]
     with running(command, env=environment) as driver:
-        killed = []
-        while driver.poll() is None and not killed:
-            if any(tmp_path.glob(".shelfcast/work/scratch/*")):
-                killed = list(busy_workers(head))
+        while not (any(tmp_path.glob(".shelfcast/work/scratch/*")) and kill_a_busy_worker(head)):
+            assert driver.poll() is None, "the run ended before a worker could be killed"
             time.sleep(0.01)
-        for worker in killed:
-            worker.kill()
         assert driver.wait(900) == 0
-    assert killed
     assert manifest(tmp_path)["executor"]["retries"] >= 1
     assert_same_run(tmp_path, reference)
 

@@ -27,16 +27,16 @@ def test_tasks_never_run_far_ahead_of_the_reader(tmp_path):
             assert max(begun) < position + 4
 
 
-def test_tasks_share_the_cores_and_lone_work_has_them_all(tmp_path):
-    def threads(_=None):
-        return {usable_cores()}, {pool["num_threads"] for pool in threadpool_info()}
+def test_tasks_share_the_cores_and_blas_has_one_thread_throughout(tmp_path):
+    def threads(api):
+        return usable_cores(), {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == api}
 
-    outside, cores = threads(), usable_cores()
-    with open_workspace(toy_job(), tmp_path, "") as work:
-        for inside in work.map("many", threads, range(cores + 1)):
-            assert inside == (outside if cores == 1 else ({1}, {1}))
-        assert list(work.map("one", threads, [0])) == [outside]
-        assert work.once("driver", threads) == outside
+    cores, blas = threads("blas")
+    with open_workspace(toy_job(workers=cores + 1), tmp_path, "") as work:
+        assert list(work.map("many", threads, ["openmp", "blas"] * cores)) == [(1, {1})] * 2 * cores
+        assert list(work.map("one", threads, ["blas"])) == [(cores, {1})]
+        assert work.once("driver", threads, "blas") == (cores, {1})
+    assert threads("blas") == (cores, blas)
 
 
 def test_a_failure_stops_the_tasks_that_have_not_begun(tmp_path):
