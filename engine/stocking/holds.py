@@ -11,8 +11,8 @@ from engine.stocking.situation import Situation
 from engine.stocking.terms import matches
 
 NOT_DUE = ("closed", "not_an_order_day")
-HELD = ("missing_from_inventory", "no_unit_cost", "far_beyond_past_sales")
-"""These orders are needed as far as the engine can tell, and wait for a person."""
+HELD = ("missing_from_inventory", "no_unit_cost", "stopped_selling", "far_beyond_past_sales")
+"""These orders are worked out, and wait for a person."""
 
 
 def reasons_against(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> list[Flags]:
@@ -22,12 +22,25 @@ def reasons_against(situation: Situation, panel: Panel, rows: Ints, decision: De
         ~situation.schedule.may_order[rows],
         situation.supply.unknown[rows] & (situation.stock.missing_inventory == "hold"),
         np.isnan(situation.terms["unit_cost"][rows]) & _under_a_budget(situation, panel.ids[rows]),
+        _stopped(situation, panel, rows, decision),
         _absurd(situation, panel, rows, decision),
     ]
 
 
 def _under_a_budget(situation: Situation, ids: pl.DataFrame) -> Flags:
     return np.any([matches(ids, limit.where) for limit in situation.stock.limits if limit.budget is not None], axis=0)
+
+
+def _stopped(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> Flags:
+    """No sale for a quarter, and a forecast under a twentieth of the old rate, whose tail a high target would buy."""
+    stopped = (decision.order > 0) & (situation.terms["min_display"][rows] == 0)
+    stopped &= ~(panel.sales[rows, -(panel.timeline.year // 4) :] > 0).any(axis=1)
+    sales = panel.sales[rows[stopped]]
+    until_last_sale = np.logical_or.accumulate(sales[:, ::-1] > 0, axis=1)[:, ::-1]
+    old_rate = np.nansum(sales, axis=1) / np.maximum((until_last_sale & np.isfinite(sales)).sum(axis=1), 1)
+    cover = decision.outlook.cover
+    stopped[stopped] = decision.outlook.demand[stopped, cover] / cover < old_rate / 20
+    return stopped
 
 
 def _absurd(situation: Situation, panel: Panel, rows: Ints, decision: Decision) -> Flags:

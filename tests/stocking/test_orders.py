@@ -128,6 +128,18 @@ def test_an_absurd_order_is_held_back_but_a_new_product_or_one_pack_is_not():
     assert orders["reason"][0] == "far_beyond_past_sales"
 
 
+def test_a_series_that_stopped_selling_is_held_but_a_spare_part_or_a_seasonal_one_is_not():
+    demand = demand_of([0.02, 0.02, 5], 3)
+    sales = np.zeros((3, HISTORY), np.float32)
+    sales[[0, 2], :10], sales[1, 10] = 20, 1
+    panel = panel_for(demand, sales=sales)
+    orders = orders_for(
+        demand, panel=replace(panel, timeline=replace(panel.timeline, frequency="weekly")), fill_rate=0.9
+    )
+    assert orders["reason"].to_list() == ["stopped_selling", None, None]
+    assert (orders["order"] > 0).to_list() == [False, True, True]
+
+
 @pytest.mark.parametrize(("handling", "order"), [("hold", 0), ("empty", 10)])
 def test_a_series_missing_from_the_inventory_is_counted_and_by_default_held(handling, order):
     inventory = tables([4, -7, 0, 0])[0].head(3).with_columns(pl.col("on_hand").replace(0, None))
