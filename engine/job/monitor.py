@@ -1,0 +1,16 @@
+"""The `[monitor]` section: how much evidence an alert needs."""
+
+from pydantic import Field
+
+from engine.job.section import Section
+
+
+class Monitor(Section):
+    false_alarm_rate: float = Field(default=0.005, gt=0, lt=1)
+    """The chance that one run raises a false alert of a given kind, over all its nodes and levels."""
+    break_size: float = Field(default=0.15, ge=0)
+    """The least gap between sales and an earlier forecast, as a share of the forecast."""
+    bias_size: float = Field(default=0.1, ge=0)
+    error_growth: float = Field(default=0.25, ge=0)
+    coverage_gap: float = Field(default=0.1, ge=0, le=1)
+    """The least distance between the 80% interval's coverage and 0.8."""
