@@ -60,7 +60,9 @@ def seasons(timeline: Timeline) -> Families:
     families = {"year": _waves(year, range(1, 4)), "year_detail": _waves(year, range(4, 13))}
     month = (DATE.dt.day() - 1) / DATE.dt.days_in_month()
     if timeline.frequency == "weekly":
-        return families | {"year_spikes": _waves(year, range(13, 27)), "month": _waves(month, range(1, 3))}
+        # A week's date drifts from year to year, so each peak is shared between the two weeks nearest to it.
+        spikes = [(1 - ((52 * year - week + 26) % 52 - 26).abs()).clip(0) for week in range(52)]
+        return families | {"year_spikes": spikes, "month": _waves(month, range(1, 3))}
     # Paydays fall on days of the month, counted from its start or from its end.
     paydays = [DATE.dt.day() == day for day in range(1, 31)] + [DATE.dt.month_end() == DATE]
     weekdays = [DATE.dt.weekday() == day for day in range(1, 8)]

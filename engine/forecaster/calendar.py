@@ -12,8 +12,8 @@ from engine.forecaster.ridge import fit_ridge
 from engine.timeline import Timeline
 
 PRIOR_SD = {
-    "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.015,
-    "event": 0.15, "near_event": 0.06, "easter": 0.08, "fixed_date": 0.05, "drift": 0.1, "recent_drift": 0.03,
+    "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
+    "event": 0.15, "near_event": 0.06, "easter": 0.08, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
     "level": 3.0, "walk": 0.04,
 }  # fmt: skip
 """First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
@@ -122,7 +122,8 @@ def _recurring_share(coefficients: Floats, families: Flags, years: float, chain:
     """Until the year has been seen twice, season cannot be told from a passing swing, except that season is larger."""
     share = np.ones_like(coefficients)
     for name in set(YEARLY) & set(families):
-        power = (coefficients[:, families == name] ** 2).mean(axis=1, keepdims=True)
+        power = coefficients[:, families == name] ** 2
+        power = power if name == "year_spikes" else power.mean(axis=1, keepdims=True)
         passing = ((0.3 if chain else 2) * PRIOR_SD[name]) ** 2
         share[:, families == name] = 1 - np.clip(2.2 - years, 0, 1) * passing / (power + passing)
     return share

@@ -14,8 +14,8 @@ from engine.models.contract import Prediction, Predictor
 from engine.panel import Panel
 
 Method = Literal["simple", "inverse_error", "stacked"]
-STACKING_TRUST = 0.5
-"""A few windows make noisy weights, so stacked weights go only this far from the inverse-error ones."""
+DOUBT = 1.5
+"""A few windows make noisy weights, so the inverse-error ones count as this many windows against the stacked."""
 JUDGED = 2000
 """Series whose hindcasts set the weights. Slow models get fewer."""
 
@@ -51,10 +51,10 @@ def weigh(names: Sequence[str], method: Method, early: list[Predictor], views: V
     seconds = sum(map(registry.seconds_per_series, names)) * len(views.earlier)
     judged = views.take(slice(int(np.clip(30 / max(seconds, 1e-9), 20, JUDGED))))
     hindcasts = [
-        np.hstack([_predict(name, member, panel).mean for panel in judged.earlier])
+        np.stack([_predict(name, member, panel).mean for panel in judged.earlier], axis=1)
         for name, member in zip(names, early, strict=True)
     ]
-    return fit_weights(method, np.array(hindcasts), judged.outcomes().reshape(len(judged.final), -1))
+    return fit_weights(method, np.array(hindcasts), judged.outcomes())
 
 
 def _predict(name: str, predictor: Predictor, panel: Panel) -> Prediction:
@@ -75,18 +75,19 @@ def _combine(members: Floats, weights: Floats) -> Floats:
 
 
 def fit_weights(method: Method, members: Floats, actual: Floats) -> Floats:
-    """`(members,)`, from hindcasts `(members, series, cells)` and `actual` `(series, cells)`, NaN where unobserved."""
+    """`(members,)`, from `actual`, `(series, windows, horizon)` with NaN where unobserved, and each one's hindcast."""
     equal = np.full(len(members), 1 / len(members))
     seen = np.isfinite(actual) & np.isfinite(members).all(axis=0)
     if not seen.any():
         return equal
     errors = np.where(seen, members - actual, 0).astype(np.float64)
     # Each series counts by the root of its squared error, so that neither the largest nor the many small ones decide.
-    errors /= np.maximum((errors**2).mean(axis=(0, 2)), 1e-12)[:, None] ** 0.25
+    errors /= np.maximum((errors**2).mean(axis=(0, 2, 3)), 1e-12)[:, None, None] ** 0.25
     errors = errors.reshape(len(members), -1)
     products = errors @ errors.T + 1e-12 * np.eye(len(members))
     inverse = 1 / np.diag(products) / (1 / np.diag(products)).sum()
-    return inverse if method == "inverse_error" else inverse + STACKING_TRUST * (_stack(products) - inverse)
+    windows = actual.shape[1]
+    return inverse if method == "inverse_error" else (DOUBT * inverse + windows * _stack(products)) / (DOUBT + windows)
 
 
 def _stack(products: Floats) -> Floats:

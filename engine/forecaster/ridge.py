@@ -1,10 +1,12 @@
-"""Ridge regression of many series on one design, with each family's penalty learned from the data."""
+"""Ridge regression of many series on one design, with each term's penalty learned from the data."""
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 
 ROUNDS = 4
+KINSHIP = 1.5
+"""How many observations a term's family counts for. So few let one large effect, such as Christmas, stay large."""
 
 
 def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targets: Floats, share: Floats) -> Floats:
@@ -18,9 +20,9 @@ def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targe
     gram, moments = design.T @ weighted, targets @ weighted
     squares, count = targets**2 @ weight, weight.sum()
     noise = (np.diff(targets, axis=1) ** 2).sum(axis=1) / (2 * len(weight)) + 1e-6
-    variance = prior
+    variance = prior[family]
     for _ in range(ROUNDS):
-        scale = np.sqrt(variance[family])
+        scale = np.sqrt(variance)
         values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
         values = np.maximum(values, 0)
         rotated = (moments * scale) @ vectors
@@ -30,6 +32,7 @@ def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targe
         freedom = values * inverse
         residual = squares - (solved * (2 * rotated - solved * values)).sum(axis=1)
         noise = (np.maximum(residual, 0) + noise) / (np.maximum(count - freedom.sum(axis=1), 0) + 1) + 1e-6
-        used = np.bincount(family, vectors**2 @ freedom.sum(axis=0), len(prior))
-        variance = (np.bincount(family, (coefficients**2).sum(axis=0), len(prior)) + prior) / (used + 1)
+        size, used = (coefficients**2).sum(axis=0), vectors**2 @ freedom.sum(axis=0)
+        shared = (np.bincount(family, size) + prior) / (np.bincount(family, used) + 1)
+        variance = (size + KINSHIP * shared[family]) / (used + KINSHIP)
     return coefficients

@@ -24,8 +24,18 @@ def _source(value: Any, info: ValidationInfo) -> str | pl.DataFrame:
     if isinstance(value, pl.DataFrame | pl.LazyFrame):
         return value.lazy().collect()
     if type(value).__module__.startswith("pandas"):
-        return pl.from_pandas(value.rename(columns=str), include_index=any(value.index.names))
+        return _from_pandas(value.reset_index() if any(value.index.names) else value)
     raise ValueError("must be a path, or a Polars or pandas frame")
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    columns = {}
+    for name, column in frame.items():
+        if str(column.dtype).startswith("period"):
+            column = column.dt.to_timestamp()
+        # Objects may be of mixed types. As text, they are read as a CSV's cells would be.
+        columns[str(name)] = pl.from_pandas(column.astype("string") if column.dtype == object else column)
+    return pl.DataFrame(columns)
 
 
 Source = Annotated[

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import lsq_linear
+from scipy.special import gammaln
 
 from engine.arrays import Floats
 from engine.forecaster.estimate import Estimate
 from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import quantiles
 
-START = {"noise": 0.9, "power": 0.5, "mixed": 0.1, "level": 0.005, "growth": 0.5, "dormant": 0.1, "model": 0.3}
+START = {"noise": 1.0, "power": 0.5, "mixed": 0.05, "level": 0.002, "growth": 0.5, "dormant": 0.1, "model": 0.3}
 """The parameters with no evidence. See `_variance`."""
-LEVELS = np.array([0.025, 0.1, 0.3, 0.7, 0.9, 0.975])
-TAIL_WEIGHTS = np.array([2.5, 1.3, 1, 1, 1.3, 2.5])
-CELLS = 8000
+MOST = {"noise": 20, "power": 1.2, "mixed": 20, "level": 20, "growth": 2, "dormant": 20, "model": 1}
+CELLS = 6000
+ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -41,56 +42,59 @@ def _variance(parameters: dict[str, float], estimate: Estimate, mean: Floats, st
     dispersion = np.where(dispersion > 0, dispersion, np.where(estimate.whole[:, None], 1 + 0.1 * mean, 0.3 * mean))
     # Dispersion was measured at the usual level. It rises with a promotion or a peak, by a fitted power.
     lift = np.clip((mean + 0.1 * dispersion) / (np.where(usual > 0, usual, mean) + 0.1 * dispersion + 1e-20), 0.05, 20)
-    own = dispersion * mean * lift ** np.float32(min(p["power"], 1.2))
+    own = dispersion * mean * lift ** p["power"]
     level = mean * (p["mixed"] * np.sqrt(own) + mean * (p["level"] + p["dormant"] * estimate.dormant[:, None]))
-    noise = p["noise"] * own * (1 - np.minimum(p["model"], 1) * (estimate.model_variance > 0))
-    shared = level * step ** np.float32(min(p["growth"], 2)) + estimate.doubt[:, None] * mean**2
+    noise = p["noise"] * own * (1 - p["model"] * np.sign(estimate.model_variance))
+    shared = level * step ** p["growth"] + estimate.doubt[:, None] * mean**2
     return noise + p["model"] * estimate.model_variance, shared
 
 
 def calibrate(hindcasts: Estimate, actual: Floats) -> Calibration:
     """`hindcasts` has a row for each series and origin. `actual` is `(rows, horizon)`, NaN where unobserved."""
-    rows, steps = np.nonzero(np.isfinite(actual) & (hindcasts.mean > 0))
+    rows, steps = np.nonzero(np.isfinite(actual) & (hindcasts.mean > 1e-6))
     if not len(rows):
         return Calibration(START)
     drawn = np.random.default_rng(0).permutation(len(rows))[:CELLS]
     rows, steps = rows[drawn], steps[drawn]
     cells = hindcasts.take(rows)
     variance = cells.model_variance[np.arange(len(rows)), steps % cells.model_variance.shape[1], None]
-    cells = Estimate(**{**vars(cells), "mean": hindcasts.mean[rows, steps, None], "model_variance": variance})
-    parameters = _least_pinball(cells, _steps(actual)[steps, None], actual[rows, steps])
+    cells = Estimate(
+        **{**vars(cells), "mean": hindcasts.mean[rows, steps, None].astype(float), "model_variance": variance}
+    )
+    parameters = _most_likely(cells, _steps(actual)[steps, None], actual[rows, steps].astype(float))
     return Calibration(parameters, _correlation(parameters, hindcasts, actual))
 
 
-def _least_pinball(cells: Estimate, step: Floats, actual: Floats) -> dict[str, float]:
-    """A search along each parameter in turn, on the log scale, held towards `START` where there are few cells."""
-    # Between counting every series alike, as coverage does, and by its size, as money does.
-    weight = (sum(_variance(START, cells, cells.mean, step))[:, 0] + 1e-3 * actual.mean() ** 2 + 1e-20) ** -0.25  # type: ignore[index]
-
-    def pinball(parameters: dict[str, float]) -> float:
-        noise, shared = _variance(parameters, cells, cells.mean, step)
-        demand = Demand(cells.mean, noise + shared, np.zeros(len(actual)), cells.whole)
-        gaps = actual - quantiles(demand, LEVELS.tolist())[:, :, 0]
-        return float(TAIL_WEIGHTS @ (gaps * (LEVELS[:, None] - (gaps < 0))) @ weight)
-
-    scale = pinball(START) + 1e-20
-
-    def loss(parameters: dict[str, float]) -> float:
-        distance = sum(np.log(parameters[name] / START[name]) ** 2 * (6 if name == "noise" else 1) for name in START)
-        return pinball(parameters) / scale + distance * (0.0001 + 0.3 / len(actual))
-
+def _most_likely(cells: Estimate, step: Floats, actual: Floats) -> dict[str, float]:
+    """By the negative binomial's likelihood, held towards `START` where there are few cells."""
     names = [name for name in START if name != "model" or cells.model_variance.any()]
-    best, least = START, 1.0
-    for stride in (2.5, 1.6, 1.25):
-        for name in names:
-            for factor in (stride, 1 / stride):
-                factor **= 0.4 if name == "noise" else 1
-                before = best
-                while (tried := loss(trial := best | {name: best[name] * factor})) < least - 2e-4:
-                    best, least = trial, tried
-                if best is not before:
-                    break
-    return best
+    start, mean = np.log([START[name] for name in names]), cells.mean[:, 0]
+
+    def variance(logs: Floats) -> Floats:
+        return np.add(*_variance(START | dict(zip(names, np.exp(logs), strict=True)), cells, cells.mean, step))[:, 0]
+
+    # All but small counts are measured in a unit so fine that the negative binomial is a gamma that allows zeros.
+    first = variance(start)
+    unit = np.where(cells.whole & (mean < 20), 1, first / mean / 8)
+    # Between counting every series alike, as coverage does, and by its size, as money does.
+    weight = (first + 1e-3 * mean.mean() ** 2) ** 0.25
+    firmness = np.array([6 if name == "noise" else 1 for name in names]) * (5e-5 + 0.15 / len(actual))
+    count = actual / unit
+
+    def likelihood(logs: Floats) -> Floats:
+        excess = np.maximum(variance(logs) / (mean * unit) - 1, 1e-3)
+        size = mean / unit / excess
+        return gammaln(count + size) - gammaln(size) - size * np.log1p(excess) - count * np.log1p(1 / excess)
+
+    # A fixed number of Berndt-Hall-Hall-Hausman steps. A stopping rule would let rounding change the answer.
+    logs, weight = start, weight / weight.sum()
+    for _ in range(ROUNDS):
+        here = likelihood(logs)
+        scores = np.array([likelihood(logs + nudge) - here for nudge in 1e-3 * np.eye(len(names))]) / 1e-3
+        curvature = (scores.clip(-3, 3) * weight) @ scores.clip(-3, 3).T + np.diag(2 * firmness + 1e-3)
+        move = np.linalg.solve(curvature, scores.clip(-15, 15) @ weight - 2 * firmness * (logs - start))
+        logs = np.minimum(logs + 0.7 * move / max(np.abs(move).max() / 1.5, 1), np.log([MOST[name] for name in names]))
+    return START | {name: float(value) for name, value in zip(names, np.exp(logs), strict=True)}
 
 
 def _correlation(parameters: dict[str, float], hindcasts: Estimate, actual: Floats) -> tuple[float, float]:
@@ -105,6 +109,6 @@ def _correlation(parameters: dict[str, float], hindcasts: Estimate, actual: Floa
     products = (errors.sum(axis=1) ** 2 - (errors**2).sum(axis=1)) / np.maximum(count * (count - 1), 1) / power
     share = shared.sum(axis=1) / np.maximum((noise + shared).sum(axis=1), 1e-20)
     design = np.column_stack([1 - share, share])[usable]
-    prior, strength = np.array(Calibration.correlation), 3 * np.eye(2)
-    low, high = np.linalg.solve(design.T @ design + strength, design.T @ products[usable] + strength @ prior).clip(0, 1)
-    return float(low), float(high)
+    prior = 2 * np.array(Calibration.correlation)
+    fit = lsq_linear(np.vstack([design, 2 * np.eye(2)]), np.append(products[usable], prior), (0, 1), "bvls")
+    return float(fit.x[0]), float(fit.x[1])

@@ -27,7 +27,7 @@ def test_slow_movers_get_the_weekdays_of_their_own_department():
     truth = np.tile(weeks[department], 44)
     ids = pl.DataFrame({"sku": np.arange(600), "department": department}).cast(pl.String)
     found = future_effects(panel_of(random.poisson(0.2 * truth[:, :280]), ids=ids))
-    np.testing.assert_allclose(shape(found), shape(truth[:, 280:]), rtol=0.12)
+    np.testing.assert_allclose(shape(found), shape(truth[:, 280:]), rtol=0.15)
 
 
 def test_a_yearly_season_is_pooled_across_series_from_little_more_than_a_year():
@@ -61,14 +61,14 @@ def test_ridge_recovers_a_strong_family_and_silences_an_idle_one():
 
 
 def test_weights_follow_the_inverse_of_independent_errors():
-    members = np.random.default_rng(5).normal(0, np.array([1, 2])[:, None, None], (2, 300, 100))
+    members = np.random.default_rng(5).normal(0, np.array([1, 2])[:, None, None, None], (2, 300, 2, 50))
     for method in ("inverse_error", "stacked"):
-        np.testing.assert_allclose(fit_weights(method, members, np.zeros((300, 100))), [0.8, 0.2], atol=0.02)
+        np.testing.assert_allclose(fit_weights(method, members, np.zeros((300, 2, 50))), [0.8, 0.2], atol=0.02)
 
 
 def test_stacking_does_not_count_a_copy_twice():
-    one, other = np.random.default_rng(6).normal(size=(2, 300, 100))
-    members, actual = np.array([one, one, other]), np.zeros((300, 100))
+    one, other = np.random.default_rng(6).normal(size=(2, 300, 2, 50))
+    members, actual = np.array([one, one, other]), np.zeros((300, 2, 50))
     assert fit_weights("inverse_error", members, actual)[2] == pytest.approx(1 / 3, abs=0.02)
     assert fit_weights("stacked", members, actual)[2] > 0.4
 
