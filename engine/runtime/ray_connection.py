@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import ray
 
@@ -32,7 +33,7 @@ def _start_private(job: Job) -> Iterator[dict[str, str]]:
     real_home = {name: os.environ.get(name) for name in ("HOME", "USERPROFILE")}
     with private_home() as home, loopback_only(home):
         try:
-            ray.init("local", num_cpus=cpus, include_dashboard=False, logging_level=logging.ERROR, **NO_ACCELERATORS)
+            _init("start Ray", "local", num_cpus=cpus, include_dashboard=False, **NO_ACCELERATORS)
             # Only Ray's own processes need the throwaway home. Ours look for storage credentials in the real one.
             with environment(real_home):
                 yield {name: value for name, value in real_home.items() if value}
@@ -45,19 +46,18 @@ def _join(job: Job, address: str) -> Iterator[dict[str, str]]:
     was_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ  # Then the code has been shipped already.
     code = None if was_submitted else {"py_modules": sources_to_ship(job), "excludes": NOT_SHIPPED}
     try:
-        try:
-            _knock(address)
-            reread_settings()
-            ray.init(address, runtime_env=code, logging_level=logging.ERROR)
-        except (OSError, RuntimeError, ray.exceptions.RayError) as error:
-            raise RunError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        reread_settings()
+        _init(f"join the Ray cluster at {address}", address, runtime_env=code)
         yield {}
     finally:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
-    """Ray would keep trying a dead address for many minutes."""
-    if address != "auto":
-        host, _, port = address.rpartition(":")
-        socket.create_connection((host.strip("[]"), int(port)), timeout=30).close()
+def _init(purpose: str, address: str, **options: Any) -> None:
+    try:
+        if address not in ("auto", "local"):  # Ray would keep trying a dead address for many minutes.
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=30).close()
+        ray.init(address, logging_level=logging.ERROR, **options)
+    except Exception as error:  # Ray raises the base class too.
+        raise RunError(f"Cannot {purpose}: {error}") from error

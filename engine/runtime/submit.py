@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import shlex
+import shutil
 import sys
 import tempfile
 import threading
@@ -43,8 +44,7 @@ def submit(
     try:
         client = _client(address)
         with tempfile.TemporaryDirectory() as folder:
-            (Path(folder) / "job.toml").write_text(job_file, encoding="utf-8")
-            shipped = {"working_dir": folder, "py_modules": sources_to_ship(job), "excludes": NOT_SHIPPED}
+            shipped = _pack(job, job_file, Path(folder))
             name = client.submit_job(entrypoint=entry_point(out, as_of), runtime_env=shipped)
     except AuthenticationError as error:
         raise RunError(f"{address} needs its token, in RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH. {error}") from None
@@ -81,6 +81,18 @@ def entry_point(out: str | Path, as_of: date | None) -> str:
         return command
     # A cluster on this machine, or on a shared disk, may have been started without activating the environment.
     return f'PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH" {command}'
+
+
+def _pack(job: Job, job_file: str, folder: Path) -> dict[str, Any]:
+    """The job's runtime environment. The Jobs API takes only folders as modules, so lone files go beside the job."""
+    (folder / "job.toml").write_text(job_file, encoding="utf-8")
+    packages = []
+    for source in sources_to_ship(job):
+        if Path(source).is_dir():
+            packages.append(source)
+        else:
+            shutil.copy(source, folder)
+    return {"working_dir": str(folder), "py_modules": packages, "excludes": NOT_SHIPPED}
 
 
 def _client(address: str) -> JobSubmissionClient:

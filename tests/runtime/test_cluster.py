@@ -1,5 +1,6 @@
 """The real pipeline on two real Ray nodes."""
 
+import os
 import secrets
 import subprocess
 import time
@@ -12,8 +13,15 @@ import pytest
 
 from engine.errors import InputError
 from engine.job import load_job
-from tests.runtime.conftest import running
+from tests.runtime.conftest import REPOSITORY, running
 from tests.runtime.retail import COMMAND, assert_same_run, manifest
+
+HOUSE_MODEL = """
+from engine.models.registry import build
+
+class Model(type(build("smoothed"))):
+    '''The default for aggregates, from a file that only the client has.'''
+"""
 
 
 def submit(environment, job, out, *options, address=None, **changes):
@@ -41,12 +49,14 @@ def is_in_a_task(process):
 
 def test_a_submitted_job_runs_on_both_nodes_and_equals_the_local_run(cluster, shop, reference, tmp_path):
     out = tmp_path / "Ann's $HOME; forecasts"
-    done = submit(cluster[1], shop, out, "--as-of", manifest(reference)["origin"], "--set", "run.keep=3")
+    (tmp_path / "house.py").write_text(HOUSE_MODEL)
+    options = ["--as-of", manifest(reference)["origin"], "--set", 'forecast.aggregate_models=["house:Model"]']
+    done = submit(cluster[1], shop, out, *options, PYTHONPATH=f"{REPOSITORY}{os.pathsep}{tmp_path}")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "/latest" in done.stdout  # The closing summary came through the log.
     assert_same_run(out, reference)
     assert manifest(out)["executor"]["nodes"] == 2
-    assert manifest(out)["settings"]["run"]["keep"] == 3
+    assert list(manifest(out)["levels"]["total"]["models"]) == ["house:Model"]
 
 
 def test_a_worker_killed_in_mid_run_leaves_the_result_unchanged(cluster, shop, reference, tmp_path):
