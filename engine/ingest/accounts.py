@@ -15,6 +15,7 @@ def accounts(tables: Sequence[SplitTable], tallies: Counter[str], trade: Trade, 
     cells = trade.reported.sum() + tallies["cells_outside"]
     rows = {
         "read": read.rows,
+        "before_history": tallies["rows_before"],
         "after_as_of": tallies["rows_after"],
         "empty_target": tallies["empty"],
         "summed_into_another": tallies["rows_summed"] - cells,
@@ -24,6 +25,7 @@ def accounts(tables: Sequence[SplitTable], tallies: Counter[str], trade: Trade, 
     }
     units = {
         "read": read.units,
+        "before_history": tallies["units_before"],
         "after_as_of": tallies["units_after"],
         "returns_beyond_sales": 0 - tallies["clipped"],
         "estimated_for_empty_days": 0 - tallies["estimated"],

@@ -13,7 +13,7 @@ NO_ROW = -1.0
 """In summed sales, where NaN is a row with an empty target."""
 SALES_TALLIES = (
     *("rows_after", "units_after", "empty", "duplicates", "returns"),
-    *("returned", "clipped", "estimated", "rows_summed"),
+    *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before"),
 )
 _BEFORE, _AFTER = -1, -2
 
@@ -100,8 +100,9 @@ def _sum_sales(
                 date, units = day[row] - low, target[row]
                 period = period_of[date]
                 if period < 0:
-                    tally[0] += 1
-                    tally[1] += 0 if np.isnan(units) else units
+                    place = 0 if period == _AFTER else 9
+                    tally[place] += 1
+                    tally[place + 1] += 0 if np.isnan(units) else units
                 elif np.isnan(units):
                     tally[2] += 1
                     if seen[date] < as_empty:

@@ -67,10 +67,13 @@ def find_periods(
     frequency = data.frequency or _infer_frequency(days, rows, name, locate)
     periods = Periods(_anchored(frequency, days, data, horizon), last)
     history = int(periods.of(np.array(last))) + 1
+    if data.history and history > data.history:
+        first = periods.timeline.until(history, 0).dates[history - data.history]
+        periods, history = Periods(replace(periods.timeline, first=first), last), data.history
     if history > MOST_PERIODS or last + 31 * horizon > day_number(dt.date.max):
         raise InputError(
             f"{name}: {date_of(days[0])} to {date_of(last)} is {history:,} {NOUN[frequency]}s, and the limit is "
-            f"{MOST_PERIODS:,}. Check the dates and --as-of, leave out old sales, or set a coarser data.frequency."
+            f"{MOST_PERIODS:,}. Check the dates and --as-of, or set data.history or a coarser data.frequency."
         )
     periods = replace(periods, timeline=periods.timeline.until(history, horizon))
     return replace(periods, partial=_partial_periods(periods, days, rows))

@@ -49,7 +49,8 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int) -> Da
         sales.census, sales.layout.name, data, as_of, horizon, partial(_locate, opened[0][1], data.date)
     )
     drivers = driver_types(tables, data)
-    require_future(tables, drivers, periods)
+    if horizon:
+        require_future(tables, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
     recipe = Recipe(data, tables, periods, drivers, outlet_column(tables, data), buckets, work.cache, work.scratch)

@@ -78,6 +78,8 @@ class Data(Spelling):
     in_stock: Column | None = None
     missing_rows: Literal["zero", "unknown"] = "zero"
     frequency: Frequency | None = None
+    history: int | None = Field(default=None, ge=1, strict=True)
+    """The most periods of history to use."""
     week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] = "monday"
     lifecycle: Source | None = None
     """Some or all of the keys, with any of `listed`, `delisted`, `closed_from` and `closed_to`."""

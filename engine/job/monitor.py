@@ -6,8 +6,8 @@ from engine.job.section import Section
 
 
 class Monitor(Section):
-    false_alarm_rate: float = Field(default=0.005, gt=0, lt=1)
-    """The chance that one run raises a false alert of a given kind, over all its nodes and levels."""
+    false_alarm_rate: float = Field(default=0.01, gt=0, lt=1)
+    """The chance that one run raises a new false alert of a given kind, over all its nodes and levels."""
     break_size: float = Field(default=0.15, ge=0)
     """The least gap between sales and an earlier forecast, as a share of the forecast."""
     bias_size: float = Field(default=0.1, ge=0)

@@ -1,0 +1,125 @@
+"""Score every fold's runs against the truth: the leaves shard by shard, and then the aggregates that they sum to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats
+from engine.evaluation.past_runs import published_demand
+from engine.hashing import stable_hash
+from engine.ingest import Dataset
+from engine.metrics.coverage import stable_uniforms
+from engine.metrics.figures import BASELINES, LABELS, merge
+from engine.metrics.outcomes import outcomes
+from engine.metrics.past import CLASSES, Past
+from engine.metrics.sums import coverage_cells, pinball_cells, point_cells, sum_cells
+from engine.models import registry
+from engine.panel import Panel
+from engine.results import RECENT, Result
+from engine.runtime import Workspace
+from engine.timeline import Timeline
+from hierarchy import Partial, Structure, level_name
+
+BATCH = 10_000
+"""Aggregates that are scored at once."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    firsts: list[int]
+    """The period after each origin."""
+    horizon: int
+    window: int | None
+    quantiles: list[float]
+    runs: dict[tuple[str, int], Result]
+    """By model and first period."""
+
+
+def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspace) -> pl.DataFrame:
+    """The sums of `engine.metrics.sums`, by `LABELS`."""
+    structure = Structure.from_leaves(map(dataset.ids, dataset.shards), levels)
+    tables, totals = [], dict[str, Floats]()
+    for table, partials in work.map("score", _score_shard, dataset.shards, folds, dataset, structure):
+        tables = [merge(pl.concat([*tables, table], how="diagonal"), LABELS)]
+        for name, partial in partials.items():
+            if name not in totals:
+                totals[name] = np.zeros((len(structure), partial.values.shape[1]), np.float32)
+            partial.add_to(totals[name])
+    for level in structure.slices.values():
+        for start in range(level.start, level.stop, BATCH):
+            rows = slice(start, min(start + BATCH, level.stop))
+            sums = {name: values[rows] for name, values in totals.items()}
+            panel = _aggregate_panel(structure.nodes[rows], sums, dataset.timeline)
+            tables.append(_score_nodes(folds, structure.nodes[rows], panel, sums["weights"], leaves=False))
+    order = {
+        "level": [*structure.slices, level_name(dataset.keys)],
+        "demand_class": CLASSES,
+        "model": [*dict.fromkeys(model for model, _ in folds.runs), *BASELINES],
+    }
+    level, demand_class, model = (pl.col(label).cast(pl.Enum(names)) for label, names in order.items())
+    return merge(pl.concat(tables, how="diagonal"), LABELS).sort(level, model, "origin", demand_class, "step")
+
+
+def _score_shard(
+    shard: int, folds: Folds, dataset: Dataset, structure: Structure
+) -> tuple[pl.DataFrame, dict[str, Partial]]:
+    panel = dataset.panel(shard)
+    labels = panel.ids[list(panel.keys)].with_columns(level=pl.lit(level_name(panel.keys)))
+    weights = np.column_stack([_recent_value(panel, first, folds.horizon) for first in folds.firsts])
+    table = _score_nodes(folds, labels, panel, weights, leaves=True)
+    if not len(structure):
+        return table, {}
+    membership = structure.locate(panel.ids)
+    summed = {"sales": panel.sales, "weights": weights, **_hidden_demand(panel, folds.firsts[0])}
+    return table, {name: membership.sum(values) for name, values in summed.items()}
+
+
+def _recent_value(panel: Panel, first: int, horizon: int) -> Floats:
+    """`(series,)`: the takings of one horizon up to the origin, or the units where the job has no price."""
+    recent = np.s_[:, max(first - horizon, 0) : first]
+    return np.nansum(panel.sales[recent] * (1 if panel.price is None else panel.price[recent]), axis=1, dtype=float)
+
+
+def _hidden_demand(panel: Panel, first: int) -> dict[str, Floats]:
+    """`(series, history)`: each leaf's usual rate while on sale, and the part of it that sales could not show."""
+    shown = np.isfinite(panel.sales) * (np.float32(1) if panel.in_stock is None else panel.in_stock)
+    recent = np.s_[:, max(first - RECENT[panel.timeline.frequency], 0) :]
+    rate = np.nansum(panel.sales[recent], axis=1) / np.maximum(shown[recent].sum(axis=1), 1)
+    due = np.maximum(rate, np.float32(1e-6))[:, None] * panel.on_sale()
+    return {"due": due, "hidden": due * (1 - shown)}
+
+
+def _aggregate_panel(nodes: pl.DataFrame, sums: dict[str, Floats], timeline: Timeline) -> Panel:
+    due = sums["due"]
+    shown = np.where(due > 0, 1 - sums["hidden"] / np.maximum(due, 1e-20), 0)
+    start = (due > 0).argmax(axis=1).astype(np.int32)
+    return Panel(timeline, tuple(nodes.columns), nodes.fill_null(""), sums["sales"], start, shown)
+
+
+def _score_nodes(folds: Folds, labels: pl.DataFrame, truth: Panel, weights: Floats, leaves: bool) -> pl.DataFrame:
+    """Some nodes of one level. `weights` is `(nodes, folds)`."""
+    hashes, tables = stable_hash(labels), []
+    for first, weight in zip(folds.firsts, weights.T, strict=True):
+        ahead = np.arange(first, first + folds.horizon)
+        shown = np.ones(1) if truth.in_stock is None else truth.in_stock[:, ahead]
+        actual = outcomes(truth.sales[:, ahead], shown, np.full(len(truth), leaves))
+        before = replace(truth, drivers={}).until(first, folds.horizon)
+        past, cells = Past.of(before.observed()), {}
+        for (model, start), run in folds.runs.items():
+            if start == first:
+                demand = published_demand(run, labels, folds.horizon)
+                cells[model] = point_cells(demand.mean, actual) | pinball_cells(demand, actual, folds.quantiles)
+                cells[model] |= coverage_cells(demand, actual, stable_uniforms(hashes, ahead))
+        cells |= {model: point_cells(mean, actual) for model, mean in _baselines(before, folds.window).items()}
+        fold = {"level": pl.lit(labels["level"][0]), "origin": pl.lit(before.timeline.origin)}
+        tables += [sum_cells(terms, past, weight).with_columns(model=pl.lit(m), **fold) for m, terms in cells.items()]
+    return pl.concat(tables, how="diagonal")
+
+
+def _baselines(panel: Panel, window: int | None) -> dict[str, Floats]:
+    """With no history, they forecast nothing."""
+    history = panel.timeline.history
+    if window is not None:
+        panel = replace(panel, sales=np.where(np.arange(history) >= history - window, panel.sales, np.float32("nan")))
+    return {name: np.nan_to_num(registry.build(name).fit(panel).predict(panel).mean) for name in BASELINES}
