@@ -1,0 +1,131 @@
+"""What to order, and what needs a person."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from engine.report.ledger import Ledger
+from engine.report.page import Card, Columns, Notes, Section, Table, Tabs, Tile, table_of
+from engine.report.words import EXCEPTIONS, PERIOD, REASONS, about, count_of, day, exactly
+from engine.results import RECENT, Result
+
+ORDER_LINES = 100
+EXCEPTION_LINES = 40
+"""Of each kind."""
+LIKELY = 0.5
+LOST_SHARE = 0.1
+"""Lost demand is an exception from this share of the forecast's rate."""
+
+
+@dataclass(frozen=True)
+class Decisions:
+    tiles: list[Tile]
+    section: Section
+    rows: list[int]
+    """Of the leaves that the section names."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Of exception."""
+
+    name: str
+    applies: pl.Expr
+    units: pl.Expr
+    """At stake."""
+    describe: Callable[[dict[str, Any]], str]
+
+
+def decisions(result: Result, ledger: Ledger) -> Decisions:
+    parts = [_orders(ledger)] if ledger.has_orders else []
+    tiles, cards, rows = zip(*parts, _exceptions(ledger, _kinds(result, ledger)), strict=True)
+    return Decisions(list(tiles), Section("Decisions", cards), pl.concat(rows).to_list())
+
+
+def _orders(ledger: Ledger) -> tuple[Tile, Card, pl.Series]:
+    lines = ledger.leaves.filter(pl.col("order") > 0).with_columns(worth=pl.col("order") * pl.col("price"))
+    top = ledger.largest(lines, ORDER_LINES, "worth").with_columns(ledger.name)
+    top = top.with_columns(detail=pl.Series([f"Arrives {day(date)}" for date in top["arrival_date"]], dtype=pl.String))
+    columns: Columns = {"name": ("Series", str), "on_hand": ("On hand", exactly), "order": ("Order", exactly)}
+    note = f"units on {count_of(lines.height, 'line')}"
+    if ledger.money == "value":
+        columns = {**columns, "worth": ("Value", about)}
+        note += f", worth {about(float(lines['worth'].sum()))}"
+    tile = Tile("To order", f"{lines['order'].sum():,.0f}", note)
+    if lines.is_empty():
+        return tile, Card("What to order", Notes(["Nothing needs ordering today."])), top["row"]
+    listed = f"The {top.height} largest of {lines.height:,} lines" if top.height < lines.height else "Every line"
+    note = f"{listed}, by {ledger.money}. shelfcast export writes them all as CSV."
+    return tile, Card("What to order", table_of(top, columns), note), top["row"]
+
+
+def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
+    timeline, rate, lost = result.timeline, pl.col("_total") / result.horizon, pl.col("_lost_demand")
+    recent = min(RECENT[timeline.frequency], timeline.history)
+    span = count_of(recent, PERIOD[timeline.frequency])
+    kinds = [
+        Kind(
+            "Lost demand",
+            (lost >= 1) & (lost / recent >= LOST_SHARE * rate),
+            lost,
+            lambda row: f"Stock-outs turned away about {row['units']:,.0f} in the last {span}",
+        ),
+        *(
+            Kind(
+                flag.capitalize(),
+                pl.col("_exception") == flag,
+                pl.col("_total"),
+                lambda row: EXCEPTIONS[row["_exception"]],
+            )
+            for flag in EXCEPTIONS
+        ),
+    ]
+    if not ledger.has_orders:
+        return kinds
+    wait = pl.lit(timeline.future).search_sorted(pl.col("arrival_date"))
+    short = rate * wait - pl.col("on_hand") - pl.col("on_order")
+    return [
+        Kind(
+            "Held back",
+            pl.col("held_back") > 0,
+            pl.col("held_back"),
+            lambda row: (
+                f"An order of {exactly(row['units'])} is held back: {REASONS.get(row['reason'], row['reason'])}"
+            ),
+        ),
+        Kind(
+            "Runs out first",
+            short >= 1,
+            short,
+            lambda row: f"About {row['units']:,.0f} short before an order can arrive on {day(row['arrival_date'])}",
+        ),
+        Kind(
+            "Likely stock-out",
+            pl.col("stockout_chance") > LIKELY,
+            pl.col("stockout_chance") * pl.col("expected_demand"),
+            lambda row: f"{row['stockout_chance']:.0%} likely to sell out, with an order of {exactly(row['order'])}",
+        ),
+        *kinds,
+    ]
+
+
+def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Series]:
+    tops, rows = {}, [ledger.leaves["row"].clear()]
+    for kind in kinds:
+        found = ledger.leaves.filter(kind.applies)
+        if found.height:
+            found = found.with_columns(units=kind.units, stake=(kind.units * pl.col("price")).cast(pl.Float64))
+            top = ledger.largest(found, EXCEPTION_LINES, "stake")
+            details = pl.Series([kind.describe(row) for row in top.iter_rows(named=True)])
+            tops[f"{kind.name} {found.height:,}"] = top.select(ledger.name, "row", "stake", detail=details)
+            rows.append(found["row"])
+    tile = Tile("Need a look", f"{pl.concat(rows).n_unique():,}", f"of {ledger.leaves.height:,} series")
+    if not tops:
+        return tile, Card("What needs a person", Notes(["Nothing stands out today."])), rows[0]
+    every = pl.concat(tops.values()).sort("stake", descending=True, maintain_order=True)
+    panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
+    columns: Columns = {"name": ("Series", str), "stake": ("At stake", about)}
+    tables: dict[str, Table] = {name: table_of(top, columns) for name, top in panes.items()}
+    return tile, Card("What needs a person", Tabs(tables), f"Ranked by the {ledger.money} at stake."), every["row"]

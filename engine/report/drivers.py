@@ -1,0 +1,45 @@
+"""What moves the total forecast: its trend, its components by date, and the inputs that matter."""
+
+import polars as pl
+
+from engine.report import figures
+from engine.report.page import Card, Chart, Section, table_of
+from engine.report.words import PERIOD, STEP_NAMES, change, count_of
+from engine.results import STEPS, Result
+
+TREND_WINDOW = {"daily": 7, "weekly": 13, "monthly": 12}
+
+
+def drivers(result: Result) -> Section:
+    cards = []
+    if (table := result.table("components")) is not None:
+        components = table.collect()
+        cards.append(_trend(result, components))
+        if effects := {
+            STEP_NAMES[step]: components[step] for step in STEPS[1:] if components[step].abs().sum() > 0.005
+        }:
+            note = "Units that each adds to the base rate, or takes from it, over all series."
+            cards.append(Card("Season and drivers", Chart(figures.stacked(components["date"], effects)), note))
+    if (importance := result.table("importance")) is not None and (inputs := importance.collect()).height:
+        increase = pl.col("error_increase").clip(0)
+        inputs = inputs.with_columns(bar=(increase / increase.max()).fill_nan(0))
+        rows = table_of(inputs, {"input": ("Input", str), "error_increase": ("Squared error when shuffled", change)})
+        note = (
+            "Permutation importance: how much worse a hindcast gets when one input is shuffled, on a sample of series."
+        )
+        cards.append(Card("What drives demand", rows, note, wide=len(cards) == 2))
+    return Section("Drivers", cards)
+
+
+def _trend(result: Result, components: pl.DataFrame) -> Card:
+    timeline, window = result.timeline, TREND_WINDOW[result.timeline.frequency]
+    future = components.select("date", "base", units=pl.sum_horizontal(STEPS))
+    series = future
+    if [] in result.aggregate_levels:
+        total = result.nodes.filter(pl.col("level") == "total").select("_history").collect().item()
+        past = pl.DataFrame({"date": timeline.dates[: timeline.history].tail(len(total)), "units": total})
+        series = pl.concat([past, future], how="diagonal_relaxed")
+    trend = series["units"].rolling_mean(window, min_samples=window if series.height > 2 * window else 1)
+    figure = figures.lines(series["date"], {"Trend": trend, "Base rate": series["base"]})
+    span = count_of(window, PERIOD[timeline.frequency])
+    return Card("Trend", Chart(figure), f"The average over {span} of all sales, and then of the forecast.")

@@ -1,0 +1,88 @@
+"""The drill-down: each picked node's history, forecast, scenarios and steps, as compact JSON."""
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints
+from engine.report import figures
+from engine.report.ledger import Ledger
+from engine.report.page import Card, Explorer, Section
+from engine.report.picks import pick_nodes
+from engine.report.words import PERIOD, STEP_NAMES, count_of, day
+from engine.results import RECENT, STEPS, Result
+from engine.uncertainty.demand import Demand
+from engine.uncertainty.distribution import quantiles
+
+MOST_NUMBERS = 400_000
+"""About 2 MB of the page."""
+SCENARIOS = (0.1, 0.9, 0.99)
+"""Conservative, optimistic and stress. The expected scenario is the mean."""
+
+
+def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
+    starts, spans = _spans(result)
+    numbers = RECENT[result.timeline.frequency] + 5 * result.horizon + 4 * len(spans) + 20
+    picked = pick_nodes(result, ledger, named, MOST_NUMBERS // numbers)
+    wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
+    nodes = wanted.collect(engine="streaming")
+    is_leaf = nodes["level"] == "/".join(result.keys)
+    # Apart, since `Result.demand` can skip most rows when it is asked for leaves alone.
+    parts = [_curves(result, part, starts) for part in (nodes.filter(~is_leaf), nodes.filter(is_leaf)) if part.height]
+    table = picked.select("row", ids=pl.concat_list(pl.exclude("row").cast(pl.String))).join(pl.concat(parts), on="row")
+    if ledger.has_orders:
+        table = table.join(ledger.leaves.select("row", "order", "on_hand", "on_order"), on="row", how="left")
+
+    levels = result.manifest["levels"]
+    shared = {
+        "columns": result.ids,
+        "levels": [
+            {"name": name, "nodes": level["nodes"], "columns": [result.ids.index(c) for c in level["columns"]]}
+            for name, level in levels.items()
+        ],
+        "spans": spans,
+        "money": ledger.money,
+        "horizon": count_of(result.horizon, PERIOD[result.timeline.frequency]),
+        "fan": figures.fan(result, [nodes["_history"][0], *[[]] * 5]),
+        "steps": figures.waterfall([STEP_NAMES[step] for step in STEPS], [], "Forecast"),
+    }
+    every = sum(level["nodes"] for level in levels.values())
+    note = (
+        f"This page holds the {table.height:,} nodes that matter most, of {every:,}. shelfcast explain has every one."
+    )
+    body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
+    return Section("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
+
+
+def _spans(result: Result) -> tuple[Ints, list[str]]:
+    """The first period of each scenario's span, and the names of the spans and of the whole horizon."""
+    future, frequency = result.timeline.future[: result.horizon], result.timeline.frequency
+    starts = future.dt.truncate("1w").is_first_distinct().arg_true().to_numpy()
+    names = [f"{date:%b %Y}" if frequency == "monthly" else f"Week of {day(date)}" for date in future.gather(starts)]
+    if frequency == "daily":
+        lengths = np.diff(starts, append=result.horizon).tolist()
+        names = [
+            name + (f" ({count_of(days, 'day')})" if days < 7 else "")
+            for name, days in zip(names, lengths, strict=True)
+        ]
+    return starts, [*names, f"All {count_of(result.horizon, PERIOD[frequency])}"]
+
+
+def _curves(result: Result, nodes: pl.DataFrame, starts: Ints) -> pl.DataFrame:
+    demand = result.demand(nodes)
+    scenarios = np.hstack([_scenarios(demand.totals(runs)) for runs in (starts, starts[:1])])
+    return nodes.select("level", row="_row", total="_total", value="_value").with_columns(
+        history=_rounded(nodes["_history"].to_numpy()),
+        future=_rounded(np.stack([demand.mean, *quantiles(demand, figures.BANDS)], axis=1)),
+        scenarios=_rounded(scenarios),
+        steps=_rounded(nodes[[f"_{step}" for step in STEPS]].to_numpy(), 6),
+    )
+
+
+def _scenarios(totals: Demand) -> Floats:
+    """`(nodes, spans, 4)`"""
+    conservative, optimistic, stress = quantiles(totals, SCENARIOS)
+    return np.stack([conservative, totals.mean, optimistic, stress], axis=2)
+
+
+def _rounded(values: Floats, digits: int = 4) -> pl.Series:
+    return pl.Series(values.ravel(), dtype=pl.Float32).round_sig_figs(digits).reshape(values.shape)

@@ -1,0 +1,122 @@
+"""Plotly figures as plain dictionaries, so that pages and notebooks share one look and pages need no import."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from engine.results import Result
+
+Figure = dict[str, Any]
+Values = Sequence[Any] | pl.Series
+
+INK, MUTED, GRID, BLUE, GREEN, RUST = "#1c2733", "#66727f", "#e9ecef", "#1f5f99", "#3c8d72", "#c4613c"
+COLOURS = (BLUE, "#d9a441", RUST, GREEN, "#8a76b5", "#9aa5b1", "#6db1d1")
+BANDS = (0.025, 0.975, 0.1, 0.9)
+"""The quantiles that a fan takes, in its order."""
+
+
+def text(label: object) -> str:
+    """Plotly reads tags, entities, %{templates} and $formulas$ in any label."""
+    return str(label).translate({ord(mark): f"&#{ord(mark)};" for mark in "&<>%$"})
+
+
+def fan(result: Result, values: Sequence[Values]) -> Figure:
+    """`values` are the recent sales, the mean and then, where they are known, the `BANDS`."""
+    history, mean, *bands = values
+    timeline = result.timeline
+    past, future = timeline.dates[: timeline.history].tail(len(history)), timeline.future[: result.horizon]
+    traces = [_line("Sales", past, history, color=MUTED, width=1.4), _line("Forecast", future, mean, color=BLUE)]
+    edges = [
+        ("95% range", "low", 0.0),
+        ("95% range", "high", 0.12),
+        ("80% range", "low", 0.0),
+        ("80% range", "high", 0.2),
+    ]
+    for (name, edge, shade), band in zip(edges, bands, strict=False):
+        trace = _line(name, future, band, color="rgba(31,95,153,0.3)", width=0, hover=f"{name}, {edge}")
+        fill = {"fill": "tonexty", "fillcolor": f"rgba(31,95,153,{shade})"} if shade else {"showlegend": False}
+        traces.append(trace | fill | {"legendgroup": name})
+    return _figure(traces, yaxis={"rangemode": "tozero"})
+
+
+def lines(
+    x: Values, series: Mapping[str, Values], *, x_title: str = "", x_format: str = "", y_format: str = ""
+) -> Figure:
+    """The first series is the one that matters."""
+    traces = [
+        _line(text(name), x, y, color=COLOURS[place % len(COLOURS)], width=1.4 if place else 2.4, digits=y_format)
+        for place, (name, y) in enumerate(series.items())
+    ]
+    x_axis = {"title": {"text": x_title}, "tickformat": x_format} | (
+        {"dtick": 1} if x_format == "d" and len(x) < 13 else {}
+    )
+    return _figure(traces, xaxis=x_axis, yaxis={"tickformat": y_format, "rangemode": "tozero"})
+
+
+def stacked(x: Values, series: Mapping[str, Values]) -> Figure:
+    bar = {"type": "bar", "x": _listed(x), "hovertemplate": "%{y:+,.3~r}"}
+    traces = [
+        bar | {"name": name, "y": _listed(y), "marker": {"color": colour}}
+        for (name, y), colour in zip(series.items(), COLOURS, strict=False)
+    ]
+    return _figure(traces, barmode="relative")
+
+
+def waterfall(names: Sequence[str], values: Values, end: str) -> Figure:
+    """Each step from the first, and then their sum, which is called `end`."""
+    trace = {
+        "type": "waterfall",
+        "orientation": "h",
+        "y": [*names, end],
+        "x": [*_listed(values), 0],
+        "measure": ["absolute", *["relative"] * (len(names) - 1), "total"],
+        "texttemplate": ["%{final:,.3~r}", *["%{delta:+,.3~r}"] * (len(names) - 1), "%{final:,.3~r}"],
+        "textposition": "outside",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+        "connector": {"line": {"color": "#c9d0d6", "width": 1}},
+        **{
+            kind: {"marker": {"color": c}}
+            for kind, c in {"increasing": GREEN, "decreasing": RUST, "totals": BLUE}.items()
+        },
+    }
+    y_axis = {"autorange": "reversed", "showgrid": False, "tickfont": {"color": INK}}
+    return _figure(
+        [trace], showlegend=False, xaxis={"visible": False}, yaxis=y_axis, margin={"l": 0, "r": 60, "t": 0, "b": 0}
+    )
+
+
+def _listed(values: Values) -> list[Any]:
+    series = pl.Series(values, strict=False)
+    if series.dtype.is_float():
+        return series.cast(pl.Float64).fill_nan(None).round_sig_figs(7).to_list()
+    return (series.cast(pl.String) if series.dtype.is_temporal() else series).to_list()
+
+
+def _line(name: str, x: Values, y: Values, hover: str = "", digits: str = "", **line: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines" if len(x) > 1 else "markers",
+        "name": name,
+        "x": _listed(x),
+        "y": _listed(y),
+        "line": line,
+        "hovertemplate": f"{hover or name}: %{{y:{digits or ',.3~r'}}}<extra></extra>",
+    }
+
+
+def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
+    axis = {"automargin": True, "gridcolor": GRID, "zerolinecolor": "#c9d0d6", "fixedrange": True}
+    layout = {
+        "font": {"family": "system-ui, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 12, "color": MUTED},
+        "margin": {"l": 0, "r": 12, "t": 30, "b": 0},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "hovermode": "x unified",
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "xaxis": axis | {"showgrid": False, "zeroline": False} | changes.pop("xaxis", {}),
+        "yaxis": axis | {"ticksuffix": " "} | changes.pop("yaxis", {}),
+    }
+    return {"data": traces, "layout": layout | changes}

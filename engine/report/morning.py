@@ -1,0 +1,44 @@
+"""A run's `report.html`."""
+
+import json
+
+import polars as pl
+
+from engine.report.accuracy import accuracy
+from engine.report.decisions import decisions
+from engine.report.drivers import drivers
+from engine.report.explorer import explorer
+from engine.report.ledger import Ledger, read_ledger
+from engine.report.page import Alert, Page, Tile
+from engine.report.quality import quality
+from engine.report.words import PERIOD, about, count_of, day, node_name
+from engine.results import Result
+
+
+def write_report(result: Result) -> None:
+    """Needs only the tables of the run folder, and none of the manifest's keys that the runtime adds."""
+    ledger, timeline = read_ledger(result), result.timeline
+    decided = decisions(result, ledger)
+    error_tiles, errors = accuracy(result)
+    Page(
+        title=f"{'Orders and forecast' if ledger.has_orders else 'Forecast'} from {day(timeline.future[0])}",
+        subtitle=f"{result.manifest['series']:,} {timeline.frequency} series by {' and '.join(result.keys)}, "
+        f"with sales up to {day(timeline.origin)}.",
+        alerts=_alerts(result),
+        tiles=[*decided.tiles, _forecast_tile(result, ledger), *error_tiles],
+        sections=[decided.section, explorer(result, ledger, decided.rows), errors, drivers(result), quality(result)],
+    ).write(result.folder / "report.html")
+
+
+def _forecast_tile(result: Result, ledger: Ledger) -> Tile:
+    units, value = ledger.leaves.select(pl.col("_total", "_value").cast(pl.Float64).sum()).row(0)
+    span = count_of(result.horizon, PERIOD[result.timeline.frequency])
+    return Tile(
+        f"Forecast for {span}", about(units), f"units, worth {about(value)}" if ledger.money == "value" else "units"
+    )
+
+
+def _alerts(result: Result) -> list[Alert]:
+    path = result.folder / "alerts.json"
+    alerts = json.loads(path.read_bytes())["alerts"] if path.exists() else []
+    return [Alert(alert["severity"], node_name(alert["node"]), alert["message"]) for alert in alerts]

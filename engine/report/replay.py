@@ -1,0 +1,76 @@
+"""A replay's page."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from engine.report import figures
+from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
+from engine.report.words import about, count_of, day, percent, plain
+
+if TYPE_CHECKING:
+    from engine.evaluation.replay import Replay
+
+_COSTS = {"cost": "Cost", "holding_cost": "Holding", "shortage_cost": "Shortage", "waste_cost": "Waste"}
+_FIGURES: Columns = {
+    **{column: (heading, about) for column, heading in _COSTS.items()},
+    "lost_units": ("Units short", about),
+    "fill_rate": ("Fill rate", percent),
+    "mean_stock": ("Mean stock", about),
+    "turns": ("Turns", about),
+    "saving_share": ("Shelfcast saves", percent),
+}
+
+
+def write_replay(replay: "Replay", path: str | Path) -> None:
+    ours, rival = replay.summary.row(0, named=True), replay.summary[1:].sort("cost").row(0, named=True)
+    tiles = [
+        Tile("Cost", about(ours["cost"]), "holding, shortage and waste" if replay.in_money else "in relative units"),
+        Tile(
+            "Saving", percent(rival["saving_share"]), f"against the best simple rule, {plain(rival['policy']).lower()}"
+        ),
+        Tile("Fill rate", percent(ours["fill_rate"]), "of demand met from stock"),
+        Tile("Turns", about(ours["turns"]), "a year"),
+    ]
+    policies = [
+        Card("Against simple rules", table_of(replay.summary, {"policy": ("Policy", plain), **_FIGURES}), wide=True),
+        Card("Over time", _over_time(replay.by_period), wide=True),
+    ]
+    notes = [Card("Worth knowing", Notes(replay.notes), wide=True)] if replay.notes else []
+    Page(
+        title="Replay of the ordering policy",
+        subtitle=f"{replay.series:,} series and {count_of(len(replay.origins), 'order round')}, "
+        f"from {day(replay.origins[0])} to {day(replay.origins[-1])}.",
+        tiles=tiles,
+        sections=[
+            Section("Policies", policies),
+            _service_levels(replay.by_quantile, ours["cost"]),
+            Section("Notes", notes),
+        ],
+    ).write(path)
+
+
+def _over_time(by_period: pl.DataFrame) -> Tabs:
+    running = by_period.sort("date", maintain_order=True).with_columns(
+        pl.col("cost", "lost_units").cum_sum().over("policy")
+    )
+    panes = {}
+    for column, name in {"cost": "Cost so far", "lost_units": "Units short so far", "stock": "Stock"}.items():
+        wide = running.pivot("policy", index="date", values=column)
+        panes[name] = Chart(figures.lines(wide["date"], {plain(policy.name): policy for policy in wide.drop("date")}))
+    return Tabs(panes)
+
+
+def _service_levels(table: pl.DataFrame, own_cost: float) -> Section:
+    if table.is_empty():
+        return Section("Service levels", [])
+    costs = {name: table[column] for column, name in _COSTS.items() if column == "cost" or table[column].sum()}
+    series: dict[str, figures.Values] = {**costs, "The job's own policy": [own_cost] * table.height}
+    figure = figures.lines(table["quantile"], series, x_title="Quantile of demand ordered up to", x_format=".0%")
+    note = "The same forecasts, with one service level for every series in place of the job's own settings."
+    cards = [
+        Card("Cost against quantile", Chart(figure), wide=True),
+        Card("By quantile", table_of(table, {"quantile": ("Quantile", percent), **_FIGURES}), wide=True),
+    ]
+    return Section("Service levels", cards, note)

@@ -1,0 +1,73 @@
+"""Numbers, dates and names as a planner reads them."""
+
+import datetime as dt
+import math
+from collections.abc import Mapping
+
+from engine.timeline import Frequency
+
+PERIOD: dict[Frequency, str] = {"daily": "day", "weekly": "week", "monthly": "month"}
+STEP_NAMES = {
+    "base": "Base rate",
+    "season": "Season",
+    "events": "Events",
+    "price": "Price",
+    "promotion": "Promotion",
+    "model": "Model adjustment",
+    "reconciliation": "Reconciliation",
+    "override": "Override",
+}
+REASONS = {
+    "closed": "not on sale when an order would arrive",
+    "not_an_order_day": "today is not an order day",
+    "missing_from_inventory": "the inventory table does not have it",
+    "no_unit_cost": "it is under a budget and has no unit cost",
+    "far_beyond_past_sales": "far more than it has ever sold",
+    "over_limit": "over a budget or capacity",
+}
+"""Why an order was not placed."""
+EXCEPTIONS = {
+    "spike": "A recent spike in sales was not carried forward",
+    "new": "No sales yet, so the forecast is borrowed from others",
+    "stopped selling": "It sold steadily, and has stopped",
+}
+MISSING = "–"
+
+
+def about(number: float | None) -> str:
+    """An estimate: three significant figures, and two decimals at most."""
+    if number is None or not math.isfinite(number):
+        return MISSING
+    return exactly(float(f"{number:.3g}"))
+
+
+def exactly(number: float | None) -> str:
+    """A count or an order, which somebody may key in."""
+    return MISSING if number is None else f"{number:z,.2f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float | None, sign: str = "") -> str:
+    if share is None or not math.isfinite(share):
+        return MISSING
+    return f"{share:{sign}z,.{0 if abs(share) >= 0.9995 else 1}%}"
+
+
+def change(share: float | None) -> str:
+    return percent(share, "+")
+
+
+def day(date: dt.date) -> str:
+    return f"{date.day} {date:%b %Y}"
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def plain(name: str) -> str:
+    """One of the engine's own snake_case names, as words."""
+    return name.replace("_", " ").capitalize()
+
+
+def node_name(node: Mapping[str, object]) -> str:
+    return ", ".join(f"{column}={value}" for column, value in node.items()) or "Total"
