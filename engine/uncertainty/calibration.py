@@ -82,9 +82,12 @@ def _most_likely(cells: Estimate, step: Floats, actual: Floats) -> dict[str, flo
     count = actual / unit
 
     def likelihood(logs: Floats) -> Floats:
-        excess = np.maximum(variance(logs) / (mean * unit) - 1, 1e-3)
+        ratio = variance(logs) / (mean * unit) - 1
+        excess, short = np.maximum(ratio, 1e-3), np.minimum(ratio - 1e-3, 0)
         size = mean / unit / excess
-        return gammaln(count + size) - gammaln(size) - size * np.log1p(excess) - count * np.log1p(1 / excess)
+        fit = gammaln(count + size) - gammaln(size) - size * np.log1p(excess) - count * np.log1p(1 / excess)
+        # Below the Poisson's variance, the likelihood is carried on by its expansion there.
+        return fit + short * ((actual - mean) ** 2 / unit - actual) / (2 * mean) - short**2 / 4
 
     # A fixed number of Berndt-Hall-Hall-Hausman steps. A stopping rule would let rounding change the answer.
     logs, weight = start, weight / weight.sum()
