@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
 from engine.timeline import Timeline
+
+Value = TypeVar("Value")
 
 UNKNOWN = "unknown"
 """The attribute value of a series that no table describes."""
@@ -28,7 +32,7 @@ class Driver:
     """Sorted, and the same in every shard."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panel:
     """Arrays may be read-only and need not be contiguous."""
 
@@ -90,6 +94,19 @@ class Panel:
 
 
 _MATRICES = ("sales", "in_stock", "price", "closed", "effects")
+
+
+def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:
+    """Work something out once for each panel, however many models ask. They must not change the result."""
+    results: WeakKeyDictionary[Panel, Value] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembering(panel: Panel) -> Value:
+        if panel not in results:
+            results[panel] = function(panel)
+        return results[panel]
+
+    return remembering
 
 
 def stack(panels: Sequence[Panel]) -> Panel:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints, kernel
-from engine.panel import Panel
+from engine.panel import Panel, remembered
 from engine.timeline import Frequency
 
 HALF_LIVES: dict[Frequency, tuple[float, ...]] = {
@@ -17,9 +17,10 @@ NEAR: dict[Frequency, int] = {"daily": 7, "weekly": 2, "monthly": 1}
 MISSED_SALES = pl.col("idle") * pl.col("selling_rate") / pl.col("dispersion")
 """Sales that would have been expected since the last one."""
 RATES = [f"rate{place}" for place in range(6)]
-STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects", "size"]
+STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects"]
 
 
+@remembered
 def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
     """Both `(series, history)` float32, 0 where unobserved. Expected sales are a series' rate times its exposure."""
     sales = np.array(panel.sales, np.float32, order="C")
@@ -45,6 +46,7 @@ def states(sales: Floats, exposure: Floats, frequency: Frequency, rows: Ints, or
     return pl.DataFrame(dict(zip(STATE, table, strict=True))).with_columns(base=base * alive)
 
 
+@remembered
 def latest_states(panel: Panel) -> pl.DataFrame:
     """Every series' state at the panel's origin."""
     origins = np.full(len(panel), panel.timeline.history)
@@ -72,44 +74,44 @@ def _zero_unobserved(sales: Floats, exposure: Floats) -> None:
 
 @kernel
 def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins: Ints) -> Floats:
-    table = np.full((14, len(rows)), np.nan, np.float32)
-    tiny, slow, medium = np.float32(1e-12), decay[4], decay[3]
-    sold, exposed = np.zeros(6, np.float32), np.zeros(6, np.float32)
-    period = age = 0
-    squares = hits = count = idle = lull = gap = live = sold_live = recent = zero = np.float32(0)
-    for pair in range(len(rows)):
-        row = rows[pair]
-        if pair == 0 or row != rows[pair - 1]:
-            sold[:], exposed[:], period, age = 0, 0, 0, 0
-            squares = hits = count = idle = lull = gap = live = sold_live = recent = zero
-        while period < origins[pair]:
-            y, e = sales[row, period], exposure[row, period]
-            period += 1
-            recent = recent * decay[2] + (1 - decay[2]) * (e > 0)
-            if e <= 0:
-                continue
-            age += 1
-            rate = sold[2] / (exposed[2] + tiny) + sold[4] / (exposed[4] + tiny)
-            error = y - np.float32(0.5) * rate * e if age > 1 else zero
-            squares = squares * slow + error * error
-            hits, count = hits * slow + (y > 0), count * slow + 1
-            # A run of zeros stops counting against the selling rate once two sales have failed to come.
-            idle, lull = (zero, zero) if y > 0 else (idle + e, lull + 1)
-            if y > 0 or (lull - 1) * gap < 2:
-                live = live * medium + e
-                sold_live = sold_live * medium + y
-                gap = hits / count if y > 0 else gap
-            for k in range(6):
-                sold[k] = sold[k] * decay[k] + y + tiny
-                exposed[k] = exposed[k] * decay[k] + e
-        if age:
-            for k in range(6):
-                table[k, pair] = sold[k] / exposed[k] if hits > 0 else 0
-            size = sold[4] / (hits + tiny)
-            table[6, pair], table[7, pair] = sold_live / live, hits / count
-            table[8, pair] = (squares + size * size) / (sold[4] + size)
-            table[9, pair], table[10, pair], table[11, pair] = idle, min(age, 4 / (1 - slow)), recent
-            table[12, pair], table[13, pair] = exposed[3] * (1 - medium) / (1 - medium**age), size
+    """Written without branches on the sales, which no processor can predict, and with every sum in a register."""
+    table = np.full((13, len(rows)), np.nan, np.float32)
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-12)
+    d0, d1, d2, d3, d4, d5 = decay[0], decay[1], decay[2], decay[3], decay[4], decay[5]
+    pair = 0
+    while pair < len(rows):
+        row, period, age = rows[pair], 0, 0
+        s0 = s1 = s2 = s3 = s4 = s5 = e0 = e1 = e2 = e3 = e4 = e5 = zero
+        squares = hits = count = idle = lull = live = sold_live = seen = zero
+        while pair < len(rows) and rows[pair] == row:
+            while period < origins[pair]:
+                y, e = sales[row, period], exposure[row, period]
+                period += 1
+                seen = seen * d2 + (one - d2) * np.float32(e > 0) + tiny
+                if e <= 0:
+                    continue
+                error = y - np.float32(0.5) * (s2 * e4 + s4 * e2) / (e2 * e4) * e if age else zero
+                miss = one - min(y * np.float32(1e12), one)
+                age += 1
+                squares, hits, count = squares * d4 + error * error, hits * d4 + (one - miss), count * d4 + one
+                idle, lull = (idle + e) * miss, (lull + one) * miss
+                # A run of zeros stops counting against the selling rate once two sales have failed to come.
+                trading = min(max(np.float32(3) - lull * hits / (count - min(lull, count) + one), zero), one)
+                fade = one - trading * (one - d3)
+                live, sold_live = live * fade + trading * e, sold_live * fade + y
+                y += tiny  # Keeps long runs of zeros clear of subnormal numbers, which are slow.
+                s0, s1, s2, s3, s4, s5 = s0 * d0 + y, s1 * d1 + y, s2 * d2 + y, s3 * d3 + y, s4 * d4 + y, s5 * d5 + y
+                e0, e1, e2, e3, e4, e5 = e0 * d0 + e, e1 * d1 + e, e2 * d2 + e, e3 * d3 + e, e4 * d4 + e, e5 * d5 + e
+            if age:
+                rates = (s0 / e0, s1 / e1, s2 / e2, s3 / e3, s4 / e4, s5 / e5)
+                for place in range(6):
+                    table[place, pair] = rates[place] if hits > 0 else 0
+                size = s4 / (hits + tiny)
+                table[6, pair], table[7, pair] = sold_live / live, hits / count
+                table[8, pair] = (squares + size * size) / (s4 + size) if hits > 0 else 0
+                table[9, pair], table[10, pair], table[11, pair] = idle, min(age, 4 / (1 - d4)), seen
+                table[12, pair] = e3 * (1 - d3) / (1 - d3**age)
+            pair += 1
     return table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
-from engine.features.history import NEAR, history_features, sales_and_exposure, states, window_means
+from engine.features.history import NEAR, history_features, latest_states, sales_and_exposure, states, window_means
 from engine.panel import Panel
 
 BASE = pl.col("base")
@@ -33,7 +33,9 @@ class Rows:
 
     def mean(self, values: Floats, first: Ints, width: int) -> Floats:
         series = self.series if len(values) > 1 else np.zeros_like(self.series)
-        return window_means(np.ascontiguousarray(values), series, first, width)
+        # Only the periods in use are copied, since a view cut at an earlier origin is not contiguous.
+        lowest = 0 if values.flags.c_contiguous else max(first.min(initial=values.shape[1]), 0)
+        return window_means(np.require(values[:, lowest:], np.float32, "CW"), series, first - lowest, width)
 
     def rate(self, sales: Floats, exposure: Floats, first: Ints, width: int) -> Floats:
         with np.errstate(all="ignore"):
@@ -66,7 +68,9 @@ def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, ste
     for columns, expressions in groups:
         raw |= columns
         features += expressions
-    table = states(sales, exposure, panel.timeline.frequency, series, origins)[pairs].with_columns(**raw)
+    frequency, now = panel.timeline.frequency, (origins == panel.timeline.history).all()
+    state = latest_states(panel)[series] if now else states(sales, exposure, frequency, series, origins)
+    table = state[pairs].with_columns(**raw)
     return table.select("base", "sales", "exposure", *(x.cast(pl.Float32).name.prefix("x_") for x in features))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
+from engine.arrays import Flags, Floats, Ints, kernel
 from engine.features.events import event_lists
 from engine.features.history import sales_and_exposure
 from engine.forecaster.ensemble import Ensemble
@@ -35,30 +35,40 @@ class Sums:
 
 
 def leaf_sums(prepared: Prepared, forecast: LeafForecast, membership: Membership) -> dict[str, Partial]:
-    """One shard's part of `Sums`, by field. A field that is left out is zero."""
-    views = prepared.views
-    sales, exposure = sales_and_exposure(views.final)
-    on_sale = views.final.on_sale()
-    due, rate = _due(sales, exposure, prepared.parts.total * on_sale, forecast.final.mean)
-    sums = {"sales": sales, "due": due}
-    unseen = due[:, : sales.shape[1]] - rate * exposure
-    if unseen.max(initial=0) > 0:
-        sums["unseen"] = unseen
-    if prepared.early is not None:
-        sums["early_due"] = _due(
-            *sales_and_exposure(views.earlier[0]), prepared.early.total * on_sale, forecast.hindcasts[0].mean
-        )[0]
-    partials = {name: membership.sum(values) for name, values in sums.items()}
-    return {name: Partial(partial.rows, partial.values.astype(np.float32)) for name, partial in partials.items()}
+    """One shard's part of `Sums`, by field."""
+    views, summing = prepared.views, membership.summing
+    on_sale, cells = views.final.on_sale(), summing.cells.indices.reshape(len(membership), -1)
 
+    def summed(panel: Panel, effects: Floats, mean: Floats) -> list[Floats]:
+        sums = _sum_cells(*sales_and_exposure(panel), effects, on_sale, mean, cells, summing.cells.shape[0])
+        return [(summing.rollup @ values).astype(np.float32) for values in sums]
 
-def _due(sales: Floats, exposure: Floats, effects: Floats, mean: Floats) -> tuple[Floats, Floats]:
-    """Rate x effects, and the rate, `(series, 1)`. A series with no history has the rate of its forecast."""
-    exposed, ahead = exposure.sum(axis=1), effects[:, sales.shape[1] :][:, : mean.shape[1]].sum(axis=1)
-    rate = np.where(
-        exposed > 0, sales.sum(axis=1) / np.maximum(exposed, 1e-9), mean.sum(axis=1) / np.maximum(ahead, 1e-9)
+    sums = dict(
+        zip(("sales", "unseen", "due"), summed(views.final, prepared.parts.total, forecast.final.mean), strict=True)
     )
-    return rate[:, None] * effects, rate[:, None]
+    if prepared.early is not None:
+        sums["early_due"] = summed(views.earlier[0], prepared.early.total, forecast.hindcasts[0].mean)[2]
+    return {name: Partial(summing.rows, values) for name, values in sums.items()}
+
+
+@kernel
+def _sum_cells(
+    sales: Floats, exposure: Floats, effects: Floats, on_sale: Flags, mean: Floats, cells: Ints, count: int
+) -> tuple[Floats, Floats, Floats]:
+    """Sales, unseen and due, added into each leaf's `cells`. A leaf with no history has the rate of its forecast."""
+    history, periods = sales.shape[1], effects.shape[1]
+    sold, unseen, due = np.zeros((count, history)), np.zeros((count, history)), np.zeros((count, periods))
+    for row in range(len(sales)):
+        listed = effects[row] * on_sale[row]
+        exposed, ahead = exposure[row].sum(), listed[history : history + mean.shape[1]].sum()
+        rate = sales[row].sum() / exposed if exposed > 0 else mean[row].sum() / max(ahead, np.float32(1e-9))
+        for cell in cells[row]:
+            for period in range(history):
+                sold[cell, period] += sales[row, period]
+                unseen[cell, period] += rate * (listed[period] - exposure[row, period])
+            for period in range(periods):
+                due[cell, period] += rate * listed[period]
+    return sold, unseen, due
 
 
 def aggregate_views(nodes: pl.DataFrame, sums: Sums, like: Panel, origins: tuple[int, ...]) -> Views:

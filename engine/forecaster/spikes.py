@@ -14,7 +14,7 @@ FEWEST_PERIODS = 20
 
 def cap_spikes(panel: Panel) -> tuple[Panel, Flags]:
     """The panel with its spikes capped, and which series had one, `(series,)`."""
-    limits, places = _find(np.ascontiguousarray(panel.sales))
+    limits, places = _find(np.require(panel.sales, np.float32, "CW"))
     spiked = places >= 0
     if not spiked.any():
         return panel, spiked
@@ -30,10 +30,9 @@ def _find(sales: Floats) -> tuple[Floats, Ints]:
         largest, second, place, seen = np.float32(0), np.float32(0), -1, 0
         for period, units in enumerate(sales[row]):
             seen += units >= 0
-            if units > largest:
-                largest, second, place = units, largest, period
-            elif units > second:
-                second = units
+            if units > second:
+                place = period if units > largest else place
+                largest, second = max(largest, units), min(largest, units)
         if seen >= FEWEST_PERIODS and largest > RATIO * second > 0:
             limits[row], places[row] = RATIO * second, place
     return limits, places

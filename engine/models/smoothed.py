@@ -10,6 +10,9 @@ from engine.models.local import Local
 from engine.models.theta import Theta
 from engine.panel import Panel
 
+REACH = 364
+"""Periods that the level is fitted on. The effects carry what is older."""
+
 
 @dataclass(frozen=True)
 class Smoothed(Local):
@@ -18,10 +21,18 @@ class Smoothed(Local):
     def predict(self, panel: Panel) -> Prediction:
         if panel.effects is None:
             return Theta().predict(panel)
-        past, future = np.split(panel.effects, [panel.timeline.history], axis=1)
+        timeline = panel.timeline
+        first = max(timeline.history - REACH, 0)
+        recent = replace(panel, sales=panel.sales[:, first:])
+        if panel.in_stock is not None:
+            recent = replace(recent, in_stock=panel.in_stock[:, first:])
+        past, future = panel.effects[:, first : timeline.history], panel.effects[:, timeline.history :]
         with np.errstate(all="ignore"):
-            cleared = np.where(past > 0.05, panel.observed() / past, np.float32("nan"))
-        return Prediction(Theta(seasonal=False).predict(replace(panel, sales=cleared, in_stock=None)).mean * future)
+            cleared = recent.observed() / past
+        cleared[past <= 0.05] = np.nan
+        shorter = replace(timeline, first=timeline.dates[first], history=timeline.history - first)
+        level = Panel(shorter, panel.keys, panel.ids, cleared, np.maximum(panel.start - first, 0))
+        return Prediction(Theta(seasonal=False).predict(level).mean * future)
 
 
 @dataclass(frozen=True)
