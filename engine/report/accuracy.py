@@ -9,6 +9,7 @@ from engine.results import Result
 
 OURS = "forecast"
 COVERAGES = {"coverage_80": "Inside the 80% range", "coverage_95": "Inside the 95% range"}
+COVERAGE_COLUMNS: Columns = {name: (heading, percent) for name, heading in COVERAGES.items()}
 
 
 def accuracy(result: Result) -> tuple[list[Tile], Section]:
@@ -29,7 +30,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
         **{model: (plain(model), percent) for model in baselines},
         "gain": ("Against the best of them", change),
         "bias": ("Bias", change),
-        **{name: (heading, percent) for name, heading in COVERAGES.items()},
+        **COVERAGE_COLUMNS,
     }
     steps = {level: _by_model(sums.filter(pl.col("level") == level), "step") for level in reversed(levels)}
     ahead, errors = (
@@ -49,11 +50,11 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
     origins = count_of(len(result.manifest["hindcast_origins"]), "earlier date")
     note = (
         f"From this run's own hindcasts at {origins}, on a sample of nodes. The ranges and the blend of models were "
-        "fitted to these same errors, so the figures flatter a little. shelfcast backtest is the independent test."
+        "fitted to these same errors, so the figures flatter a little. “shelfcast backtest” is the independent test."
     )
     finest = by_level.row(-1, named=True)
     best = percent(by_level[baselines].min_horizontal()[-1])
-    tile = Tile("Hindcast error", percent(finest[OURS]), f"by {finest['level']}; the best simple rule has {best}")
+    tile = Tile("Hindcast error", percent(finest[OURS]), f"per series; best simple rule {best}")
     return [tile], Section("Accuracy", cards, note)
 
 

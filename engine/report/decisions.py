@@ -8,7 +8,7 @@ import polars as pl
 
 from engine.report.ledger import Ledger
 from engine.report.page import Card, Columns, Notes, Section, Table, Tabs, Tile, table_of
-from engine.report.words import EXCEPTIONS, PERIOD, REASONS, about, count_of, day, exactly
+from engine.report.words import EXCEPTIONS, PERIOD, REASONS, about, amount, count_of, day, exactly
 from engine.results import RECENT, Result
 
 ORDER_LINES = 100
@@ -51,13 +51,13 @@ def _orders(ledger: Ledger) -> tuple[Tile, Card, pl.Series]:
     columns: Columns = {"name": ("Series", str), "on_hand": ("On hand", exactly), "order": ("Order", exactly)}
     note = f"units on {count_of(lines.height, 'line')}"
     if ledger.money == "value":
-        columns = {**columns, "worth": ("Value", about)}
+        columns = {**columns, "worth": ("Value", amount)}
         note += f", worth {about(float(lines['worth'].sum()))}"
     tile = Tile("To order", f"{lines['order'].sum():,.0f}", note)
     if lines.is_empty():
         return tile, Card("What to order", Notes(["Nothing needs ordering today."])), top["row"]
     listed = f"The {top.height} largest of {lines.height:,} lines" if top.height < lines.height else "Every line"
-    note = f"{listed}, by {ledger.money}. shelfcast export writes them all as CSV."
+    note = f"{listed}, by {ledger.money}. “shelfcast export” writes them all."
     return tile, Card("What to order", table_of(top, columns), note), top["row"]
 
 
@@ -96,8 +96,9 @@ def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
             ),
         ),
         Kind(
-            "Runs out first",
-            short >= 1,
+            "Runs out early",
+            # The rate is the horizon's average, so the gap must be wider than chance.
+            short >= (rate * wait).sqrt().clip(1),
             short,
             lambda row: f"About {row['units']:,.0f} short before an order can arrive on {day(row['arrival_date'])}",
         ),
@@ -126,6 +127,6 @@ def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Serie
         return tile, Card("What needs a person", Notes(["Nothing stands out today."])), rows[0]
     every = pl.concat(tops.values()).sort("stake", descending=True, maintain_order=True)
     panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
-    columns: Columns = {"name": ("Series", str), "stake": ("At stake", about)}
+    columns: Columns = {"name": ("Series", str), "stake": ("At stake", amount)}
     tables: dict[str, Table] = {name: table_of(top, columns) for name, top in panes.items()}
     return tile, Card("What needs a person", Tabs(tables), f"Ranked by the {ledger.money} at stake."), every["row"]

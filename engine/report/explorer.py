@@ -43,11 +43,11 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
         "money": ledger.money,
         "horizon": count_of(result.horizon, PERIOD[result.timeline.frequency]),
         "fan": figures.fan(result, [nodes["_history"][0], *[[]] * 5]),
-        "steps": figures.waterfall([STEP_NAMES[step] for step in STEPS], [], "Forecast"),
+        "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
     }
     every = sum(level["nodes"] for level in levels.values())
     note = (
-        f"This page holds the {table.height:,} nodes that matter most, of {every:,}. shelfcast explain has every one."
+        f"This page holds the {table.height:,} nodes that matter most, of {every:,}. “shelfcast explain” has every one."
     )
     body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
     return Section("Forecast", [Card("", body, wide=True)], note if table.height < every else "")

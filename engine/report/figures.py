@@ -5,10 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from engine.arrays import Floats
+from engine.report.words import about
 from engine.results import Result
 
+
 Figure = dict[str, Any]
-Values = Sequence[Any] | pl.Series
+Values = Sequence[Any] | pl.Series | Floats
 
 INK, MUTED, GRID, BLUE, GREEN, RUST = "#1c2733", "#66727f", "#e9ecef", "#1f5f99", "#3c8d72", "#c4613c"
 COLOURS = (BLUE, "#d9a441", RUST, GREEN, "#8a76b5", "#9aa5b1", "#6db1d1")
@@ -48,7 +51,7 @@ def lines(
         _line(text(name), x, y, color=COLOURS[place % len(COLOURS)], width=1.4 if place else 2.4, digits=y_format)
         for place, (name, y) in enumerate(series.items())
     ]
-    x_axis = {"title": {"text": x_title}, "tickformat": x_format} | (
+    x_axis = {"title": {"text": x_title, "font": {"size": 12}, "standoff": 8}, "tickformat": x_format} | (
         {"dtick": 1} if x_format == "d" and len(x) < 13 else {}
     )
     return _figure(traces, xaxis=x_axis, yaxis={"tickformat": y_format, "rangemode": "tozero"})
@@ -63,15 +66,17 @@ def stacked(x: Values, series: Mapping[str, Values]) -> Figure:
     return _figure(traces, barmode="relative")
 
 
-def waterfall(names: Sequence[str], values: Values, end: str) -> Figure:
+def waterfall(steps: Mapping[str, float], end: str) -> Figure:
     """Each step from the first, and then their sum, which is called `end`."""
+    names, values = list(steps), list(steps.values())
+    changes = [("+" if value >= 0.005 else "") + about(value) for value in values[1:]]
     trace = {
         "type": "waterfall",
         "orientation": "h",
         "y": [*names, end],
         "x": [*_listed(values), 0],
         "measure": ["absolute", *["relative"] * (len(names) - 1), "total"],
-        "texttemplate": ["%{final:,.3~r}", *["%{delta:+,.3~r}"] * (len(names) - 1), "%{final:,.3~r}"],
+        "text": [about(values[0]), *changes, about(sum(values))],
         "textposition": "outside",
         "cliponaxis": False,
         "hoverinfo": "skip",
@@ -97,7 +102,7 @@ def _listed(values: Values) -> list[Any]:
 def _line(name: str, x: Values, y: Values, hover: str = "", digits: str = "", **line: Any) -> dict[str, Any]:
     return {
         "type": "scatter",
-        "mode": "lines" if len(x) > 1 else "markers",
+        "mode": "lines" if len(x) > 4 else "lines+markers",
         "name": name,
         "x": _listed(x),
         "y": _listed(y),
@@ -109,7 +114,11 @@ def _line(name: str, x: Values, y: Values, hover: str = "", digits: str = "", **
 def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
     axis = {"automargin": True, "gridcolor": GRID, "zerolinecolor": "#c9d0d6", "fixedrange": True}
     layout = {
-        "font": {"family": "system-ui, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif", "size": 12, "color": MUTED},
+        "font": {
+            "family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif",
+            "size": 12,
+            "color": MUTED,
+        },
         "margin": {"l": 0, "r": 12, "t": 30, "b": 0},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",
@@ -117,6 +126,6 @@ def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": axis | {"showgrid": False, "zeroline": False} | changes.pop("xaxis", {}),
-        "yaxis": axis | {"ticksuffix": " "} | changes.pop("yaxis", {}),
+        "yaxis": axis | {"ticksuffix": " ", "separatethousands": True} | changes.pop("yaxis", {}),
     }
     return {"data": traces, "layout": layout | changes}

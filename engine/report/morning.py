@@ -11,6 +11,7 @@ from engine.report.explorer import explorer
 from engine.report.ledger import Ledger, read_ledger
 from engine.report.page import Alert, Page, Tile
 from engine.report.quality import quality
+from engine.report.track_record import track_record
 from engine.report.words import PERIOD, about, count_of, day, node_name
 from engine.results import Result
 
@@ -26,7 +27,14 @@ def write_report(result: Result) -> None:
         f"with sales up to {day(timeline.origin)}.",
         alerts=_alerts(result),
         tiles=[*decided.tiles, _forecast_tile(result, ledger), *error_tiles],
-        sections=[decided.section, explorer(result, ledger, decided.rows), errors, drivers(result), quality(result)],
+        sections=[
+            decided.section,
+            explorer(result, ledger, decided.rows),
+            track_record(result),
+            errors,
+            drivers(result),
+            quality(result),
+        ],
     ).write(result.folder / "report.html")
 
 
@@ -41,4 +49,5 @@ def _forecast_tile(result: Result, ledger: Ledger) -> Tile:
 def _alerts(result: Result) -> list[Alert]:
     path = result.folder / "alerts.json"
     alerts = json.loads(path.read_bytes())["alerts"] if path.exists() else []
+    alerts.sort(key=lambda alert: alert["severity"] != "critical")
     return [Alert(alert["severity"], node_name(alert["node"]), alert["message"]) for alert in alerts]

@@ -41,6 +41,11 @@ def about(number: float | None) -> str:
     return exactly(float(f"{number:.3g}"))
 
 
+def amount(number: float) -> str:
+    """Of money or units, in a column: as `about`, but whole from 10."""
+    return about(round(number) if 10 <= number < math.inf else number)
+
+
 def exactly(number: float | None) -> str:
     """A count or an order, which somebody may key in."""
     return MISSING if number is None else f"{number:z,.2f}".rstrip("0").rstrip(".")

@@ -2,7 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const exactly = new Intl.NumberFormat("en", { maximumFractionDigits: 2 }).format;
-const about = (number) => exactly(Number(number.toPrecision(3)) || 0);
+const about = (number) => (Math.abs(number) < 0.005 ? "0" : exactly(Number(number.toPrecision(3))));
 const quoted = (word) => (/^[\w.,:=@+\/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function element(tag, content, properties = {}) {
@@ -33,7 +33,7 @@ function explore(shared, nodes) {
     trail = path;
     const under = below();
     const offered = levels.filter((level) => under.some((node) => node.level === level));
-    const splits = (level) => under.filter((node) => node.level === level).length > 1;
+    const splits = (level) => under.filter((node) => node.level === level).length > 2;
     byId("level").replaceChildren(...offered.map((level) => new Option(`By ${level.name}`, level.name)));
     byId("level").value = (offered.find(splits) ?? offered.at(-1))?.name;
     byId("search").value = "";
@@ -81,7 +81,8 @@ function explore(shared, nodes) {
     byId("scenarios").replaceChildren(...shared.spans.map((span, place) => element("tr", row(span, place))));
     const { fan, steps } = structuredClone(shared);
     [node.history, ...node.future].forEach((values, place) => (fan.data[place].y = values));
-    steps.data[0].x = [...node.steps.map((step) => Number(step.toFixed(2))), 0];
+    const labels = node.steps.map((step, place) => (place && step >= 0.005 ? "+" : "") + about(step));
+    Object.assign(steps.data[0], { x: [...node.steps, 0], text: [...labels, about(node.total)] });
     draw(byId("fan"), fan);
     draw(byId("steps"), steps);
     list();

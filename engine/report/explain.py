@@ -1,0 +1,165 @@
+"""Why a node has this forecast and this order, as steps that add up to the published figures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from engine.errors import InputError
+from engine.report import figures
+from engine.report.page import Card, Chart, Notes, Page, Section, Tile
+from engine.report.plot import fan_of
+from engine.report.selection import Selection, select
+from engine.report.words import (
+    EXCEPTIONS,
+    PERIOD,
+    REASONS,
+    STEP_NAMES,
+    about,
+    count_of,
+    day,
+    exactly,
+    node_name,
+    percent,
+)
+from engine.results import STEPS, Result
+
+ORDER_STEP_NAMES = {
+    "expected_demand": "Demand to cover",
+    "safety_stock": "Safety stock",
+    "on_hand": "On hand",
+    "on_order": "On order",
+    "gone_by_arrival": "Used up or not yet in at arrival",
+    "above_target": "Already above target",
+    "not_due": "Not due today",
+    "packs": "Packs and minimums",
+    "held_back": "Held back",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    node: dict[str, str]
+    forecast: float
+    """Units over the horizon, as published."""
+    steps: pl.DataFrame
+    """`step` (each of `engine.results.STEPS`) and `units`, which add up to `forecast`."""
+    order: float | None
+    """Of all the node's leaves. None where the job has no stock."""
+    order_steps: pl.DataFrame | None
+    """`step` (each of `ORDER_STEP_NAMES`) and `units`, which add up to `order`."""
+    notes: list[str]
+    _result: Result = field(repr=False)
+    _selection: Selection = field(repr=False)
+
+    def lines(self) -> list[str]:
+        lines = [node_name(self.node), self._scope()]
+        for end, steps in self._parts().items():
+            lines += ["", *_column_of_sums(steps, end)]
+        lines += ["", *self.notes] if self.notes else []
+        # An id must not be able to drive the terminal.
+        return ["".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in line) for line in lines]
+
+    def save(self, path: str | Path) -> None:
+        """Write the charts as one HTML page."""
+        if not str(path).lower().endswith((".html", ".htm")):
+            raise InputError(f"{path}: the chart is saved as a web page. Give a name that ends in .html.")
+        cards = [Card("History and forecast", Chart(fan_of(self._result, self._selection)), wide=True)]
+        for end, steps in self._parts().items():
+            cards.append(Card(f"Why this {end.lower()}", Chart(figures.waterfall(steps, end))))
+        cards += [Card("Worth knowing", Notes(self.notes), wide=True)] if self.notes else []
+        tiles = [Tile("Forecast", about(self.forecast), "units")]
+        tiles += [] if self.order is None else [Tile("Order", exactly(self.order), "units")]
+        Page(node_name(self.node), self._scope(), tiles, [Section("Explanation", cards)]).write(path)
+
+    def _scope(self) -> str:
+        timeline = self._result.timeline
+        span = count_of(self._result.horizon, PERIOD[timeline.frequency])
+        return f"{self._selection.series:,} series, over {span} from {day(timeline.future[0])}."
+
+    def _parts(self) -> dict[str, dict[str, float]]:
+        """The named steps to the forecast, and those of the steps to the order that play a part."""
+        parts = {"Forecast": {STEP_NAMES[step]: units for step, units in self.steps.rows()}}
+        if self.order_steps is not None:
+            shown = [row for place, row in enumerate(self.order_steps.rows()) if place < 4 or abs(row[1]) > 1e-4]
+            parts["Order"] = {ORDER_STEP_NAMES[step]: units for step, units in shown}
+        return parts
+
+
+def explain(result: Result, node: Mapping[str, str]) -> Explanation:
+    """`node` has values of any keys and attributes. `{}` is the total."""
+    selection = select(result, node)
+    sums = selection.rows.select(pl.col("_total", *(f"_{step}" for step in STEPS)).cast(pl.Float64).sum())
+    forecast, *units = sums.collect(engine="streaming").row(0)
+    order, order_steps = None, None
+    if (orders := _rows_of("orders", result, selection)) is not None:
+        totals = orders.select(pl.col("order").sum(), **_order_steps()).collect(engine="streaming")
+        order = totals["order"].item()
+        order_steps = totals.drop("order").unpivot(variable_name="step", value_name="units")
+    notes = _notes(result, selection) if selection.series == 1 else []
+    steps = pl.DataFrame({"step": STEPS, "units": units})
+    return Explanation(dict(node), forecast, steps, order, order_steps, notes, result, selection)
+
+
+def _rows_of(name: str, result: Result, selection: Selection) -> pl.LazyFrame | None:
+    """The selected leaves' rows of a table that is labelled by the keys."""
+    table, keys = result.table(name), [pl.selectors.by_name(key).as_expr() for key in result.keys]
+    return None if table is None else table.join(selection.leaves.select(keys), on=keys, how="semi")
+
+
+def _order_steps() -> dict[str, pl.Expr]:
+    """Sums over the orders' lines. Each line's steps add up to its order."""
+    names = ("expected_demand", "safety_stock", "on_hand", "on_order", "projected_stock", "held_back", "order")
+    demand, safety, on_hand, on_order, projected, held, order = (pl.col(n).cast(pl.Float64).fill_null(0) for n in names)
+    gap = demand + safety - projected
+    not_due = pl.when(pl.col("reason").is_not_null() & (order + held == 0)).then(gap.clip(0)).otherwise(0)
+    steps = {
+        "expected_demand": demand,
+        "safety_stock": safety,
+        "on_hand": -on_hand,
+        "on_order": -on_order,
+        "gone_by_arrival": on_hand + on_order - projected,
+        "above_target": (-gap).clip(0),
+        "not_due": -not_due,
+        "packs": order + held + not_due - gap.clip(0),
+        "held_back": -held,
+    }
+    return {step: units.sum() for step, units in steps.items()}
+
+
+def _notes(result: Result, leaf: Selection) -> list[str]:
+    def rows(name: str, *columns: str) -> list[dict]:
+        table = _rows_of(name, result, leaf)
+        return (
+            []
+            if table is None or columns[0] not in table.collect_schema()
+            else table.select(columns).collect().to_dicts()
+        )
+
+    flag = leaf.leaves.select("_exception").collect().item()
+    notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
+    for line in rows("orders", "reason", "arrival_date", "cover_periods", "stockout_chance"):
+        cover = count_of(line["cover_periods"], PERIOD[result.timeline.frequency])
+        notes.append(
+            f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "
+            f"The chance of selling out in that time is {percent(line['stockout_chance'])}."
+        )
+        notes += [f"Not ordered in full: {REASONS.get(line['reason'], line['reason'])}."] if line["reason"] else []
+    notes += [
+        f"Price elasticity: {row['elasticity']:.2f}." for row in rows("pricing", "elasticity") if row["elasticity"]
+    ]
+    if analogues := sorted(rows("analogues", "analogue_weight", "analogue"), key=lambda row: -row["analogue_weight"]):
+        notes.append(f"It borrows most from: {'; '.join(row['analogue'] for row in analogues[:3])}.")
+    return notes
+
+
+def _column_of_sums(steps: dict[str, float], end: str) -> list[str]:
+    """The running total is rounded, not each step, so that the printed figures add up too."""
+    running = np.cumsum(list(steps.values()))
+    decimals = 0 if np.abs(running).max() >= 1000 and end == "Forecast" else 2
+    running = running.round(decimals)
+    units = [f"{step:{'+' if place else ''}z,.{decimals}f}" for place, step in enumerate(np.diff(running, prepend=0))]
+    rows = zip([*steps, f"= {end}"], [*units, f"{running[-1]:z,.{decimals}f}"], strict=True)
+    return [f"  {name:<34}{figure:>14}" for name, figure in rows]

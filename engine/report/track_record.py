@@ -1,0 +1,54 @@
+"""How earlier runs' forecasts did against the sales that have since arrived."""
+
+import polars as pl
+
+from engine.report import figures
+from engine.report.accuracy import COVERAGE_COLUMNS
+from engine.report.page import Card, Chart, Columns, Notes, Section, Tabs, table_of
+from engine.report.words import PERIOD, about, change, count_of, day, percent
+from engine.results import Result
+
+_COLUMNS: Columns = {"level": ("Level", str), "wape": ("Error", percent), "bias": ("Bias", change), **COVERAGE_COLUMNS}
+
+
+def track_record(result: Result) -> Section:
+    table = result.table("monitoring")
+    sums = pl.DataFrame() if table is None else table.filter(pl.col("count") > 0).collect()
+    if sums.is_empty():
+        return Section("Track record", [])
+    levels = {name: sums.filter(pl.col("level") == name) for name in result.manifest["levels"] if name in sums["level"]}
+    by_level = pl.concat(_scores(rows, "level") for rows in levels.values())
+
+    def charts(by: str, **axis: str) -> Tabs:
+        scores = {name: _scores(levels[name], by) for name in reversed(levels)}
+        return Tabs({name: _chart(rows, by, **axis) for name, rows in scores.items()})
+
+    ahead = f"{PERIOD[result.timeline.frequency].capitalize()}s ahead"
+    cards = [
+        Card("By level", table_of(by_level, _COLUMNS), wide=True),
+        Card("By date of sale", charts("date")),
+        Card("By horizon", charts("step", x_title=ahead, x_format="d")),
+    ]
+    finest = [*levels.values()][-1]
+    count, after, before = finest.select(pl.col("overridden", "overridden_error", "statistical_error").sum()).row(0)
+    if count:
+        verdict = f"Over {count:,.0f} overridden periods, the error was {about(after)} units, and would have been {about(before)}."
+        cards.append(Card("Did overrides help?", Notes([verdict]), wide=True))
+    runs = count_of(sums["origin"].n_unique(), "earlier forecast")
+    return Section("Track record", cards, f"{runs}, scored against the sales since {day(sums['date'].sort()[0])}.")
+
+
+def _scores(sums: pl.DataFrame, by: str) -> pl.DataFrame:
+    def share(top: str, bottom: str) -> pl.Expr:
+        return pl.when(pl.col(bottom).sum() > 0).then(pl.col(top).sum() / pl.col(bottom).sum())
+
+    coverages = {f"coverage_{width}": share(f"inside_{width}", "count") for width in (80, 95)}
+    return (
+        sums.group_by(by)
+        .agg(wape=share("absolute_error", "actual"), bias=share("error", "actual"), **coverages)
+        .sort(by)
+    )
+
+
+def _chart(scores: pl.DataFrame, by: str, **axis: str) -> Chart:
+    return Chart(figures.lines(scores[by], {"Error": scores["wape"], "Bias": scores["bias"]}, y_format=".0%", **axis))
