@@ -20,6 +20,7 @@ _VERBS = (
     "init",
     "open_run",
     "paths",
+    "plot",
     "replay",
     "run",
     "submit",

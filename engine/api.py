@@ -2,7 +2,7 @@
 
 import datetime as dt
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +12,28 @@ from engine.results import Result, open_run
 from engine.runtime import Progress
 
 if TYPE_CHECKING:
+    from engine.evaluation.backtest import Backtest
     from engine.evaluation.replay import Replay
     from engine.ingest.check import Check
     from engine.paths import Paths
+    from engine.report.explain import Explanation
     from engine.whatif import WhatIf
 
-__all__ = ["check", "demo", "export", "init", "open_run", "paths", "replay", "run", "submit", "what_if"]
+__all__ = [
+    "backtest",
+    "check",
+    "demo",
+    "explain",
+    "export",
+    "init",
+    "open_run",
+    "paths",
+    "plot",
+    "replay",
+    "run",
+    "submit",
+    "what_if",
+]
 
 Settings = Mapping[str, Any] | None
 """`section.key` to a value, as `--set` gives them."""
@@ -52,8 +68,10 @@ def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
     """Read and validate a job's input without forecasting."""
     from engine.ingest.check import check
+    from engine.pipeline import periods_ahead
 
-    return check(to_job(job, settings, horizon, default_horizon=1), to_date(as_of))
+    job = to_job(job, settings, horizon, default_horizon=1)
+    return check(job, to_date(as_of), periods_ahead(job))
 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
@@ -68,6 +86,38 @@ def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings
     except OSError as error:
         raise InputError(f"{path}: cannot write the job file ({error.strerror}). Choose another with --out.") from None
     return path
+
+
+def backtest(
+    job: Any,
+    *,
+    as_of: Day = None,
+    horizon: int | None = None,
+    folds: int | None = None,
+    step: int | None = None,
+    window: int | None = None,
+    models: Sequence[str] | None = None,
+    settings: Settings = None,
+    progress: Progress | None = None,
+) -> "Backtest":
+    """Walk-forward accuracy. `as_of` is the last date scored, and `models` are each run beside the job's own."""
+    from engine.evaluation.backtest import backtest
+
+    return backtest(to_job(job, settings, horizon), to_date(as_of), folds, step, window, models, progress=progress)
+
+
+def explain(run: Run, node: Mapping[str, str] | None = None) -> "Explanation":
+    """The steps from a node's base rate to its forecast, and on to its order."""
+    from engine.report.explain import explain
+
+    return explain(open_run(run), node or {})
+
+
+def plot(run: Run, node: Mapping[str, str] | None = None) -> Any:
+    """A Plotly figure of a node's history and forecast."""
+    from engine.report.plot import plot
+
+    return plot(open_run(run), node or {})
 
 
 def replay(

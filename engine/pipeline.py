@@ -2,13 +2,15 @@
 
 import datetime as dt
 from pathlib import Path
+from typing import Any
 
 from engine.errors import InputError
 from engine.ingest import ingest, input_fingerprints
 from engine.job import Job
+from engine.monitoring import monitor
+from engine.report import write_report
 from engine.results import Result, open_run
 from engine.runtime import Progress, Workspace, open_workspace
-from engine.stages import record
 from engine.stages.aggregates import forecast_levels
 from engine.stages.calibrate import calibrate_levels
 from engine.stages.decide import decide
@@ -16,6 +18,7 @@ from engine.stages.fit import fit
 from engine.stages.forecast import forecast_leaves
 from engine.stages.importance import permutation_importance
 from engine.stages.overrides import read_overrides
+from engine.stages.publish import describe, write_summaries
 from engine.stages.reconcile import reconcile
 from engine.stages.survey import survey
 from engine.stocking import periods_needed
@@ -28,14 +31,20 @@ def run(
     inputs = input_fingerprints(job)
     with open_workspace(job, out, repr((inputs, as_of, report)), progress) as work:
         try:
-            manifest = _stages(job, work, as_of, report) | {"inputs": inputs}
+            draft = Result(work.output, _forecast_and_order(job, work, as_of, report) | {"inputs": inputs})
         except HierarchyError as error:
             raise InputError(str(error)) from None
-        return open_run(work.publish(manifest))
+        with work.stage("monitor"):
+            alerts = monitor(draft, work.earlier, job.monitor)
+        if report:
+            with work.stage("report"):
+                write_report(draft)
+        return open_run(work.publish(draft.manifest | {"new_alerts": [a.message for a in alerts if a.new]}))
 
 
-def _stages(job: Job, work: Workspace, as_of: dt.date | None, report: bool) -> dict:
-    dataset = ingest(job, work, as_of, max(job.forecast.horizon, periods_needed(job) if job.stock else 0))
+def _forecast_and_order(job: Job, work: Workspace, as_of: dt.date | None, report: bool) -> dict[str, Any]:
+    """Writes the run's tables, and returns its manifest."""
+    dataset = ingest(job, work, as_of, periods_ahead(job))
     overrides, counts = read_overrides(job, dataset.timeline)
     setting, sample = survey(job, dataset, work)
     forecaster = fit(setting, sample, work)
@@ -43,19 +52,14 @@ def _stages(job: Job, work: Workspace, as_of: dt.date | None, report: bool) -> d
     aggregates = forecast_levels(setting, base.sums, sample, work)
     reconciliation = reconcile(setting, aggregates.evidence, overrides, work)
     calibrations = calibrate_levels(setting, base.judged, aggregates, reconciliation.solution, work)
-    decisions = decide(setting, reconciliation, calibrations.by_level, aggregates.estimate, work)
-
+    decisions = decide(setting, reconciliation, calibrations.by_level, aggregates.estimate, base.sums, work)
     with work.stage("publish"):
-        tables = {f"pricing_tables/{name}": table for name, table in forecaster.lens.final.response.tables().items()}
         importance = permutation_importance(sample, forecaster.lens, setting.origins) if report else None
-        record.write_summaries(
-            setting,
-            {
-                "accuracy": calibrations.accuracy,
-                "importance": importance,
-                "components": record.components(setting, base, decisions),
-                **tables,
-            },
-        )
-    manifest = record.describe(setting, forecaster, aggregates, calibrations, counts + base.counts + decisions.counts)
+        write_summaries(setting, forecaster, base, decisions, accuracy=calibrations.accuracy, importance=importance)
+    manifest = describe(setting, forecaster, aggregates, calibrations, counts + base.counts + decisions.counts)
     return manifest | {"reconciliation": reconciliation.solution.reason}
+
+
+def periods_ahead(job: Job) -> int:
+    """The job's horizon, or further where ordering needs it."""
+    return max(job.forecast.horizon, periods_needed(job) if job.stock else 0)

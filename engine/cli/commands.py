@@ -33,11 +33,21 @@ def demo(out: Out = "shelfcast-demo") -> None:
 
 
 @app.command()
-def run(job: Job, out: Out = "out", as_of: AsOf = None, horizon: Horizon = None, sets: Sets = None) -> None:
+def run(
+    job: Job,
+    out: Out = "out",
+    as_of: AsOf = None,
+    horizon: Horizon = None,
+    sets: Sets = None,
+    fail_on_alert: Annotated[
+        bool, typer.Option("--fail-on-alert", help="Publish, then exit 1 on a new alert.")
+    ] = False,
+) -> None:
     """Forecast, reconcile and order: the nightly job."""
     with terminal.progress() as progress:
         result = engine.run(job, out, as_of=as_of, horizon=horizon, settings=_settings(sets), progress=progress)
     terminal.summarise(result, out)
+    raise typer.Exit(1 if fail_on_alert and result.manifest["new_alerts"] else 0)
 
 
 @app.command()
@@ -57,17 +67,68 @@ def check(job: Job, as_of: AsOf = None, horizon: Horizon = None, sets: Sets = No
 
 
 @app.command()
+def backtest(
+    job: Job,
+    out: Out = "backtest",
+    as_of: Annotated[str | None, typer.Option(metavar="DATE", help="The last date to score.")] = None,
+    horizon: Horizon = None,
+    folds: Annotated[int | None, typer.Option(metavar="N", help="Origins. By default 4.")] = None,
+    step: Annotated[int | None, typer.Option(metavar="N", help="Periods between origins.")] = None,
+    window: Annotated[int | None, typer.Option(metavar="N", help="Slide a history of this many periods.")] = None,
+    models: Annotated[list[str] | None, typer.Option("--model", metavar="NAME", help="Also score this model.")] = None,
+    sets: Sets = None,
+) -> None:
+    """Measure accuracy walking forward, by level, horizon and model."""
+    from engine.report import write_backtest
+
+    with terminal.progress() as progress:
+        result = engine.backtest(
+            job,
+            as_of=as_of,
+            horizon=horizon,
+            folds=folds,
+            step=step,
+            window=window,
+            models=models,
+            settings=_settings(sets),
+            progress=progress,
+        )
+    result.save(out)
+    write_backtest(result, f"{out}/backtest.html")
+    shown = ["wape", "bias", "rmsse", "wrmsse", "wql", "coverage_80", "coverage_95", "gain_seasonal_naive"]
+    terminal.show(result.by_level.filter(model="forecast")[["level", *shown]], ["", "Mean over the levels:"])
+    terminal.show(result.summary[["model", *shown]], [*result.notes, f"Every cut is in {out}/backtest.html."])
+
+
+@app.command()
+def explain(
+    run: Run,
+    node: Node = None,
+    chart: Annotated[str | None, typer.Option(metavar="FILE.html", help="Also save the charts.")] = None,
+) -> None:
+    """Show why this forecast and this order."""
+    explanation = engine.explain(run, _node(node))
+    print(*explanation.lines(), sep="\n")
+    if chart:
+        explanation.save(chart)
+
+
+@app.command()
 def replay(
     job: Job,
+    out: Out = "replay",
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When the first order is placed.")] = None,
     rounds: Annotated[int, typer.Option(metavar="N", help="Orders to place.")] = 8,
     sets: Sets = None,
 ) -> None:
     """Cost the ordering policy on history, against simple rules."""
+    from engine.report import write_replay
+
     with terminal.progress() as progress:
         result = engine.replay(job, as_of=as_of, rounds=rounds, settings=_settings(sets), progress=progress)
     columns = ["policy", "cost", "holding_cost", "shortage_cost", "lost_units", "fill_rate", "turns", "saving"]
-    terminal.show(result.summary[columns], result.notes)
+    write_replay(result, f"{out}/replay.html")
+    terminal.show(result.summary[columns], [*result.notes, f"Cost against quantile is in {out}/replay.html."])
 
 
 @app.command()

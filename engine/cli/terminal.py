@@ -52,7 +52,7 @@ def summarise(result: "Result", out: str) -> None:
     if (orders := result.table("orders")) is not None:
         lines, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.col("order").sum()).collect().row(0)
         print(f"Orders: {units:,.0f} units on {lines:,} lines.")
-    for line in [*counted(manifest["counts"]), *manifest["notes"]]:
+    for line in [*counted(manifest["counts"]), *manifest["notes"], *map("Alert: {}".format, manifest["new_alerts"])]:
         print(line)
     print(f"Results are in {out.rstrip('/')}/latest. Start with report.html.")
 

@@ -33,6 +33,11 @@ class Sums:
     early_due: Floats
     """`(nodes, periods)`: the same as it stood before the first hindcast."""
 
+    def shown(self, periods: int) -> Floats:
+        """`(nodes, periods)`: the share of demand that sales could show, in the last periods of history."""
+        due = self.due[:, : self.sales.shape[1]]
+        return np.clip(1 - self.unseen[:, -periods:] / np.maximum(due[:, -periods:], 1e-20), 0, 1)
+
 
 def leaf_sums(prepared: Prepared, forecast: LeafForecast, membership: Membership) -> dict[str, Partial]:
     """One shard's part of `Sums`, by field."""
@@ -75,7 +80,7 @@ def aggregate_views(nodes: pl.DataFrame, sums: Sums, like: Panel, origins: tuple
     """`like` is any panel of the run: it gives the timeline and the event lists."""
     timeline = like.timeline
     due = sums.due[:, : timeline.history]
-    share = np.clip(1 - sums.unseen / np.maximum(due, 1e-20), 0, 1)
+    share = sums.shown(timeline.history)
     start = np.where((due > 0).any(axis=1), (due > 0).argmax(axis=1), 0).astype(np.int32)
     started = np.arange(timeline.history) >= start[:, None]
     sales = np.where(started & (share > 1e-4), sums.sales, np.float32("nan"))

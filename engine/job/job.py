@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 from engine.job.assortment import Launches, Stockouts
 from engine.job.data import Data
 from engine.job.forecast import Forecast, Hierarchy, Holidays
+from engine.job.monitor import Monitor
 from engine.job.pricing import Pricing
 from engine.job.run import Run
 from engine.job.section import Section
@@ -20,6 +21,7 @@ class Job(Section):
     pricing: Pricing = Field(default_factory=Pricing)
     stockouts: Stockouts = Field(default_factory=Stockouts)
     launches: Launches = Field(default_factory=Launches)
+    monitor: Monitor = Field(default_factory=Monitor)
     run: Run = Field(default_factory=Run)
 
     @property

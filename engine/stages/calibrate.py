@@ -6,15 +6,13 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
+from engine.metrics import covered, randomised_rank
 from engine.runtime import Workspace
 from engine.stages.aggregates import AggregateForecasts
 from engine.stages.judged import BASELINES, Judged
 from engine.stages.survey import Setting
 from engine.uncertainty.calibration import START, Calibration, calibrate
-from engine.uncertainty.distribution import cdf
 from hierarchy import Solution, level_name
-
-INTERVALS = (0.8, 0.95)
 
 
 @dataclass(frozen=True)
@@ -73,8 +71,6 @@ def _coverage(judged: Judged, calibration: Calibration, actual: Floats, seen: Fl
     few = np.s_[:1000]
     hindcasts, actual, seen = judged.hindcasts.take(few), actual[few], seen[few]
     demand = calibration.demand(hindcasts, np.nan_to_num(hindcasts.mean))
-    upper = cdf(demand, actual)
-    lower = np.where(demand.whole[:, None] | (actual == 0), cdf(demand, actual - 1), upper)
-    rank = lower + (upper - lower) * np.random.default_rng(0).random(actual.shape)
-    inside = {f"coverage_{width * 100:.0f}": seen & (np.abs(rank - 0.5) <= width / 2) for width in INTERVALS}
-    return {name: flags.sum(axis=0) / np.maximum(seen.sum(axis=0), 1) for name, flags in inside.items()}
+    inside = covered(randomised_rank(demand, actual, np.random.default_rng(0).random(actual.shape)))
+    count = np.maximum(seen.sum(axis=0), 1)
+    return {f"coverage_{width}": (flags & seen).sum(axis=0) / count for width, flags in inside.items()}

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
+from engine.forecaster.aggregates import Sums
 from engine.forecaster.estimate import Estimate
 from engine.panel import Panel
 from engine.results import RECENT
@@ -36,6 +37,7 @@ def decide(
     reconciliation: Reconciliation,
     calibrations: dict[str, Calibration],
     aggregates: Estimate | None,
+    history: Sums,
     work: Workspace,
 ) -> Decisions:
     job, shards = setting.job, setting.dataset.shards
@@ -51,7 +53,15 @@ def decide(
             partial.add_to(sums[name])
         total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, total.counts + shard.counts)
     if aggregates is not None:
-        work.once("publish", _write_aggregates, setting, Figures(**sums), aggregates, calibrations)
+        work.once(
+            "publish",
+            _write_aggregates,
+            setting,
+            Figures(**sums),
+            history.shown(RECENT[setting.dataset.timeline.frequency]),
+            aggregates,
+            calibrations,
+        )
     return total
 
 
@@ -83,7 +93,8 @@ def _decide_shard(
     panel, forecast, statistical, demand = _final_demand(shard, setting, reconciliation, calibration)
     figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
-    write_tables(setting, name, nodes, figures, demand, forecast.exception)
+    shown = np.ones_like(figures.history) if panel.in_stock is None else panel.in_stock[:, -figures.history.shape[1] :]
+    write_tables(setting, name, nodes, figures, shown, demand, forecast.exception)
     if job.stock is not None:
         inventory, open_orders = setting.dataset.inventory(shard), setting.dataset.open_orders(shard)
         orders = plan_orders(job, panel, demand, inventory, open_orders, allowances)
@@ -105,7 +116,7 @@ def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: F
 
 
 def _write_aggregates(
-    setting: Setting, figures: Figures, estimate: Estimate, calibrations: dict[str, Calibration]
+    setting: Setting, figures: Figures, shown: Floats, estimate: Estimate, calibrations: dict[str, Calibration]
 ) -> None:
     mean = figures.mean.astype(np.float32)
     levels = [
@@ -113,4 +124,4 @@ def _write_aggregates(
     ]
     demand = Demand(*map(np.concatenate, zip(*(vars(level).values() for level in levels), strict=True)))
     no_exception = pl.repeat(None, len(mean), dtype=pl.String, eager=True).alias("exception")
-    write_tables(setting, "aggregates.parquet", setting.structure.nodes, figures, demand, no_exception)
+    write_tables(setting, "aggregates.parquet", setting.structure.nodes, figures, shown, demand, no_exception)

@@ -31,7 +31,9 @@ def fit(setting: Setting, sample: Panel, work: Workspace) -> Forecaster:
 
 
 def _what_models_depend_on(setting: Setting, sample: Panel) -> str:
-    settings = setting.job.model_dump_json(exclude={"run": True, "stock": True, "hierarchy": True, "data": {"sales"}})
+    settings = setting.job.model_dump_json(
+        include={"data", "forecast", "holidays", "pricing", "stockouts", "launches"}, exclude={"data": {"sales"}}
+    )
     drivers = [(name, driver.kind, driver.categories) for name, driver in sample.drivers.items()]
     timeline = sample.timeline
     return digest(settings, repr((drivers, timeline.frequency, timeline.horizon, bool(setting.origins))))

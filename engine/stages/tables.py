@@ -32,9 +32,15 @@ class Figures:
 
 
 def write_tables(
-    setting: Setting, name: str, nodes: pl.DataFrame, figures: Figures, demand: Demand, exception: pl.Series
+    setting: Setting,
+    name: str,
+    nodes: pl.DataFrame,
+    figures: Figures,
+    shown: Floats,
+    demand: Demand,
+    exception: pl.Series,
 ) -> None:
-    """`nodes` has `level` and the id columns that it knows."""
+    """`nodes` has `level` and the id columns that it knows. `shown` is the share of recent demand that sales could show."""
     job, horizon = setting.job, setting.job.forecast.horizon
     ids = [*job.data.keys, *job.data.attributes]
     blank = pl.repeat(None, nodes.height, dtype=pl.String, eager=True)
@@ -46,6 +52,7 @@ def write_tables(
         "lost_demand": figures.lost_demand,
         "correlation": demand.correlation,
         "history": figures.history,
+        "shown": shown,
     }
     if figures.mean.shape[1] > horizon:
         detail |= {"later_mean": figures.mean[:, horizon:], "later_sd": sd[:, horizon:]}

@@ -1,4 +1,4 @@
-"""Record: the run's small tables, and what its manifest says of the forecast."""
+"""Publish: the run's small tables, and what its manifest says of the forecast."""
 
 from collections import Counter
 from typing import Any
@@ -18,13 +18,17 @@ from engine.stages.survey import Setting
 from hierarchy import level_name
 
 
-def write_summaries(setting: Setting, tables: dict[str, pl.DataFrame | None]) -> None:
+def write_summaries(
+    setting: Setting, forecaster: Forecaster, base: BaseForecasts, decisions: Decisions, **tables: pl.DataFrame | None
+) -> None:
+    tables["components"] = _components(setting, base, decisions)
+    tables |= {f"pricing_tables/{name}": table for name, table in forecaster.lens.final.response.tables().items()}
     for name, table in tables.items():
         if table is not None:
             write_parquet(table, setting.output / f"{name}.parquet")
 
 
-def components(setting: Setting, base: BaseForecasts, decisions: Decisions) -> pl.DataFrame:
+def _components(setting: Setting, base: BaseForecasts, decisions: Decisions) -> pl.DataFrame:
     """Each step's part of the total, by date."""
     horizon = setting.job.forecast.horizon
     later = np.diff([base.steps.sum(axis=0), decisions.statistical[:horizon], decisions.mean[:horizon]], axis=0)
