@@ -100,7 +100,7 @@ class Result:
         """The distribution of some rows of `self.nodes`, in their order. `extended` goes as far as ordering looked."""
         labels = [column for column in self.forecast.collect_schema() if column in nodes.columns]
         leaf = nodes["level"] == "/".join(self.keys)
-        columns = [nodes[name] if name in ("level", *self.keys) else nodes[name].set(leaf, None) for name in labels]  # type: ignore[arg-type]
+        columns = [nodes[name] if name in ("level", *self.keys) else nodes[name].set(leaf, None) for name in labels]
         wanted = pl.DataFrame(columns)
         # The filters let the scan skip most of the files.
         filters = [

@@ -69,7 +69,6 @@ def show(table: "pl.DataFrame", notes: Iterable[str] = ()) -> None:
         return "" if number is None else f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
     texts = table.with_columns(pl.Series(c.name, list(map(rounded, c))) for c in table if c.dtype.is_float())
-    plain = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True, "tbl_hide_dtype_separator": True}
     with pl.Config(
         tbl_formatting="NOTHING",
         tbl_cell_alignment="RIGHT",
@@ -77,6 +76,7 @@ def show(table: "pl.DataFrame", notes: Iterable[str] = ()) -> None:
         tbl_cols=-1,
         tbl_width_chars=200,
         fmt_str_lengths=60,
-        **plain,
-    ):  # type: ignore[arg-type]
+        tbl_hide_dataframe_shape=True,
+        tbl_hide_column_data_types=True,
+    ):
         print(texts, *notes, sep="\n")

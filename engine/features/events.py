@@ -36,10 +36,9 @@ def _public_holidays(settings: Holidays, years: range) -> list[tuple[dt.date, st
         return []
     import holidays
 
+    regions: Sequence[str | None] = settings.regions or [None]
     try:
-        calendars = [
-            holidays.country_holidays(settings.country, region, years) for region in settings.regions or [None]
-        ]  # type: ignore[list-item]
+        calendars = [holidays.country_holidays(settings.country, region, years) for region in regions]
     except NotImplementedError as error:
         raise InputError(f'holidays: {error}. Use ISO 3166 codes, such as country = "US", regions = ["CA"].') from None
     return [(day, name) for calendar in calendars for day in calendar for name in calendar.get_list(day)]

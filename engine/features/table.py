@@ -35,7 +35,7 @@ class Rows:
         series = self.series if len(values) > 1 else np.zeros_like(self.series)
         # Only the periods in use are copied, since a view cut at an earlier origin is not contiguous.
         lowest = 0 if values.flags.c_contiguous else max(first.min(initial=values.shape[1]), 0)
-        return window_means(np.require(values[:, lowest:], np.float32, "CW"), series, first - lowest, width)
+        return window_means(np.require(values[:, lowest:], np.float32, ["C", "W"]), series, first - lowest, width)
 
     def rate(self, sales: Floats, exposure: Floats, first: Ints, width: int) -> Floats:
         with np.errstate(all="ignore"):

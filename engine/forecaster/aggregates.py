@@ -102,7 +102,7 @@ def _effects(panel: Panel, due: Floats) -> Floats:
 
 
 def forecast_aggregates(ensemble: Ensemble, views: Views) -> list[Estimate]:
-    """From each hindcast's origin, then the origin. The mean is NaN for a node with no history: it follows its leaves."""
+    """From each hindcast's origin, then the origin. A node with no history gets NaN, and follows its leaves."""
     whole = whole_units(views.final)
     panels = [*views.earlier, views.final]
     return [estimate(panel, ensemble.predict(panel, panel is not views.final)[0], whole) for panel in panels]

@@ -56,4 +56,4 @@ def estimate(panel: Panel, prediction: Prediction, whole: Flags) -> Estimate:
 def whole_units(panel: Panel, otherwise: bool = True) -> Flags:
     """`(series,)`: no sale in the last year was a fraction. A series with no sale at all is taken to be `otherwise`."""
     recent = panel.sales[:, -panel.timeline.year :]
-    return ~(recent > np.floor(recent)).any(axis=1) & (otherwise or (recent > 0).any(axis=1))
+    return np.asarray(~(recent > np.floor(recent)).any(axis=1) & (otherwise or (recent > 0).any(axis=1)))

@@ -80,11 +80,12 @@ class Forecaster:
         prediction, given_up = self.ensemble.predict(panel, hindcast)
         made = estimate(panel, prediction, whole)
         launched = self.launchers[not hindcast].blend(panel, made.mean)
-        failures = (given_up & (made.rate > 0)).sum(axis=1)
+        on_sale = panel.on_sale(panel.timeline.history)
+        failures = (given_up & (made.rate > 0) & on_sale.any(axis=1)).sum(axis=1)
         counts = Counter(
             {f"fallback_from_{name}": int(count) for name, count in zip(self.ensemble.names, failures, strict=True)}
         )
-        mean = np.nan_to_num(launched.mean) * panel.on_sale(panel.timeline.history)
+        mean = np.nan_to_num(launched.mean) * on_sale
         return LeafForecast(
             replace(made, mean=mean, doubt=launched.doubt), [], launched.analogues, counts + launched.counts
         )

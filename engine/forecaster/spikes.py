@@ -14,7 +14,7 @@ FEWEST_PERIODS = 20
 
 def cap_spikes(panel: Panel) -> tuple[Panel, Flags]:
     """The panel with its spikes capped, and which series had one, `(series,)`."""
-    limits, places = _find(np.require(panel.sales, np.float32, "CW"))
+    limits, places = _find(np.require(panel.sales, np.float32, ["C", "W"]))
     spiked = places >= 0
     if not spiked.any():
         return panel, spiked

@@ -31,7 +31,7 @@ class Holidays(Section):
 
 
 class Hierarchy(Section):
-    levels: list[list[str]] = Field(default_factory=lambda: [[]], max_length=50)
+    levels: list[list[str]] = Field(default=[[]], max_length=50)
     method: Method = "auto"
     middle: str | None = None
     """The level that middle-out keeps, by name."""

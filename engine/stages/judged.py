@@ -1,4 +1,4 @@
-"""A sample of hindcasts beside what then happened: the evidence for calibration and for the run's own accuracy table."""
+"""A sample of hindcasts beside what then happened: the evidence for calibration and the accuracy table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -27,8 +27,8 @@ def read_overrides(job: Job, timeline: Timeline) -> tuple[Overrides | None, Coun
         raise InputError(
             f"{table.name} needs a column called value, total or factor. It has {', '.join(table.columns)}."
         )
-    kinds: dict[str, Kind] = dict.fromkeys(ids, "id")
-    kinds |= dict.fromkeys(dates, "date") | dict.fromkeys(amounts, "number")
+    columns: dict[Kind, list[str]] = {"id": ids, "date": dates, "number": amounts}
+    kinds = {column: kind for kind, names in columns.items() for column in names}
     _refuse_unknown_columns(table.name, table.columns, [*kinds, "note", "reason", "comment"])
 
     overrides: list[Override] = []
@@ -52,7 +52,7 @@ def _refuse_unknown_columns(name: str, columns: list[str], known: list[str]) -> 
     """A misspelt id column would widen an override from one node to all."""
     if strangers := [column for column in columns if plain_name(column) not in map(plain_name, known)]:
         raise InputError(
-            f'{name}: "{strangers[0]}" is not a key, an attribute, or one of date, from, to, value, total, factor, note.'
+            f'{name}: "{strangers[0]}" is not a key or an attribute, nor date, from, to, value, total, factor, note.'
         )
 
 
@@ -60,8 +60,8 @@ def _periods(name: str, timeline: Timeline, first: dt.date | None, last: dt.date
     """The future periods that hold any day from `first` to `last`. An empty end is open."""
     if first and last and first > last:
         raise InputError(f"{name}: from ({first}) is after to ({last}).")
-    starts = timeline.until(timeline.history, timeline.horizon + 1).future
-    starts = (starts.dt.month_start() if timeline.frequency == "monthly" else starts).to_list()
+    dates = timeline.until(timeline.history, timeline.horizon + 1).future
+    starts = (dates.dt.month_start() if timeline.frequency == "monthly" else dates).to_list()
     periods = [
         k for k in range(timeline.horizon) if (not first or first < starts[k + 1]) and (not last or starts[k] <= last)
     ]

@@ -40,7 +40,7 @@ def write_tables(
     demand: Demand,
     exception: pl.Series,
 ) -> None:
-    """`nodes` has `level` and the id columns that it knows. `shown` is the share of recent demand that sales could show."""
+    """`nodes` has `level` and some id columns. `shown` is the share of recent demand that sales could show."""
     job, horizon = setting.job, setting.job.forecast.horizon
     ids = [*job.data.keys, *job.data.attributes]
     blank = pl.repeat(None, nodes.height, dtype=pl.String, eager=True)
@@ -83,5 +83,5 @@ def _labels(setting: Setting, nodes: pl.DataFrame) -> pl.DataFrame:
     job = setting.job
     named = {column for level in job.aggregate_levels for column in level}
     leaf = nodes["level"] == "/".join(job.data.keys)
-    attributes = [nodes[column].set(leaf, None) for column in job.data.attributes if column in named]  # type: ignore[arg-type]
+    attributes = [nodes[column].set(leaf, None) for column in job.data.attributes if column in named]
     return nodes[["level", *job.data.keys]].hstack(attributes)
