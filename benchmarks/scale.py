@@ -145,6 +145,8 @@ def main() -> None:
     sizes = [Size(int(products), int(stores), options.days) for products, _, stores in shapes]
     small = Size(50, 4, options.days)
     run_afresh("compiling kernels, untimed", small, generate(options.folder, small, "store"), *options.set)
+    if options.tomorrow:  # Daily files and reused models have kernels of their own.
+        run_two_nights(small, generate(options.folder, small, "day"), *options.set)
     runs, findings = [], []
     for size in sizes:
         more_runs, more_findings = benchmark(size, options)
