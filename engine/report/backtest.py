@@ -59,8 +59,9 @@ def write_backtest(backtest: "Backtest", path: str | Path) -> None:
     notes = [Card("Worth knowing", Notes(backtest.notes))] if backtest.notes else []
     Page(
         title="Backtest",
-        subtitle=f"{backtest.series:,} {backtest.frequency} series, forecast {count_of(backtest.horizon, period)} ahead "
-        f"from {count_of(len(backtest.origins), 'origin')}, the last on {day(max(backtest.origins))}.",
+        subtitle=f"{backtest.series:,} {backtest.frequency} series, forecast "
+        f"{count_of(backtest.horizon, period)} ahead from {count_of(len(backtest.origins), 'origin')}, "
+        f"the last on {day(max(backtest.origins))}.",
         tiles=tiles,
         sections=[Section("Accuracy", overall), Section("Over time", over_time), Section("Notes", notes)],
     ).write(path)

@@ -9,7 +9,6 @@ from engine.arrays import Floats
 from engine.report.words import about
 from engine.results import Result
 
-
 Figure = dict[str, Any]
 Values = Sequence[Any] | pl.Series | Floats
 

@@ -32,10 +32,16 @@ def track_record(result: Result) -> Section:
     finest = [*levels.values()][-1]
     count, after, before = finest.select(pl.col("overridden", "overridden_error", "statistical_error").sum()).row(0)
     if count:
-        verdict = f"Over {count:,.0f} overridden periods, the error was {about(after)} units, and would have been {about(before)}."
+        verdict = (
+            f"On {count:,.0f} forecasts, the error was {about(after)} units with overrides and {about(before)} without."
+        )
         cards.append(Card("Did overrides help?", Notes([verdict]), wide=True))
     runs = count_of(sums["origin"].n_unique(), "earlier forecast")
-    return Section("Track record", cards, f"{runs}, scored against the sales since {day(sums['date'].sort()[0])}.")
+    return Section(
+        "Track record",
+        cards,
+        f"{runs} of a sample of nodes, scored against the sales since {day(sums['date'].sort()[0])}.",
+    )
 
 
 def _scores(sums: pl.DataFrame, by: str) -> pl.DataFrame:
