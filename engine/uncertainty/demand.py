@@ -9,7 +9,7 @@ from engine.arrays import Flags, Floats, Ints
 
 @dataclass(frozen=True)
 class Demand:
-    """Whole-unit demand is negative binomial, Poisson or binomial, as its variance asks. Other demand is gamma."""
+    """Whole-unit demand is negative binomial, Poisson or binomial, as its variance asks. The rest is zero or gamma."""
 
     mean: Floats
     """`(series, periods)`"""

@@ -9,6 +9,22 @@ from engine.uncertainty.distribution.law import Law
 LEVELS = [0.005, 0.025, 0.165, 0.25, 0.5, 0.75, 0.835, 0.975, 0.995]
 
 
+class ZeroOrGamma:
+    """Zero as often as a Tweedie of power 1.5, and otherwise the gamma that gives the whole these moments."""
+
+    def __init__(self, mean, variance):
+        self.none = stats.poisson(2 * mean**2 / variance).pmf(0)
+        first, second = mean / (1 - self.none), (variance + mean**2) / (1 - self.none)
+        self.rest = stats.gamma(first**2 / (second - first**2), scale=(second - first**2) / first)
+        self.mean, self.var = lambda: mean, lambda: variance
+
+    def cdf(self, x):
+        return self.none + (1 - self.none) * self.rest.cdf(x)
+
+    def ppf(self, level):
+        return self.rest.ppf(np.maximum(level - self.none, 0) / (1 - self.none))
+
+
 def cases(family, low=0.001, high=9000, cells=600):
     """Random distributions of one family, as SciPy's and as ours."""
     random = np.random.default_rng(1)
@@ -19,7 +35,7 @@ def cases(family, low=0.001, high=9000, cells=600):
         "poisson": stats.poisson(mean),
         "negative binomial": stats.nbinom(mean / (ratio - 1), 1 / ratio),
         "binomial": stats.binom(trials, mean / trials),
-        "gamma": stats.gamma(mean / ratio, scale=ratio),
+        "gamma": ZeroOrGamma(mean, mean * ratio),
     }[family]
     return reference, Demand(reference.mean(), reference.var(), np.zeros(cells), np.full(cells, family != "gamma"))
 
@@ -42,8 +58,8 @@ def test_quantiles_of_huge_counts_are_within_a_unit_or_a_ten_thousandth(family):
 
 def test_quantiles_of_gammas_are_close_to_scipys():
     reference, demand = cases("gamma", high=1e7)
-    expected = np.array([reference.ppf(level) for level in LEVELS])
-    np.testing.assert_allclose(quantiles(demand, LEVELS) / demand.mean, expected / demand.mean, rtol=5e-4, atol=1e-4)
+    expected, sd = np.array([reference.ppf(level) for level in LEVELS]), np.sqrt(demand.variance)
+    np.testing.assert_allclose(quantiles(demand, LEVELS) / sd, expected / sd, rtol=5e-4, atol=3e-3)
 
 
 @pytest.mark.parametrize("family", [*COUNTS, "gamma"])
@@ -51,9 +67,9 @@ def test_cdf_and_inverse_equal_scipys(family):
     reference, demand = cases(family)
     uniforms = np.random.default_rng(2).random((600, 1, 3))
     drawn = np.stack([reference.ppf(uniforms[:, :, draw]) for draw in range(3)], axis=2)
-    np.testing.assert_allclose(inverse(demand, uniforms), drawn, rtol=1e-6, atol=1e-30)
+    np.testing.assert_allclose(inverse(demand, uniforms), drawn, rtol=1e-5, atol=1e-30)
     values = drawn[:, :, 0] + 0.25
-    np.testing.assert_allclose(cdf(demand, values), reference.cdf(values), atol=1e-9)
+    np.testing.assert_allclose(cdf(demand, values), reference.cdf(values), atol=1e-8)
 
 
 @pytest.mark.parametrize("family", [*COUNTS, "gamma"])

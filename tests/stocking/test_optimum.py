@@ -7,6 +7,7 @@ from scipy import stats
 from engine.uncertainty.distribution import quantiles
 from tests.stocking.optimum import Problem
 from tests.stocking.shop import demand_of, orders_for
+from tests.stocking.test_distribution import ZeroOrGamma
 
 MEANS = np.geomspace(0.02, 5000, 60)
 
@@ -26,9 +27,9 @@ def test_with_no_lead_time_the_order_is_the_newsvendors_quantile_less_the_stock(
     np.testing.assert_allclose(orders["target_level"], level, atol=1e-3)
 
 
-def test_fractional_demand_is_ordered_at_the_gammas_quantile():
+def test_fractional_demand_is_ordered_at_its_quantile():
     orders = orders_for(demand_of(MEANS, 0.4, whole=False), underage_cost=9, overage_cost=1, leftover="discarded")
-    np.testing.assert_allclose(orders["order"], stats.gamma(MEANS / 0.4, scale=0.4).ppf(0.9), rtol=2e-4)
+    np.testing.assert_allclose(orders["order"], ZeroOrGamma(MEANS, 0.4 * MEANS).ppf(0.9), rtol=2e-4)
 
 
 def test_what_is_discarded_before_the_arrival_does_not_count():

@@ -17,7 +17,7 @@ class Law:
     """Many distributions, as flat arrays. Each is `shift` plus a variable with this `mean` and `dispersion`.
 
     Dispersion is variance over mean. A count is binomial below 1, Poisson at 1 and negative binomial above.
-    The rest are gamma, and the dispersion is their scale.
+    The rest are zero or else gamma, as `zero_or_gamma` says.
     """
 
     mean: Floats
@@ -59,7 +59,12 @@ class Law:
         lean[far] = law.mean * (law._survival(x[far], 1) - chance[far])
         first = np.maximum(lean + (self.mean - x) * chance, 0)
         # Stein's identity, which has one form for all four families.
-        second = self.dispersion * (lean + self.mean * chance) + (self.mean - x) * first
+        centre, scale = self.mean.copy(), self.dispersion.copy()
+        gammas = np.flatnonzero(~self.whole & (self.mean > 0) & (x >= 0))
+        present, shape = zero_or_gamma(self.mean[gammas] / self.dispersion[gammas])
+        centre[gammas] /= present
+        scale[gammas] = centre[gammas] / shape
+        second = scale * (lean + self.mean * chance) + (centre - x) * first
         return chance, first, np.maximum(second, 0)
 
     def _survival(self, x: Floats, bias: int) -> Floats:
@@ -68,7 +73,9 @@ class Law:
         chance = np.ones(len(x))
         counted = self.whole & (count > 0)
         at = np.flatnonzero(~self.whole)
-        chance[at] = 1 - special.gammainc(mean[at] / ratio[at] + bias, x[at] / ratio[at])
+        present, shape = zero_or_gamma(mean[at] / ratio[at])
+        tail = 1 - special.gammainc(shape + bias, x[at] * present * shape / mean[at])
+        chance[at] = tail if bias else present * tail
         at = np.flatnonzero(counted & (ratio == 1))
         chance[at] = special.gammainc(count[at], mean[at])
         at = np.flatnonzero(counted & (ratio > 1))
@@ -77,6 +84,15 @@ class Law:
         spare = np.round(mean[at] / (1 - ratio[at])) - np.floor(x[at])
         chance[at] = np.where(spare > 0, special.betainc(count[at], np.maximum(spare, 1), 1 - ratio[at]), 0)
         return chance
+
+
+def zero_or_gamma(steadiness: Floats) -> tuple[Floats, Floats]:
+    """The chance of any demand, and the shape of its gamma then, from mean squared over variance.
+
+    The chance is that of a Tweedie of power 1.5, and the shape keeps the variance. Steady demand is plain gamma.
+    """
+    present = -np.expm1(-2 * steadiness)
+    return present, 1 / (present / steadiness - np.exp(-2 * steadiness))
 
 
 def _binomial(mean: Floats, dispersion: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,12 +1,13 @@
 """Quantiles of many distributions: a walk for small counts, a table for gammas, a short search for large counts."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from engine.arrays import Flags, Floats, kernel
-from engine.uncertainty.distribution.law import Law, chance_of_none
+from engine.uncertainty.distribution.law import Law, chance_of_none, zero_or_gamma
 from engine.uncertainty.distribution.search import first_crossing
 
 _SHAPES = np.geomspace(1e-6, 1e14, 4096)
@@ -23,10 +24,10 @@ def at_levels(law: Law, levels: Floats) -> Floats:
     left = np.isnan(found[-1])
     if len(cells := np.flatnonzero(~law.whole)):
         mean = law.mean[cells]
-        found[:, cells] = mean * _unit_gamma(mean / law.dispersion[cells], levels)
+        found[:, cells] = mean * _looked_up(_fractional_table, mean / law.dispersion[cells], levels)
     if len(cells := np.flatnonzero(left & law.whole)):
         counts = law.take(cells)
-        units = _unit_gamma(_matching_shape(counts), levels)
+        units = _looked_up(_gamma_table, _matching_shape(counts), levels)
         rows = [_count_at(counts, np.full(len(cells), level), unit) for level, unit in zip(levels, units, strict=True)]
         found[:, cells] = np.maximum.accumulate(rows)
     return found
@@ -38,7 +39,7 @@ def each_at(law: Law, levels: Floats) -> Floats:
     found = np.empty(len(levels))
     gammas, counts = law.take(~law.whole), law.take(law.whole)
     shape = np.maximum(gammas.mean / gammas.dispersion, _SHAPES[0])
-    found[~law.whole] = gammas.mean * special.gammaincinv(shape, levels[~law.whole]) / shape
+    found[~law.whole] = gammas.mean * _fractional(shape, levels[~law.whole])
     found[law.whole] = _search(counts, levels[law.whole], _cornish_fisher(counts, levels[law.whole]))
     return found
 
@@ -69,13 +70,24 @@ def _gamma_table(level: float) -> Floats:
     return special.gammaincinv(_SHAPES, level) / _SHAPES
 
 
-def _unit_gamma(shape: Floats, levels: Floats) -> Floats:
-    """`(levels, cells)`: quantiles of gammas with mean 1. A blend of two columns keeps the levels in order."""
+@lru_cache(maxsize=256)
+def _fractional_table(level: float) -> Floats:
+    return _fractional(_SHAPES, np.array(level))
+
+
+def _fractional(steadiness: Floats, levels: Floats) -> Floats:
+    """Quantiles of fractional demand with mean 1."""
+    present, shape = zero_or_gamma(steadiness)
+    return special.gammaincinv(shape, np.maximum(1 - (1 - levels) / present, 0)) / (shape * present)
+
+
+def _looked_up(table_at: Callable[[float], Floats], shape: Floats, levels: Floats) -> Floats:
+    """`(levels, cells)`: quantiles at mean 1. A blend of two columns keeps the levels in order."""
     place = np.log(np.clip(shape, _SHAPES[0], _SHAPES[-2]) / _SHAPES[0]) / np.log(_SHAPES[1] / _SHAPES[0])
     column = place.astype(np.intp)
     share = place - column
     found = np.empty((len(levels), len(shape)))
-    for row, table in zip(found, map(_gamma_table, levels), strict=True):
+    for row, table in zip(found, map(table_at, levels), strict=True):
         row[:] = table[column] + share * np.diff(table)[column]
     return found
 
