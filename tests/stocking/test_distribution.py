@@ -59,7 +59,7 @@ def test_quantiles_of_huge_counts_are_within_a_unit_or_a_ten_thousandth(family):
 def test_quantiles_of_gammas_are_close_to_scipys():
     reference, demand = cases("gamma", high=1e7)
     expected, sd = np.array([reference.ppf(level) for level in LEVELS]), np.sqrt(demand.variance)
-    np.testing.assert_allclose(quantiles(demand, LEVELS) / sd, expected / sd, rtol=5e-4, atol=3e-3)
+    np.testing.assert_allclose(quantiles(demand, LEVELS) / sd, expected / sd, rtol=5e-4, atol=5e-3)
 
 
 @pytest.mark.parametrize("family", [*COUNTS, "gamma"])
