@@ -39,16 +39,16 @@ class Folds:
 def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspace) -> pl.DataFrame:
     """The sums of `engine.metrics.sums`, by `LABELS`."""
     structure = Structure.from_leaves(map(dataset.ids, dataset.shards), levels)
-    tables, totals = [], dict[str, Floats]()
+    tables, totals = list[pl.DataFrame](), dict[str, Floats]()
     for table, partials in work.map("score", _score_shard, dataset.shards, folds, dataset, structure):
         tables = [merge(pl.concat([*tables, table], how="diagonal"), LABELS)]
         for name, partial in partials.items():
             if name not in totals:
                 totals[name] = np.zeros((len(structure), partial.values.shape[1]), np.float32)
             partial.add_to(totals[name])
-    for level in structure.slices.values():
-        for start in range(level.start, level.stop, BATCH):
-            rows = slice(start, min(start + BATCH, level.stop))
+    for nodes in structure.slices.values():
+        for start in range(nodes.start, nodes.stop, BATCH):
+            rows = slice(start, min(start + BATCH, nodes.stop))
             sums = {name: values[rows] for name, values in totals.items()}
             panel = _aggregate_panel(structure.nodes[rows], sums, dataset.timeline)
             tables.append(_score_nodes(folds, structure.nodes[rows], panel, sums["weights"], leaves=False))

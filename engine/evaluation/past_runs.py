@@ -22,7 +22,9 @@ def last_day_before(timeline: Timeline, period: int) -> dt.date:
 def published_demand(run: Result, labels: pl.DataFrame, horizon: int) -> Demand:
     """The run's demand for the nodes with these `level`s and ids. One that the run did not know of yet has none."""
     wanted = labels.lazy().with_row_index("_place")
-    nodes = run.nodes.drop("_history").join(wanted, on=labels.columns, nulls_equal=True).collect(engine="streaming")
+    nodes = (
+        run.nodes.drop("_history", "_shown").join(wanted, labels.columns, nulls_equal=True).collect(engine="streaming")
+    )
     mean, variance = np.zeros((2, labels.height, horizon))
     correlation, whole = np.zeros(labels.height), np.ones(labels.height, bool)
     if nodes.height:

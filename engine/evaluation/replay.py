@@ -13,6 +13,7 @@ import polars as pl
 from engine import pipeline
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.evaluation.past_runs import changed, last_day_before
 from engine.evaluation.replay_rules import RULES
 from engine.evaluation.replay_shard import MEASURES, Script, play_shard
 from engine.ingest import ingest
@@ -26,7 +27,6 @@ from engine.stocking.costs import PERIODS_IN_YEAR
 from engine.stocking.schedule import EVERY_DAY, plan_schedule
 from engine.stocking.supply import aligned
 from engine.stocking.terms import resolve_terms
-from engine.timeline import Timeline
 
 QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_ROUNDS = 366
@@ -76,7 +76,7 @@ def replay(
     notes = ["Budgets and capacities are not applied in a replay."] if job.stock.limits else []
     job = _for_replay(job, rounds)
     # The drivers may end with the sales, and what was sold does not depend on them.
-    truth = _changed(job, data={"drivers": []}, run={"executor": "local", "address": None})
+    truth = changed(job, data={"drivers": []}, run={"executor": "local", "address": None})
     with tempfile.TemporaryDirectory(prefix="shelfcast-replay-") as temporary:
         out = str(as_path(folder or temporary) / "forecasts")
         with open_workspace(truth, Path(temporary) / "truth", "replay") as work:
@@ -86,7 +86,7 @@ def replay(
             for first in firsts:
                 if progress:
                     progress("replay", len(runs), rounds)
-                runs.append(pipeline.run(job, out, _last_day_before(dataset.timeline, first), report=False))
+                runs.append(pipeline.run(job, out, last_day_before(dataset.timeline, first), report=False))
             script = Script(job, dataset, firsts, runs, sorted(set(quantiles)))
             played = list(work.map("replay", play_shard, dataset.shards, script))
     if progress:
@@ -95,14 +95,10 @@ def replay(
     return _summarise(script, np.sum([totals for totals, _ in played], axis=0), counts, notes)
 
 
-def _changed(job: Job, **sections: dict) -> Job:
-    return job.model_copy(update={name: getattr(job, name).model_copy(update=new) for name, new in sections.items()})
-
-
 def _for_replay(job: Job, rounds: int) -> Job:
     """Tonight's open orders and overrides have no place in the past."""
     reuse = job.run.reuse_models_days if "reuse_models_days" in job.run.model_fields_set else REFIT_DAYS
-    return _changed(
+    return changed(
         job,
         stock={"open_orders": None, "limits": []},
         forecast={"quantiles": [0.5]},
@@ -135,10 +131,6 @@ def _first_periods(job: Job, dataset: Dataset, as_of: dt.date | None, rounds: in
             f"order needs {reach} later periods to arrive and be sold. Give fewer rounds, or an earlier --as-of."
         )
     return firsts.tolist()
-
-
-def _last_day_before(timeline: Timeline, period: int) -> dt.date:
-    return timeline.dates[period - 1] if timeline.month_end else timeline.dates[period] - dt.timedelta(1)
 
 
 def _summarise(script: Script, totals: Floats, counts: Counter[str], notes: list[str]) -> Replay:

@@ -8,6 +8,7 @@ import polars as pl
 from scipy import special
 
 from engine.arrays import Flags, Floats, Ints
+from engine.evaluation.past_runs import published_demand
 from engine.evaluation.replay_ledger import Ledger, Lot
 from engine.evaluation.replay_rules import RULES, moving_average, order_up_to, unit_costs
 from engine.hashing import stable_hash
@@ -17,7 +18,7 @@ from engine.panel import Panel
 from engine.results import Result
 from engine.stocking import plan_orders
 from engine.stocking.situation import Situation, assess
-from engine.stocking.supply import aligned, rows_in
+from engine.stocking.supply import aligned
 from engine.uncertainty.demand import Demand
 from hierarchy import level_name
 
@@ -105,23 +106,10 @@ def _round(script: Script, shard: int, truth: Panel, first: int, run: Result) ->
     panel, table = truth.until(first, truth.timeline.horizon), script.dataset.inventory(shard)
     keys = {key: panel.ids.get_column(key) for key in panel.keys}
     terms = pl.DataFrame(({} if table is None else aligned(table, panel.ids, panel.keys).to_dict()) | keys)
-    demand = _forecast(run, panel)
+    labels = pl.DataFrame(keys).with_columns(level=pl.lit(level_name(panel.keys)))
+    demand = published_demand(run, labels, panel.timeline.horizon)
     situation = assess(script.job.stock, panel, demand, terms.with_columns(on_hand=0.0), None)
     return Round(script.job, first - script.firsts[0], panel, demand, situation, terms)
-
-
-def _forecast(run: Result, panel: Panel) -> Demand:
-    """The run's demand for the panel's series. One that the run did not know of yet has none."""
-    keys = list(panel.keys)
-    leaves = run.nodes.filter(pl.col("level") == level_name(keys))
-    nodes = leaves.join(panel.ids[keys].lazy(), on=keys, how="semi").collect(engine="streaming")
-    mean, variance = np.zeros((2, len(panel), panel.timeline.horizon))
-    correlation, whole = np.zeros(len(panel)), np.ones(len(panel), bool)
-    if nodes.height:
-        found = run.demand(nodes, extended=True).first(panel.timeline.horizon)
-        rows = rows_in(nodes, panel.ids, panel.keys).to_numpy()
-        mean[rows], variance[rows], correlation[rows], whole[rows] = vars(found).values()
-    return Demand(mean, variance, correlation, whole)
 
 
 def _opening_stock(first: Round) -> Lot:

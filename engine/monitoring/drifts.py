@@ -1,4 +1,4 @@
-"""Faults of whole levels, found in the score history. Nodes' errors on one date move together, so dates are the unit."""
+"""Faults of whole levels, found in the score history. Errors on one date move together, so dates are the unit."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

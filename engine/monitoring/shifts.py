@@ -118,7 +118,7 @@ def _alerts(kind: Kind, gaps: list[Gap], watch: Watch, least: float, rate: float
 
 
 def _among_peers(gap: Gap, level: Ints) -> Floats:
-    """Efron's empirical null: where a level's gaps are wider than its forecasts allow, a node must stand out of them."""
+    """Efron's empirical null: where a level's gaps are wider than its forecasts allow, a node must stand out."""
     distance = -special.ndtri(np.clip(gap.chance / 2, 1e-16, 0.5))
     for place in np.flatnonzero(np.bincount(level, gap.forecast > 0) >= PEERS):
         peers = distance[(level == place) & (gap.forecast > 0)]

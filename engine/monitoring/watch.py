@@ -55,7 +55,7 @@ def steps_kept(run: Result) -> int:
 
 
 def watch(run: Result) -> Watch:
-    columns = pl.selectors.by_name("_history", "_shown", "_correlation", "_whole", require_all=False)
+    columns = ["_history", "_shown", "_correlation", "_whole"]
     nodes = pl.concat(
         labels.hstack(scan_parquet(run.folder / "nodes" / name).select(columns).collect())
         for name, labels in node_files(run)
@@ -65,8 +65,7 @@ def watch(run: Result) -> Watch:
     steps = steps_kept(run)
     most = _most_per_level(sizes, CELLS // (steps * max(steps, SPAN[run.timeline.frequency])))
     nodes = nodes.filter(pl.col("_node").rank("ordinal").over("level") <= most).sort("_node")
-    sales = nodes["_history"].to_numpy()
-    shown = nodes["_shown"].to_numpy() if "_shown" in nodes else np.ones(1)
+    sales, shown = nodes["_history"].to_numpy(), nodes["_shown"].to_numpy()
     actual = outcomes(sales, shown, (nodes["level"] == level_name(run.keys)).to_numpy())
     labels = nodes[["level", *run.ids, "_node"]]
     return Watch(run.timeline, labels, levels, actual, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
