@@ -28,7 +28,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
         "level": ("Level", str),
         OURS: ("Error", percent),
         **{model: (plain(model), percent) for model in baselines},
-        "gain": ("Against the best of them", change),
+        "gain": ("Against the best", change),
         "bias": ("Bias", change),
         **COVERAGE_COLUMNS,
     }

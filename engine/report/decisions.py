@@ -70,7 +70,7 @@ def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
             "Lost demand",
             (lost >= 1) & (lost / recent >= LOST_SHARE * rate),
             lost,
-            lambda row: f"Stock-outs turned away about {row['units']:,.0f} in the last {span}",
+            lambda row: f"Stock-outs cost about {row['units']:,.0f} units in the last {span}",
         ),
         *(
             Kind(
@@ -120,7 +120,7 @@ def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Serie
             found = found.with_columns(units=kind.units, stake=(kind.units * pl.col("price")).cast(pl.Float64))
             top = ledger.largest(found, EXCEPTION_LINES, "stake")
             details = pl.Series([kind.describe(row) for row in top.iter_rows(named=True)])
-            tops[f"{kind.name} {found.height:,}"] = top.select(ledger.name, "row", "stake", detail=details)
+            tops[f"{kind.name} ({found.height:,})"] = top.select(ledger.name, "row", "stake", detail=details)
             rows.append(found["row"])
     tile = Tile("Need a look", f"{pl.concat(rows).n_unique():,}", f"of {ledger.leaves.height:,} series")
     if not tops:
@@ -129,4 +129,8 @@ def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Serie
     panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
     columns: Columns = {"name": ("Series", str), "stake": ("At stake", amount)}
     tables: dict[str, Table] = {name: table_of(top, columns) for name, top in panes.items()}
-    return tile, Card("What needs a person", Tabs(tables), f"Ranked by the {ledger.money} at stake."), every["row"]
+    return (
+        tile,
+        Card("What needs a person", Tabs(tables), f"The largest of each kind, by the {ledger.money} at stake."),
+        every["row"],
+    )

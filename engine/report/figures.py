@@ -50,9 +50,7 @@ def lines(
         _line(text(name), x, y, color=COLOURS[place % len(COLOURS)], width=1.4 if place else 2.4, digits=y_format)
         for place, (name, y) in enumerate(series.items())
     ]
-    x_axis = {"title": {"text": x_title, "font": {"size": 12}, "standoff": 8}, "tickformat": x_format} | (
-        {"dtick": 1} if x_format == "d" and len(x) < 13 else {}
-    )
+    x_axis = {"title": {"text": x_title, "font": {"size": 12}, "standoff": 8}, "tickformat": x_format}
     return _figure(traces, xaxis=x_axis, yaxis={"tickformat": y_format, "rangemode": "tozero"})
 
 
@@ -112,6 +110,9 @@ def _line(name: str, x: Values, y: Values, hover: str = "", digits: str = "", **
 
 def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
     axis = {"automargin": True, "gridcolor": GRID, "zerolinecolor": "#c9d0d6", "fixedrange": True}
+    points = sorted({x for trace in traces for x in trace["x"] if x is not None})
+    # Between a few dates or steps, Plotly would mark hours and halves.
+    ticks = {"tickvals": points} if len(points) < 8 else {}
     layout = {
         "font": {
             "family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif",
@@ -124,7 +125,7 @@ def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
         "hovermode": "x unified",
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
-        "xaxis": axis | {"showgrid": False, "zeroline": False} | changes.pop("xaxis", {}),
+        "xaxis": axis | {"showgrid": False, "zeroline": False} | ticks | changes.pop("xaxis", {}),
         "yaxis": axis | {"ticksuffix": " ", "separatethousands": True} | changes.pop("yaxis", {}),
     }
     return {"data": traces, "layout": layout | changes}

@@ -4,9 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Mapping
 
-from engine.timeline import Frequency
-
-PERIOD: dict[Frequency, str] = {"daily": "day", "weekly": "week", "monthly": "month"}
+PERIOD = {"daily": "day", "weekly": "week", "monthly": "month"}
 STEP_NAMES = {
     "base": "Base rate",
     "season": "Season",

@@ -39,9 +39,7 @@ def shop_job():
 
 @pytest.fixture(scope="session")
 def shop(shop_job, tmp_path_factory):
-    result = pipeline.run(shop_job, tmp_path_factory.mktemp("shop"))
-    write_report(result)
-    return result
+    return pipeline.run(shop_job, tmp_path_factory.mktemp("shop"))
 
 
 @pytest.fixture(scope="session")

@@ -2,11 +2,14 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
+from engine import pipeline
 from engine.report.explain import explain
 from engine.report.plot import plot
 from engine.report.words import about
+from tests.panels import job_of, long_table
 from tests.report.pages import MARKUP
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -64,6 +67,14 @@ def test_a_phone_needs_no_sideways_scrolling(page, shop):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto((shop.folder / "report.html").as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+@pytest.mark.parametrize(("levels", "first"), [([], "p0000"), ([[]], "Total")])
+def test_one_series_opens_with_or_without_a_total(page, levels, first, tmp_path):
+    job = job_of(long_table(np.full((1, 30), 4)), 1, hierarchy__levels=levels, forecast__models=["smoothed"])
+    page.goto((pipeline.run(job, tmp_path).folder / "report.html").as_uri())
+    assert page.inner_text("#name") == first
+    assert drawn_forecast(page) == pytest.approx(4, rel=0.05)
 
 
 def test_markup_and_formulas_stay_text(page, marked_up, tmp_path):

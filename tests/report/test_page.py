@@ -7,7 +7,7 @@ import pytest
 from engine import pipeline
 from engine.evaluation.backtest import backtest
 from engine.evaluation.replay import replay
-from engine.report import explorer, write_backtest, write_replay, write_report
+from engine.report import explorer, write_backtest, write_replay
 from engine.report.explain import explain
 from engine.report.ledger import read_ledger
 from engine.report.picks import pick_nodes
@@ -67,7 +67,6 @@ def test_a_page_short_of_room_keeps_the_largest_and_the_named(shop):
 def test_earlier_forecasts_are_scored_on_the_next_nights_page(shop_job, tmp_path):
     pipeline.run(shop_job.model_copy(update={"stock": None}), tmp_path, MONDAY + dt.timedelta(132))
     result = pipeline.run(shop_job, tmp_path)
-    write_report(result)
     sums = result.table("monitoring").filter(level="total").collect()
     row = next(row for row in Read(result.folder / "report.html").rows if row[:1] == ["total"])
     assert row[1] == f"{sums['absolute_error'].sum() / sums['actual'].sum():.1%}"
@@ -86,7 +85,6 @@ def test_a_bare_job_gets_a_sound_page(units, every, settings, expected, tmp_path
     offset = pl.format(f"{{}}{every}", (pl.col("date") - MONDAY).dt.total_days())
     sales = long_table(units).with_columns(date=pl.lit(dt.date(2021, 2, 1)).dt.offset_by(offset))
     result = pipeline.run(job_of(sales, 3, forecast__models=["smoothed"], **settings), tmp_path)
-    write_report(result)
     page = Read(result.folder / "report.html")
     assert expected in page.text
     assert not {"nan", "None", "inf"} & set(page.text.replace("%", " ").split())
