@@ -55,13 +55,13 @@ def with_forecast(kept: pl.DataFrame, forecast: pl.DataFrame) -> pl.DataFrame:
 def lay_out(forecasts: pl.DataFrame, watch: Watch) -> list[Issued]:
     """Those from before tonight's origin, oldest first."""
     timeline, periods = watch.timeline, watch.actual.shape[1]
-    past: list[dt.date] = timeline.dates[: timeline.history].to_list()
-    firsts = {date: periods - back for back, date in enumerate(reversed(past))}
-    placed = forecasts.join(watch.nodes[["_node"]].with_row_index("row"), on="_node")
+    past = timeline.dates[: timeline.history]
+    firsts = {date: periods - back for back, date in enumerate(past.reverse())}
+    rows_of_nodes = watch.nodes[["_node"]].with_row_index("row")
+    placed = forecasts.filter(pl.col("origin").is_in(past.implode())).join(rows_of_nodes, on="_node")
     issued = []
     for (origin,), rows in sorted(placed.partition_by("origin", as_dict=True).items(), key=lambda pair: pair[0]):
-        first: int = firsts.get(origin, periods)
-        steps = len(rows["mean"][0])
+        first, steps = firsts[origin], len(rows["mean"][0])
         places = np.arange(max(first, 0), min(first + steps, periods))
         if len(places):
             rows = rows.with_columns(pl.col("statistical").fill_null(pl.col("mean")))
