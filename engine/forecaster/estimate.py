@@ -5,9 +5,10 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
-from engine.features.history import latest_states
+from engine.features.history import MISSED_SALES, latest_states
 from engine.models.contract import Prediction
 from engine.panel import Panel
 
@@ -25,7 +26,7 @@ class Estimate:
     dispersion: Floats
     """`(series,)`: recent variance over mean."""
     dormant: Floats
-    """`(series,)`: how much more the series would sell, as a share of its base rate, if it had not stopped."""
+    """`(series,)`: what a series that has fallen silent used to sell per period. 0 for the others."""
     doubt: Floats
     """`(series,)`: the squared relative error of a young series' level."""
     whole: Flags
@@ -48,9 +49,9 @@ def estimate(panel: Panel, prediction: Prediction, whole: Flags) -> Estimate:
     mean = np.where(np.isnan(prediction.mean), fallback, prediction.mean).astype(np.float32)
     rate, nothing = np.nan_to_num(state["base"]), np.zeros(len(panel), np.float32)
     variance = nothing[:, None] if prediction.variance is None else np.nan_to_num(prediction.variance, posinf=0)
-    dormant = np.nan_to_num(state["selling_rate"] / np.maximum(state["rate2"] + 0.1 * rate, 1e-9)) - 1
+    dormant = latest_states(panel).select(pl.col("selling_rate") * pl.col("effects") * (MISSED_SALES > 4)).to_series()
     usual, dispersion = np.nan_to_num(rate * state["effects"]), np.nan_to_num(state["dispersion"])
-    return Estimate(mean, variance, rate, usual, dispersion, dormant.clip(0, 30), nothing, whole)
+    return Estimate(mean, variance, rate, usual, dispersion, dormant.fill_nan(0).to_numpy(), nothing, whole)
 
 
 def whole_units(panel: Panel, otherwise: bool = True) -> Flags:

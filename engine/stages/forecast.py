@@ -8,9 +8,10 @@ import polars as pl
 
 from engine.arrays import Flags, Floats
 from engine.assortment import lost_demand
+from engine.features.history import MISSED_SALES, NEAR, latest_states
 from engine.forecaster.aggregates import Sums, leaf_sums
 from engine.forecaster.estimate import Estimate
-from engine.forecaster.leaves import Forecaster, LeafForecast, Prepared
+from engine.forecaster.leaves import Forecaster, Prepared
 from engine.forecaster.steps import base_steps
 from engine.panel import Panel
 from engine.pricing import plan_table
@@ -75,7 +76,7 @@ def _forecast_shard(
     membership = setting.structure.locate(panel.ids)
     evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views.outcomes(), panel.sales)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
-    lost, exception = _lost(panel, prepared), _exceptions(panel, prepared, forecast)
+    lost, exception = _lost(panel, prepared), _exceptions(panel, prepared)
     on_sale = panel.on_sale(panel.timeline.history)
     kept = ShardForecast(membership, evidence, forecast.final, on_sale, steps.sum(axis=2).T, lost, exception)
     setting.scratch.save(f"forecast/{shard}", kept)
@@ -105,16 +106,15 @@ def _lost(panel: Panel, prepared: Prepared) -> Floats:
     return np.maximum(lost[:, -RECENT[panel.timeline.frequency] :], 0).sum(axis=1)
 
 
-def _exceptions(panel: Panel, prepared: Prepared, forecast: LeafForecast) -> pl.Series:
+def _exceptions(panel: Panel, prepared: Prepared) -> pl.Series:
     """Why a planner may want to look at a series, or null."""
-    estimate, recent = (
-        forecast.final,
-        np.s_[:, -panel.timeline.season * 4 if panel.timeline.frequency == "daily" else -6 :],
-    )
+    month = 4 * NEAR[panel.timeline.frequency]
+    recent = np.s_[:, -month:]
+    stopped = latest_states(prepared.views.final).select((MISSED_SALES > 10) & (pl.col("idle") < month))
     reasons = {
         "spike": prepared.spiked & (panel.sales[recent] > prepared.views.final.sales[recent]).any(axis=1),
         "new": panel.start >= panel.timeline.history,
-        "stopped selling": (estimate.dormant > 3) & (estimate.rate > 0.05 * estimate.dispersion),
+        "stopped selling": stopped.to_series().to_numpy() & panel.on_sale(panel.timeline.history).any(axis=1),
     }
     chosen = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
     return pl.Series("exception", [*reasons, None]).gather(chosen)

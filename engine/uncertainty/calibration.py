@@ -10,7 +10,7 @@ from engine.arrays import Floats
 from engine.forecaster.estimate import Estimate
 from engine.uncertainty.demand import Demand
 
-START = {"noise": 1.0, "power": 0.5, "mixed": 0.05, "level": 0.002, "growth": 0.5, "dormant": 0.1, "model": 0.3}
+START = {"noise": 1.0, "power": 0.5, "mixed": 0.05, "level": 0.002, "growth": 0.5, "dormant": 1.0, "model": 0.3}
 """The parameters with no evidence. See `_variance`."""
 MOST = {"noise": 20, "power": 1.2, "mixed": 20, "level": 20, "growth": 2, "dormant": 20, "model": 1}
 CELLS = 6000
@@ -43,7 +43,9 @@ def _variance(parameters: dict[str, float], estimate: Estimate, mean: Floats, st
     # Dispersion was measured at the usual level. It rises with a promotion or a peak, by a fitted power.
     lift = np.clip((mean + 0.1 * dispersion) / (np.where(usual > 0, usual, mean) + 0.1 * dispersion + 1e-20), 0.05, 20)
     own = dispersion * mean * lift ** p["power"]
-    level = mean * (p["mixed"] * np.sqrt(own) + mean * (p["level"] + p["dormant"] * estimate.dormant[:, None]))
+    level = mean * (p["mixed"] * np.sqrt(own) + p["level"] * mean)
+    # A silent series either comes back at its old rate or does not.
+    level += p["dormant"] * mean * np.maximum(estimate.dormant[:, None] - mean, 0)
     noise = p["noise"] * own * (1 - p["model"] * np.sign(estimate.model_variance))
     shared = level * step ** p["growth"] + estimate.doubt[:, None] * mean**2
     return noise + p["model"] * estimate.model_variance, shared
