@@ -6,32 +6,22 @@ The first two tables run the whole job for each row, and score it with the score
 """
 
 import argparse
-import datetime as dt
-import json
-import subprocess
-import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.samples import job_panel
+from benchmarks.scoring import WINDOWS, scores
+from benchmarks.tables import show
 from engine.assortment import fit_launches
-from engine.ingest import ingest
 from engine.job import load_job
 from engine.job.assortment import Launches
-from engine.panel import Panel, stack
-from engine.pipeline import run
-from engine.runtime import open_workspace
+from engine.panel import Panel
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
 
-WINDOWS = {
-    "vn2": ["2024-03-18", "2023-11-20", "2023-07-10", "2023-04-10"],
-    "fresh": ["2024-06-18", "2024-06-11", "2024-06-04", "2024-05-21"],
-    "m5": ["2016-04-24", "2016-03-27", "2016-02-28", "2016-01-31"],
-}
 TREATMENTS = {
     "ignore": {"stockouts.method": "ignore"},
     "mask (default)": {},
@@ -43,31 +33,14 @@ DETECTION = {"off (default)": {}, "on": {"stockouts.detect": True}}
 HORIZON = 28
 
 
-def ablation(data: Path, name: str, variants: dict[str, dict], scores: list[str], windows: int) -> pl.DataFrame:
+def ablation(data: Path, name: str, variants: dict[str, dict], measures: list[str], windows: int) -> pl.DataFrame:
     """Mean scores over the windows, for each variant of the job."""
-    job, rows = data / name / "job.toml", []
+    rows = []
     for variant, settings in variants.items():
         for as_of in WINDOWS[name][:windows]:
-            with tempfile.TemporaryDirectory() as out:
-                run(load_job(job, settings), out, dt.date.fromisoformat(as_of), report=False)
-                scorer = [
-                    sys.executable,
-                    data.parent / "tools" / "score.py",
-                    job,
-                    Path(out, "latest"),
-                    "--as-of",
-                    as_of,
-                ]
-                scored = json.loads(subprocess.check_output(scorer))
-            rows.append({"data": name, "setting": variant} | {score: scored[score] for score in scores})
+            scored = scores(data, name, as_of, settings)
+            rows.append({"data": name, "setting": variant} | {measure: scored[measure] for measure in measures})
     return pl.DataFrame(rows).group_by("data", "setting", maintain_order=True).mean()
-
-
-def whole_panel(job: Path) -> Panel:
-    settings = load_job(job)
-    with tempfile.TemporaryDirectory() as out, open_workspace(settings, out, "benchmark") as work:
-        dataset = ingest(settings, work, None, HORIZON)
-        return stack([dataset.panel(shard) for shard in dataset.shards])
 
 
 def launches_at(panel: Panel, history: int) -> pl.DataFrame:
@@ -95,7 +68,7 @@ def launches_at(panel: Panel, history: int) -> pl.DataFrame:
 
 def launches(data: Path) -> pl.DataFrame:
     """RMSE of the mean daily sales over the next 28 days, from an origin every 28 days, by age."""
-    panel = whole_panel(data / "m5" / "job.toml")
+    panel = job_panel(load_job(data / "m5" / "job.toml"))
     cases = pl.concat(launches_at(panel, history) for history in range(28, panel.timeline.history - HORIZON, 28))
     bands = {0: "no sales", 1: "1 to 14 days", 2: "15 to 28 days"}
     ages = ((pl.col("age").clip(0) + 13) // 14).replace_strict(bands, default="29 to 55 days")
@@ -105,12 +78,6 @@ def launches(data: Path) -> pl.DataFrame:
         .group_by(ages, maintain_order=True)
         .agg(pl.len().alias("cases"), errors.pow(2).mean().sqrt(), pl.mean("covered").alias("inside 90%"))
     )
-
-
-def show(title: str, table: pl.DataFrame) -> None:
-    with pl.Config(tbl_formatting="MARKDOWN", tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True) as config:
-        config.set_tbl_rows(-1).set_tbl_cols(-1).set_tbl_width_chars(200).set_float_precision(3)
-        print(f"### {title}\n\n{table}\n", flush=True)
 
 
 def main() -> None:

@@ -7,25 +7,13 @@ forecast still sees the same prices and drivers. fresh and m5 run only when aske
 """
 
 import argparse
-import datetime as dt
-import json
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.assortment import show
-from engine.job import load_job
-from engine.pipeline import run
+from benchmarks.scoring import WINDOWS, scores
+from benchmarks.tables import show
 
-WINDOWS = {
-    "breakfast": ["2011-11-09", "2011-08-10", "2011-05-11", "2011-02-09"],
-    "pasta": ["2018-12-03", "2018-06-03", "2018-09-03", "2018-03-03"],
-    "fresh": ["2024-06-18", "2024-06-11", "2024-06-04"],
-    "m5": ["2016-04-24", "2016-03-27", "2016-02-28", "2016-01-31"],
-}
 VARIANTS: dict[str, dict] = {
     "default": {},
     "no promotion lifts": {"pricing.promotions": False},
@@ -42,18 +30,11 @@ APPLIES = {
 }
 
 
-def scores(job: Path, settings: dict, as_of: str) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as out:
-        result = run(load_job(job, settings), out, dt.date.fromisoformat(as_of), report=False)
-        scorer = [sys.executable, job.parents[2] / "tools" / "score.py", job, str(result.folder), "--as-of", as_of]
-        return json.loads(subprocess.check_output(scorer))
-
-
 def ablation(data: Path, name: str, windows: list[str]) -> pl.DataFrame:
     """A row for each variant: its error in each window, then its mean scores."""
     measures, rows = ("wrmsse", "wspl") if name == "m5" else ("rmse", "wql"), []
     for variant in APPLIES[name]:
-        scored = {as_of: scores(data / name / "job.toml", VARIANTS[variant], as_of) for as_of in windows}
+        scored = {as_of: scores(data, name, as_of, VARIANTS[variant]) for as_of in windows}
         each = {f"{measures[0]} {as_of}": found[measures[0]] for as_of, found in scored.items()}
         means = {f"mean {m}": sum(found[m] for found in scored.values()) / len(windows) for m in (*measures, "bias")}
         rows.append({"setting": variant} | each | means)
@@ -63,7 +44,7 @@ def ablation(data: Path, name: str, windows: list[str]) -> pl.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds breakfast and pasta")
-    parser.add_argument("--only", choices=list(WINDOWS))
+    parser.add_argument("--only", choices=list(APPLIES))
     parser.add_argument("--windows", type=int, default=4, help="scored windows of each data set, at most")
     given = parser.parse_args()
     for name in [given.only] if given.only else ["breakfast", "pasta"]:

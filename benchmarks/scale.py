@@ -48,10 +48,10 @@ class Timed:
         return self.whole.seconds / self.size.series
 
 
-def generate(folder: Path, size: Size, layout: Layout) -> Path:
-    job = folder / f"{size.products}x{size.stores}x{size.days}-by-{layout}" / "job.toml"
+def generate(folder: Path, size: Size, layout: Layout, priced: bool = False) -> Path:
+    job = folder / f"{size.products}x{size.stores}x{size.days}-by-{layout}{'-priced' * priced}" / "job.toml"
     if not job.exists():  # It is written last.
-        write_retailer(job.parent, size.products, size.stores, size.days, layout=layout, bare=True)
+        write_retailer(job.parent, size.products, size.stores, size.days, layout=layout, bare=not priced)
     return job
 
 
@@ -111,7 +111,7 @@ def benchmark(size: Size, options: argparse.Namespace) -> tuple[list[Timed], lis
     """The runs at one size, and a sentence for each comparison."""
     runs, findings = [], []
     if options.local:
-        job = generate(options.folder, size, "store")
+        job = generate(options.folder, size, "store", options.priced)
         reading = reading_seconds(job) if options.read else None
         runs.append(local := run_afresh("local", size, job, *options.set))
         if reading:
@@ -134,6 +134,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--read", action="store_true", help="compare with reading the same files")
     parser.add_argument("--ray", action="store_true", help="compare a private Ray with the local executor")
     parser.add_argument("--tomorrow", action="store_true", help="a run, one more daily file, and a run reusing models")
+    parser.add_argument("--priced", action="store_true", help="with prices, promotions, events and stock-outs")
     parser.add_argument("--no-local", dest="local", action="store_false", help="with --tomorrow: nothing else")
     parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="for every run")
     return parser.parse_args()
@@ -144,7 +145,9 @@ def main() -> None:
     shapes = [size.partition("x") for size in options.size or ["10000x100"]]
     sizes = [Size(int(products), int(stores), options.days) for products, _, stores in shapes]
     small = Size(50, 4, options.days)
-    run_afresh("compiling kernels, untimed", small, generate(options.folder, small, "store"), *options.set)
+    run_afresh(
+        "compiling kernels, untimed", small, generate(options.folder, small, "store", options.priced), *options.set
+    )
     if options.tomorrow:  # Daily files and reused models have kernels of their own.
         run_two_nights(small, generate(options.folder, small, "day"), *options.set)
     runs, findings = [], []
