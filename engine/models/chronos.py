@@ -42,7 +42,9 @@ def _predict(panel: Panel) -> Prediction:
     with _LOCK:
         pipeline = _pipeline(os.environ.get(WEIGHTS_VARIABLE, "amazon/chronos-2"))
         forecasts = pipeline.predict(tasks, panel.timeline.horizon, batch_size=64)
-    return moments(np.stack([forecast[0].T.numpy() for forecast in forecasts]), pipeline.quantiles)
+    # The outermost levels, 0.01 and 0.99, can be several times the largest sale ever seen, and would sway the mean.
+    quantiles = np.stack([forecast[0].T.numpy() for forecast in forecasts])
+    return moments(quantiles[..., 1:-1], pipeline.quantiles[1:-1])
 
 
 def _drivers(panel: Panel) -> list[Floats]:
