@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from benchmarks.assortment import show
 from benchmarks.samples import job_panel, sampled_job
+from benchmarks.tables import show
 from engine.arrays import Floats
 from engine.models import registry
 from engine.panel import Panel

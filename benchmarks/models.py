@@ -18,8 +18,8 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from benchmarks.assortment import show
 from benchmarks.samples import job_panel, sampled_job
+from benchmarks.tables import show
 from engine.errors import InputError
 from engine.job import Job, load_job
 from engine.models import registry

@@ -98,12 +98,15 @@ def backtest(
     window: int | None = None,
     models: Sequence[str] | None = None,
     settings: Settings = None,
+    folder: str | Path | None = None,
     progress: Progress | None = None,
 ) -> "Backtest":
     """Walk-forward accuracy. `as_of` is the last date scored, and `models` are each run beside the job's own."""
     from engine.evaluation.backtest import backtest
 
-    return backtest(to_job(job, settings, horizon), to_date(as_of), folds, step, window, models, progress=progress)
+    return backtest(
+        to_job(job, settings, horizon), to_date(as_of), folds, step, window, models, folder=folder, progress=progress
+    )
 
 
 def explain(run: Run, node: Mapping[str, str] | None = None) -> "Explanation":
@@ -121,12 +124,18 @@ def plot(run: Run, node: Mapping[str, str] | None = None) -> Any:
 
 
 def replay(
-    job: Any, *, as_of: Day = None, rounds: int = 8, settings: Settings = None, progress: Progress | None = None
+    job: Any,
+    *,
+    as_of: Day = None,
+    rounds: int = 8,
+    settings: Settings = None,
+    folder: str | Path | None = None,
+    progress: Progress | None = None,
 ) -> "Replay":
     """Play the ordering policy against history, beside simple rules. `as_of` is the first order's date."""
     from engine.evaluation.replay import replay
 
-    return replay(to_job(job, settings, default_horizon=1), to_date(as_of), rounds, progress=progress)
+    return replay(to_job(job, settings, default_horizon=1), to_date(as_of), rounds, folder=folder, progress=progress)
 
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":

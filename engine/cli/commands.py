@@ -21,6 +21,7 @@ Node = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE...", help="
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for results.")]
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last date whose sales may be seen.")]
 Horizon = Annotated[int | None, typer.Option(metavar="N", help="Periods to forecast. Needed with no job file.")]
+Work = Annotated[str | None, typer.Option(metavar="DIR", help="Keep the runs here. A cluster needs a shared folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting.")]
 
 
@@ -77,6 +78,7 @@ def backtest(
     window: Annotated[int | None, typer.Option(metavar="N", help="Slide a history of this many periods.")] = None,
     models: Annotated[list[str] | None, typer.Option("--model", metavar="NAME", help="Also score this model.")] = None,
     sets: Sets = None,
+    work: Work = None,
 ) -> None:
     """Measure accuracy walking forward, by level, horizon and model."""
     from engine.report import write_backtest
@@ -90,6 +92,7 @@ def backtest(
             step=step,
             window=window,
             models=models,
+            folder=work,
             settings=_settings(sets),
             progress=progress,
         )
@@ -120,12 +123,15 @@ def replay(
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When the first order is placed.")] = None,
     rounds: Annotated[int, typer.Option(metavar="N", help="Orders to place.")] = 8,
     sets: Sets = None,
+    work: Work = None,
 ) -> None:
     """Cost the ordering policy on history, against simple rules."""
     from engine.report import write_replay
 
     with terminal.progress() as progress:
-        result = engine.replay(job, as_of=as_of, rounds=rounds, settings=_settings(sets), progress=progress)
+        result = engine.replay(
+            job, as_of=as_of, rounds=rounds, folder=work, settings=_settings(sets), progress=progress
+        )
     columns = ["policy", "cost", "holding_cost", "shortage_cost", "lost_units", "fill_rate", "turns", "saving"]
     write_replay(result, f"{out}/replay.html")
     terminal.show(result.summary[columns], [*result.notes, f"Cost against quantile is in {out}/replay.html."])

@@ -29,5 +29,5 @@ class Predictor(Protocol):
 
 class Model(Protocol):
     def fit(self, panel: Panel) -> Predictor:
-        """Learn what is shared between series from a bounded sample. A model that is local to a series returns itself."""
+        """Learn what series share, from a bounded sample in a fixed random order. A local model returns itself."""
         ...

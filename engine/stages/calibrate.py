@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
+from engine.forecaster.calibration import START, Calibration, calibrate
 from engine.metrics import covered, randomised_rank
+from engine.metrics.figures import BASELINES
 from engine.runtime import Workspace
 from engine.stages.aggregates import AggregateForecasts
-from engine.stages.judged import BASELINES, Judged
+from engine.stages.judged import Judged
 from engine.stages.survey import Setting
-from engine.uncertainty.calibration import START, Calibration, calibrate
 from hierarchy import Solution, level_name
 
 

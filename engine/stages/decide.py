@@ -8,6 +8,7 @@ import polars as pl
 
 from engine.arrays import Floats
 from engine.forecaster.aggregates import Sums
+from engine.forecaster.calibration import Calibration
 from engine.forecaster.estimate import Estimate
 from engine.panel import Panel
 from engine.results import RECENT
@@ -19,7 +20,6 @@ from engine.stages.survey import Setting
 from engine.stages.tables import Figures, write_tables
 from engine.stocking import plan_orders
 from engine.stocking.limits import Bids, allocate, make_bids
-from engine.uncertainty.calibration import Calibration
 from engine.uncertainty.demand import Demand
 from hierarchy import Partial, level_name
 
@@ -119,6 +119,7 @@ def _write_aggregates(
     setting: Setting, figures: Figures, shown: Floats, estimate: Estimate, calibrations: dict[str, Calibration]
 ) -> None:
     mean = figures.mean.astype(np.float32)
+    figures = replace(figures, history=np.where(shown > 1e-4, figures.history, np.nan))
     levels = [
         calibrations[level].demand(estimate.take(rows), mean[rows]) for level, rows in setting.structure.slices.items()
     ]

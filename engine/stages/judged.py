@@ -8,9 +8,8 @@ import numpy as np
 from engine.arrays import Flags, Floats
 from engine.forecaster.estimate import Estimate
 from engine.forecaster.hindcasts import Views
+from engine.metrics.figures import BASELINES
 from engine.models import registry
-
-BASELINES = ("naive", "seasonal_naive", "moving_average")
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The distribution of demand, its calibration and its sample paths."""
+"""The distribution of demand: its moments, quantiles and probabilities."""

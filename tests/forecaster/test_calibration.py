@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from engine.forecaster.calibration import calibrate
 from engine.forecaster.estimate import Estimate
-from engine.uncertainty.calibration import calibrate
 from engine.uncertainty.distribution import quantiles
 
 
