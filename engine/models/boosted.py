@@ -9,6 +9,7 @@ import polars as pl
 from engine.features.events import event_lists
 from engine.features.table import Layout, feature_table
 from engine.models.contract import Prediction
+from engine.models.forest import Forest
 from engine.panel import Panel
 
 SETTINGS: dict[str, Any] = {
@@ -43,21 +44,21 @@ class Boosted:
         data = lightgbm.Dataset(
             features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=SETTINGS
         )
-        return BoostedPredictor(layout, lightgbm.train(SETTINGS, data, TREES))
+        return BoostedPredictor(layout, Forest.of(lightgbm.train(SETTINGS, data, TREES)))
 
 
 @dataclass(frozen=True)
 class BoostedPredictor:
     layout: Layout
-    booster: Any
+    forest: Forest | None
 
     def predict(self, panel: Panel) -> Prediction:
         timeline, block, count = panel.timeline, self.layout.block, len(panel)
         steps = np.tile(np.arange(-(-timeline.horizon // block)), (count, 1))
         table = feature_table(panel, self.layout, np.arange(count), np.full(count, timeline.history), steps)
         rates = table["base"].to_numpy()
-        if self.booster is not None:
-            rates = rates * self.booster.predict(table.select(FEATURES).to_numpy(order="c"), num_threads=1)
+        if self.forest is not None:
+            rates = rates * np.exp(self.forest.score(table.select(FEATURES).to_numpy().T))
         mean = np.repeat(rates.reshape(steps.shape), block, axis=1)[:, : timeline.horizon]
         return Prediction(mean if panel.effects is None else mean * panel.effects[:, timeline.history :])
 
