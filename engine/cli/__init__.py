@@ -1,5 +1,7 @@
 """The command line, and its one error boundary."""
 
+import atexit
+import gc
 import sys
 
 from engine.cli.commands import app
@@ -8,8 +10,11 @@ from engine.errors import InputError, RunError
 
 def main() -> None:
     """Exit status: 0 done, 2 the job or its input is wrong, 1 anything else."""
+    gc.set_threshold(100_000)  # Importing the libraries makes many objects, and no garbage.
     try:
         app(prog_name="shelfcast")
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        atexit.register(gc.freeze)  # Nor is it worth searching them for garbage on the way out.

@@ -19,6 +19,12 @@ MISSED_SALES = pl.col("idle") * pl.col("selling_rate") / pl.col("dispersion")
 RATES = [f"rate{place}" for place in range(6)]
 STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects"]
 
+LANES = 64
+_SUMS = 21
+"""For each lane: smoothed sales and exposure at each half-life, then the nine sums that `_states` names."""
+_TINY = np.float32(1e-12)
+"""Keeps sums that fade clear of subnormal numbers, which are slow."""
+
 
 @remembered
 def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
@@ -35,10 +41,11 @@ def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
 def states(sales: Floats, exposure: Floats, frequency: Frequency, rows: Ints, origins: Ints) -> pl.DataFrame:
     """The `STATE` and `base` rate of series `rows[k]` after its first `origins[k]` periods. NaN with no history.
 
-    Pairs are sorted by row, then origin. Rates are per unit of exposure.
+    Rates are per unit of exposure.
     """
     decay = (0.5 ** (1 / np.array(HALF_LIVES[frequency]))).astype(np.float32)
-    table = _states(sales, exposure, decay, rows.astype(np.int64), origins.astype(np.int64))
+    order = np.argsort(rows // LANES * (sales.shape[1] + 1) + origins, kind="stable")
+    table = _states(sales, exposure, decay, rows.astype(np.int64), origins.astype(np.int64), order).T
     # Recent sales, with enough of the long past that the base rate is zero only if every sale was.
     base = 0.25 * pl.col("rate2") + 0.35 * pl.col("rate3") + 0.3 * pl.col("rate4") + 0.1 * pl.col("rate5")
     # The longer a silence that chance cannot explain, the less likely the series is to come back.
@@ -73,46 +80,70 @@ def _zero_unobserved(sales: Floats, exposure: Floats) -> None:
 
 
 @kernel
-def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins: Ints) -> Floats:
-    """Written without branches on the sales, which no processor can predict, and with every sum in a register."""
-    table = np.full((13, len(rows)), np.nan, np.float32)
-    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-12)
-    d0, d1, d2, d3, d4, d5 = decay[0], decay[1], decay[2], decay[3], decay[4], decay[5]
-    pair = 0
-    while pair < len(rows):
-        row, period, age = rows[pair], 0, 0
-        s0 = s1 = s2 = s3 = s4 = s5 = e0 = e1 = e2 = e3 = e4 = e5 = zero
-        squares = hits = count = idle = lull = live = sold_live = seen = zero
-        while pair < len(rows) and rows[pair] == row:
-            while period < origins[pair]:
-                y, e = sales[row, period], exposure[row, period]
-                period += 1
-                seen = seen * d2 + (one - d2) * np.float32(e > 0) + tiny
-                if e <= 0:
-                    continue
-                error = y - np.float32(0.5) * (s2 * e4 + s4 * e2) / (e2 * e4) * e if age else zero
-                miss = one - min(y * np.float32(1e12), one)
-                age += 1
-                squares, hits, count = squares * d4 + error * error, hits * d4 + (one - miss), count * d4 + one
-                idle, lull = (idle + e) * miss, (lull + one) * miss
-                # A run of zeros stops counting against the selling rate once two sales have failed to come.
-                trading = min(max(np.float32(3) - lull * hits / (count - min(lull, count) + one), zero), one)
-                fade = one - trading * (one - d3)
-                live, sold_live = live * fade + trading * e, sold_live * fade + y
-                y += tiny  # Keeps long runs of zeros clear of subnormal numbers, which are slow.
-                s0, s1, s2, s3, s4, s5 = s0 * d0 + y, s1 * d1 + y, s2 * d2 + y, s3 * d3 + y, s4 * d4 + y, s5 * d5 + y
-                e0, e1, e2, e3, e4, e5 = e0 * d0 + e, e1 * d1 + e, e2 * d2 + e, e3 * d3 + e, e4 * d4 + e, e5 * d5 + e
-            if age:
-                rates = (s0 / e0, s1 / e1, s2 / e2, s3 / e3, s4 / e4, s5 / e5)
-                for place in range(6):
-                    table[place, pair] = rates[place] if hits > 0 else 0
-                size = s4 / (hits + tiny)
-                table[6, pair], table[7, pair] = sold_live / live, hits / count
-                table[8, pair] = (squares + size * size) / (s4 + size) if hits > 0 else 0
-                table[9, pair], table[10, pair], table[11, pair] = idle, min(age, 4 / (1 - d4)), seen
-                table[12, pair] = e3 * (1 - d3) / (1 - d3**age)
-            pair += 1
+def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins: Ints, order: Ints) -> Floats:
+    """`LANES` series advance together, so that the arithmetic vectorises. `order` sorts pairs by block, then origin."""
+    table = np.full((len(rows), 13), np.nan, np.float32)
+    sums, tile = np.zeros(_SUMS * LANES, np.float32), np.zeros((2, sales.shape[1], LANES), np.float32)
+    block, period = -1, 0
+    for pair in order:
+        if rows[pair] // LANES != block:
+            block, period = rows[pair] // LANES, 0
+            sums[:] = 0
+            for lane in range(min(LANES, len(sales) - block * LANES)):
+                for t in range(sales.shape[1]):
+                    tile[0, t, lane], tile[1, t, lane] = (
+                        sales[block * LANES + lane, t],
+                        exposure[block * LANES + lane, t],
+                    )
+        _advance(sums, tile[0, period : origins[pair]], tile[1, period : origins[pair]], decay)
+        period = origins[pair]
+        own = sums[rows[pair] % LANES :: LANES]
+        squares, hits, count, idle, _, live, sold_live, seen, age = own[12:21]
+        if age:
+            size, state = own[4] / (hits + _TINY), table[pair]
+            for k in range(6):
+                state[k] = own[k] / own[6 + k] if hits > 0 else 0
+            state[6], state[7] = sold_live / live, hits / count
+            state[8] = (squares + size * size) / (own[4] + size) if hits > 0 else 0
+            state[9], state[10], state[11] = idle, min(age, 4 / (1 - decay[4])), seen
+            state[12] = own[9] * (1 - decay[3]) / (1 - decay[3] ** age)
     return table
+
+
+@kernel
+def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> None:
+    """Add `(periods, LANES)` to the running sums. Nothing fades over a period that was not observed."""
+    zero, one = np.float32(0), np.float32(1)
+    for period in range(len(sales)):
+        ys, es = sales[period], exposure[period]
+        for lane in range(LANES):
+            y, e, at = ys[lane], es[lane], 12 * LANES + lane
+            squares, hits, count, idle = sums[at], sums[at + LANES], sums[at + 2 * LANES], sums[at + 3 * LANES]
+            lull, live, sold_live = sums[at + 4 * LANES], sums[at + 5 * LANES], sums[at + 6 * LANES]
+            seen, age = sums[at + 7 * LANES], sums[at + 8 * LANES]
+            observed, hit = one if e > 0 else zero, one if y > 0 else zero
+            slow = one - observed * (one - decay[4])
+            rate = sums[2 * LANES + lane] / sums[8 * LANES + lane] + sums[4 * LANES + lane] / sums[10 * LANES + lane]
+            error = y - np.float32(0.5) * rate * e if age > 0 else zero
+            hits, count, lull = hits * slow + hit, count * slow + observed, (lull + observed) * (one - hit)
+            # A run of zeros stops counting against the selling rate once two sales have failed to come.
+            trading = observed * min(max(np.float32(3) - lull * hits / (count - min(lull, count) + one), zero), one)
+            fade = one - trading * (one - decay[3])
+            sums[at], sums[at + LANES], sums[at + 2 * LANES] = squares * slow + error * error, hits, count
+            sums[at + 3 * LANES], sums[at + 4 * LANES] = (idle + e) * (one - hit), lull
+            sums[at + 5 * LANES], sums[at + 6 * LANES] = live * fade + trading * e, sold_live * fade + y
+            sums[at + 7 * LANES], sums[at + 8 * LANES] = (
+                seen + (one - decay[2]) * (observed - seen) + _TINY,
+                age + observed,
+            )
+        for k in range(6):
+            sold, exposed, rate = sums[k * LANES :], sums[(6 + k) * LANES :], decay[k]
+            for lane in range(LANES):
+                fade = rate if es[lane] > 0 else one
+                sold[lane], exposed[lane] = (
+                    sold[lane] * fade + ys[lane] + _TINY * es[lane],
+                    exposed[lane] * fade + es[lane],
+                )
 
 
 @kernel

@@ -39,14 +39,16 @@ class Lens:
     final: Effects
 
     def prepare(self, panel: Panel, origins: tuple[int, ...]) -> Prepared:
-        treated, spiked, counts = _treat(panel, self.job)
+        panel, spiked = cap_spikes(panel)
+        treated, counts = treat_stockouts(panel, self.job.stockouts)
+        counts += Counter(spikes_capped=int(spiked.sum()))
         parts = self.final.parts(treated)
         final = replace(treated, effects=parts.total)
         if self.early is None or not origins:
             return Prepared(Views([], final), parts, None, spiked, counts)
         # A series' own lifts and profile come from before the first hindcast, as the shared ones do.
         early = self.early.parts(_before(panel, origins[0], self.job))
-        earlier = [_treat(view(panel, origin, early.total), self.job)[0] for origin in origins]
+        earlier = [treat_stockouts(view(panel, origin, early.total), self.job.stockouts)[0] for origin in origins]
         return Prepared(Views(earlier, final), parts, early, spiked, counts)
 
 
@@ -101,7 +103,7 @@ class Fit:
 
 
 def fit_at(origin: int, sample: Panel, job: Job) -> Fit:
-    known = _before(sample, origin, job)
+    known = _before(cap_spikes(sample)[0], origin, job)
     effects = fit_effects(known, job)
     seen = view(known, origin, effects.parts(known).total).until(origin, sample.timeline.horizon)
     return Fit(effects, fit_members(job.forecast.models, seen), fit_launches(seen, job.launches, job.data))
@@ -119,10 +121,4 @@ def join_fits(fits: list[Fit], sample: Panel, job: Job, origins: tuple[int, ...]
 
 def _before(panel: Panel, origin: int, job: Job) -> Panel:
     """The sales up to an origin, with the prices and drivers of every period."""
-    return _treat(panel.until(origin, panel.timeline.periods - origin), job)[0]
-
-
-def _treat(panel: Panel, job: Job) -> tuple[Panel, Flags, Counter[str]]:
-    capped, spiked = cap_spikes(panel)
-    treated, counts = treat_stockouts(capped, job.stockouts)
-    return treated, spiked, counts + Counter(spikes_capped=int(spiked.sum()))
+    return treat_stockouts(panel.until(origin, panel.timeline.periods - origin), job.stockouts)[0]

@@ -27,7 +27,7 @@ from engine.job import Job
 from engine.readers import Table
 from engine.runtime import Workspace, usable_cores
 
-VALUES_PER_SERIES = 1600
+VALUES_PER_SERIES = 800
 """With more periods, drivers or rows than this, a shard has fewer series than `run.shard_size`."""
 FEWEST_TO_SHARE = 2000
 """Series that are worth a shard for each core."""

@@ -23,7 +23,7 @@ class Run(Section):
     """Times that a Ray task is run again after its worker or node died."""
     keep: int = Field(default=14, ge=1)
     """Finished runs to keep, the latest included."""
-    shard_size: int = Field(default=10_000, ge=1)
+    shard_size: int = Field(default=20_000, ge=1)
     """Series in a shard, roughly. It sets memory, and never changes the result."""
     reuse_models_days: int = Field(default=0, ge=0)
 

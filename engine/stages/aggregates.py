@@ -90,4 +90,4 @@ def _forecast_batch(
     estimates = forecast_aggregates(ensembles[level], views)
     draw: Floats = np.array(rows, float)
     judged = judge(views, estimates[:-1] or estimates, draw, np.array(chosen))
-    return evidence_of(estimates, views.outcomes(), views.final.sales), estimates[-1], judged
+    return evidence_of(estimates, views), estimates[-1], judged

@@ -8,9 +8,10 @@ import polars as pl
 
 from engine.arrays import Flags, Floats
 from engine.assortment import lost_demand
-from engine.features.history import MISSED_SALES, NEAR, latest_states
+from engine.features.history import MISSED_SALES, NEAR, latest_states, sales_and_exposure
 from engine.forecaster.aggregates import Sums, leaf_sums
 from engine.forecaster.estimate import Estimate
+from engine.forecaster.hindcasts import Views
 from engine.forecaster.leaves import Forecaster, Prepared
 from engine.forecaster.steps import base_steps
 from engine.panel import Panel
@@ -74,7 +75,7 @@ def _forecast_shard(
     prepared = forecaster.lens.prepare(panel, setting.origins)
     forecast = forecaster.forecast(panel, prepared.views)
     membership = setting.structure.locate(panel.ids)
-    evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views.outcomes(), panel.sales)
+    evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
     lost, exception = _lost(panel, prepared), _exceptions(panel, prepared)
     on_sale = panel.on_sale(panel.timeline.history)
@@ -92,11 +93,13 @@ def _forecast_shard(
     return partials, judged, steps.sum(axis=1, dtype=float), prepared.counts + forecast.counts
 
 
-def evidence_of(estimates: list[Estimate], actual: Floats, sales: Floats) -> Evidence:
+def evidence_of(estimates: list[Estimate], views: Views) -> Evidence:
     """`estimates` are from each hindcast's origin, then the origin."""
     means = np.stack([estimate.mean for estimate in estimates], axis=1)
-    history_mean = np.fmax(sales, 0).sum(axis=1) / sales.shape[1]
-    return Evidence(np.ascontiguousarray(means[:, -1]), np.ascontiguousarray(means[:, :-1]), actual, history_mean)
+    history_mean = sales_and_exposure(views.final)[0].mean(axis=1)
+    return Evidence(
+        np.ascontiguousarray(means[:, -1]), np.ascontiguousarray(means[:, :-1]), views.outcomes(), history_mean
+    )
 
 
 def _lost(panel: Panel, prepared: Prepared) -> Floats:
