@@ -1,4 +1,4 @@
-"""Runs the benchmarks and writes their tables into the docs. All of them take about an hour and 40 GB of disk.
+"""Runs the benchmarks and writes their tables into the docs. All of them take about an hour and 25 GB of disk.
 
 python -m benchmarks DATA FOLDER [NAME...]
 
@@ -16,7 +16,7 @@ BENCHMARKS = {
     "m5": "m5 DATA",
     "scale": "scale FOLDER --size 1000x100 --size 10000x100 --size 30000x200 --read",
     "ray": "scale FOLDER --size 10000x100 --ray",
-    "tomorrow": "scale FOLDER --size 2000x100 --tomorrow --no-local",
+    "tomorrow": "scale FOLDER --size 10000x100 --tomorrow --no-local",
     "priced": "scale FOLDER --size 10000x100 --priced",
     "verbs": "verbs FOLDER",
     "shapes": "shapes FOLDER --peer DATA",
