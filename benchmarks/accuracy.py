@@ -1,6 +1,6 @@
 """The default forecast on every scored window, the cost of its orders on VN2, and the coverage of its intervals.
 
-    python -m benchmarks.accuracy ../shared/data [--only m5|peers|orders|coverage]
+    python -m benchmarks.accuracy DATA [--only m5|peers|orders|coverage]
 
 The peers' scores are read from the table in the data's README.
 """

@@ -1,6 +1,6 @@
 """What the treatment of stock-outs and of launches gains on real sales.
 
-    python -m benchmarks.assortment ../shared/data [--only stockouts|detection|launches] [--windows N]
+    python -m benchmarks.assortment DATA [--only stockouts|detection|launches] [--windows N]
 
 The first two tables run the whole job for each row, and score it with the scorer that lies beside the data.
 """

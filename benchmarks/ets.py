@@ -1,6 +1,6 @@
 """Batched ETS against statsforecast's AutoETS: CPU time per series, and error out of sample.
 
-python -m benchmarks.ets ../shared/data [--series N] [--windows N]
+python -m benchmarks.ets DATA [--series N] [--windows N]
 """
 
 import argparse

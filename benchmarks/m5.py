@@ -1,6 +1,6 @@
 """The whole M5 job, from process start to orders, beside the mlforecast baseline that only makes leaf means.
 
-python -m benchmarks.m5 ../shared/data
+python -m benchmarks.m5 DATA
 """
 
 import argparse

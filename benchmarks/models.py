@@ -1,6 +1,6 @@
 """Every model's accuracy and CPU cost, on small fixed samples of real data.
 
-python -m benchmarks.models ../shared/data [--models NAME...] [--series N] [--few N]
+python -m benchmarks.models DATA [--models NAME...] [--series N] [--few N]
 
 Each model runs alone through the whole pipeline, bottom-up, and its leaves are scored on the data's last horizon.
 Scores are ratios to those of `ets` on the same series. A model whose extra is missing is passed over.

@@ -1,6 +1,6 @@
 """What each part of the price and promotion response gains on real sales.
 
-    python -m benchmarks.pricing ../shared/data [--only breakfast|pasta|fresh|m5] [--windows N]
+    python -m benchmarks.pricing DATA [--only breakfast|pasta|fresh|m5] [--windows N]
 
 Each cell is a whole run, scored by the scorer that lies beside the data. With a part switched off, the rest of the
 forecast still sees the same prices and drivers. fresh and m5 run only when asked for.

@@ -1,6 +1,6 @@
 """The whole job on shapes of data that the defaults were not tuned to, beside the mlforecast baseline.
 
-    python -m benchmarks.shapes FOLDER [--series 3000] [--peer ../shared/data]
+    python -m benchmarks.shapes FOLDER [--series 3000] [--peer DATA]
 
 The baseline reads only Parquet, so for CSV it gets the same rows as Parquet.
 """
