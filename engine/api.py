@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from engine.evaluation.backtest import Backtest
     from engine.evaluation.replay import Replay
     from engine.ingest.check import Check
-    from engine.paths import Paths
     from engine.report.explain import Explanation
+    from engine.sample_paths import Paths
     from engine.whatif import WhatIf
 
 __all__ = [
@@ -147,7 +147,7 @@ def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":
 
 def paths(run: Run, node: Mapping[str, str] | None = None, *, draws: int = 200, seed: int = 0) -> "Paths":
     """Sample paths of the leaves under a node, which add up in every draw."""
-    from engine.paths import sample_paths
+    from engine.sample_paths import sample_paths
 
     return sample_paths(open_run(run), node or {}, draws, seed)
 

@@ -12,11 +12,11 @@ from engine.report import write_report
 from engine.results import Result, open_run
 from engine.runtime import Progress, Workspace, open_workspace
 from engine.stages.aggregates import forecast_levels
-from engine.stages.calibrate import calibrate_levels
 from engine.stages.decide import decide
 from engine.stages.fit import fit
 from engine.stages.forecast import forecast_leaves
 from engine.stages.importance import permutation_importance
+from engine.stages.lessons import learn, recall, retain
 from engine.stages.overrides import read_overrides
 from engine.stages.publish import describe, write_summaries
 from engine.stages.reconcile import reconcile
@@ -46,17 +46,20 @@ def _forecast_and_order(job: Job, work: Workspace, as_of: dt.date | None, report
     """Writes the run's tables, and returns its manifest."""
     dataset = ingest(job, work, as_of, periods_ahead(job))
     overrides, counts = read_overrides(job, dataset.timeline)
-    setting, sample = survey(job, dataset, work)
-    forecaster = fit(setting, sample, work)
+    surveyed, sample = survey(job, dataset, work)
+    forecaster = fit(surveyed, sample, work)
+    setting, lessons = recall(surveyed, forecaster, work)
     base = forecast_leaves(setting, forecaster, work)
-    aggregates = forecast_levels(setting, base.sums, sample, work)
+    aggregates = forecast_levels(setting, base.sums, sample, lessons.ensembles if lessons else None, work)
     reconciliation = reconcile(setting, aggregates.evidence, overrides, work)
-    calibrations = calibrate_levels(setting, base.judged, aggregates, reconciliation.solution, work)
-    decisions = decide(setting, reconciliation, calibrations.by_level, aggregates.estimate, base.sums, work)
+    lessons = lessons or learn(setting, base, aggregates, reconciliation.solution, work)
+    decisions = decide(setting, reconciliation, lessons.calibrations.by_level, aggregates.estimate, base.sums, work)
     with work.stage("publish"):
-        importance = permutation_importance(sample, forecaster.lens, setting.origins) if report else None
-        write_summaries(setting, forecaster, base, decisions, accuracy=calibrations.accuracy, importance=importance)
-    manifest = describe(setting, forecaster, aggregates, calibrations, counts + base.counts + decisions.counts)
+        retain(lessons, setting, forecaster, work)
+        accuracy = lessons.calibrations.accuracy
+        importance = permutation_importance(sample, forecaster.lens, surveyed.origins) if report else None
+        write_summaries(setting, forecaster, base, decisions, accuracy=accuracy, importance=importance)
+    manifest = describe(setting, forecaster, lessons, counts + base.counts + decisions.counts)
     return manifest | {"reconciliation": reconciliation.solution.reason}
 
 

@@ -33,7 +33,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")], ids=lambda text: text[:12])
 def test_every_piece_of_a_job_file_is_valid(text, monkeypatch):
     monkeypatch.setattr("engine.models.registry.EXTRAS", dict.fromkeys(["prophet", "neural", "chronos"], "json"))
-    settings = {f"{name}.{key}": value for name, section in tomllib.loads(text).items() for key, value in section.items()}
+    settings = {
+        f"{name}.{key}": value for name, section in tomllib.loads(text).items() for key, value in section.items()
+    }
     job = load_job({"data": DATA, "forecast": {"horizon": 7}}, settings)
     assert all(key in getattr(job, name).model_fields_set for name, key in (setting.split(".") for setting in settings))
 

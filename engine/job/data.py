@@ -10,7 +10,7 @@ from engine.timeline import Frequency
 ONLY_KEY = "series"
 """The key of a job that names none. The readers give it one constant value."""
 
-OUTPUT_COLUMNS = frozenset({"level", "date", "mean", "sd", "order"})
+OUTPUT_COLUMNS = frozenset({"level", "date", "mean", "sd", "order", "statistical", "periods"})
 
 
 def plain_name(column: str) -> str:
@@ -109,6 +109,8 @@ class Data(Spelling):
     @model_validator(mode="after")
     def _ids_fit_the_output(self) -> "Data":
         for column in (*self.keys, *self.attributes):
+            if column == "*" or (column.startswith("_") and column.islower()):
+                raise ValueError(f'no key or attribute can be spelled "{column}". Write it in capitals, or rename it')
             if column in OUTPUT_COLUMNS or (column.startswith("q0.") and column[3:].isdigit()):
                 raise ValueError(
                     f'the output has a column "{column}" of its own, so no key or attribute can be spelled that way. '

@@ -43,6 +43,9 @@ class Job(Section):
             if len(set(level)) < len(level):
                 raise ValueError(f"hierarchy.levels names a column twice in {level}")
         names = ["/".join(level) or "total" for level in self.aggregate_levels]
+        every = [*names, "/".join(self.data.keys)]
+        if twice := [name for name in every if every.count(name) > 1]:
+            raise ValueError(f'two levels would both be called "{twice[0]}". Spell a column in another letter case')
         for name in [*self.forecast.level_models, self.hierarchy.middle]:
             if name is not None and name not in names:
                 raise ValueError(f'There is no aggregate level "{name}". hierarchy.levels gives {", ".join(names)}')

@@ -11,7 +11,7 @@ from engine.forecaster.estimate import Estimate
 from engine.models import registry
 from engine.panel import Panel
 from engine.runtime import Store, Workspace
-from engine.stages.forecast import evidence_of
+from engine.stages.evidence import across_nights, evidence_of
 from engine.stages.judged import Judged, judge
 from engine.stages.survey import Setting
 from hierarchy import Evidence
@@ -36,12 +36,15 @@ class AggregateForecasts:
     levels: dict[str, Level]
 
 
-def forecast_levels(setting: Setting, sums: Sums, like: Panel, work: Workspace) -> AggregateForecasts:
-    """`like` is any panel of the run."""
+def forecast_levels(
+    setting: Setting, sums: Sums, like: Panel, fitted: dict[str, Ensemble] | None, work: Workspace
+) -> AggregateForecasts:
+    """`like` is any panel of the run. `fitted` has an earlier night's ensembles, by level."""
     job, slices, like = setting.job, setting.structure.slices, like.take(slice(2))
     if not slices:
         nothing = np.empty((0, len(setting.origins), like.timeline.horizon))
-        return AggregateForecasts(Evidence(np.empty((0, like.timeline.horizon)), nothing, nothing), None, {})
+        none = Evidence(np.empty((0, like.timeline.horizon)), nothing, nothing)
+        return AggregateForecasts(across_nights(setting, "aggregates", setting.structure.nodes, none), None, {})
 
     def stored(name: str, rows: Ints) -> str:
         picked = Sums(*(array[rows] for array in vars(sums).values()))
@@ -51,8 +54,11 @@ def forecast_levels(setting: Setting, sums: Sums, like: Panel, work: Workspace) 
     models = [job.forecast.level_models.get(level, job.forecast.aggregate_models) for level in slices]
     everyone = [np.arange(rows.start, rows.stop) for rows in slices.values()]
     samples = [np.random.default_rng(0).permutation(rows)[:SAMPLE] for rows in everyone]
-    items = [(stored(f"level/{place}", rows), models[place]) for place, rows in enumerate(samples)]
-    ensembles = list(work.map("aggregates", _fit_level, items, work.scratch, job.forecast.ensemble))
+    if fitted:
+        ensembles = [fitted[level] for level in slices]
+    else:
+        items = [(stored(f"level/{place}", rows), models[place]) for place, rows in enumerate(samples)]
+        ensembles = list(work.map("aggregates", _fit_level, items, work.scratch, job.forecast.ensemble))
 
     batches = []
     for place, rows in enumerate(everyone):
@@ -70,9 +76,10 @@ def forecast_levels(setting: Setting, sums: Sums, like: Panel, work: Workspace) 
         for place, name in enumerate(slices)
     }
     arrays = zip(*(evidence.arrays for evidence, _, _ in results), strict=True)
-    return AggregateForecasts(
-        Evidence(*map(np.concatenate, arrays)), Estimate.stack([estimate for _, estimate, _ in results]), levels
+    evidence = across_nights(
+        setting, "aggregates", setting.structure.nodes.fill_null(""), Evidence(*map(np.concatenate, arrays))
     )
+    return AggregateForecasts(evidence, Estimate.stack([estimate for _, estimate, _ in results]), levels)
 
 
 def _fit_level(item: tuple[str, list[str]], scratch: Store, method: Method) -> Ensemble:

@@ -8,10 +8,9 @@ import polars as pl
 
 from engine.arrays import Flags, Floats
 from engine.assortment import lost_demand
-from engine.features.history import MISSED_SALES, NEAR, latest_states, sales_and_exposure
+from engine.features.history import MISSED_SALES, NEAR, latest_states
 from engine.forecaster.aggregates import Sums, leaf_sums
 from engine.forecaster.estimate import Estimate
-from engine.forecaster.hindcasts import Views
 from engine.forecaster.leaves import Forecaster, Prepared
 from engine.forecaster.steps import base_steps
 from engine.panel import Panel
@@ -19,6 +18,7 @@ from engine.pricing import plan_table
 from engine.results import RECENT
 from engine.runtime import Workspace
 from engine.runtime.files import write_parquet
+from engine.stages.evidence import across_nights, evidence_of
 from engine.stages.judged import Judged, judge
 from engine.stages.survey import Setting, lottery
 from hierarchy import Evidence, Membership, Partial, summarise
@@ -76,6 +76,7 @@ def _forecast_shard(
     forecast = forecaster.forecast(panel, prepared.views)
     membership = setting.structure.locate(panel.ids)
     evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views)
+    evidence = across_nights(setting, str(shard), panel.ids[job.data.keys], evidence)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
     lost, exception = _lost(panel, prepared), _exceptions(panel, prepared)
     on_sale = panel.on_sale(panel.timeline.history)
@@ -91,15 +92,6 @@ def _forecast_shard(
     judged = judge(prepared.views, forecast.hindcasts or [forecast.final], draw, draw <= share)
     partials = leaf_sums(prepared, forecast, membership) if len(setting.structure) else {}
     return partials, judged, steps.sum(axis=1, dtype=float), prepared.counts + forecast.counts
-
-
-def evidence_of(estimates: list[Estimate], views: Views) -> Evidence:
-    """`estimates` are from each hindcast's origin, then the origin."""
-    means = np.stack([estimate.mean for estimate in estimates], axis=1)
-    history_mean = sales_and_exposure(views.final)[0].mean(axis=1)
-    return Evidence(
-        np.ascontiguousarray(means[:, -1]), np.ascontiguousarray(means[:, :-1]), views.outcomes(), history_mean
-    )
 
 
 def _lost(panel: Panel, prepared: Prepared) -> Floats:

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.forecaster.ensemble import Ensemble
 from engine.forecaster.leaves import Forecaster
 from engine.results import STEPS
 from engine.runtime.files import write_parquet
-from engine.stages.aggregates import AggregateForecasts
-from engine.stages.calibrate import Calibrations
 from engine.stages.decide import Decisions
 from engine.stages.forecast import BaseForecasts
+from engine.stages.lessons import Lessons
 from engine.stages.survey import Setting
 from hierarchy import level_name
 
@@ -40,8 +38,7 @@ def _components(setting: Setting, base: BaseForecasts, decisions: Decisions) -> 
 def describe(
     setting: Setting,
     forecaster: Forecaster,
-    aggregates: AggregateForecasts,
-    calibrations: Calibrations,
+    lessons: Lessons,
     counts: Counter[str],
 ) -> dict[str, Any]:
     job, dataset, timeline = setting.job, setting.dataset, setting.dataset.timeline
@@ -49,9 +46,7 @@ def describe(
     sizes = {level: rows.stop - rows.start for level, rows in setting.structure.slices.items()} | {
         leaves: dataset.series
     }
-    ensembles: dict[str, Ensemble] = {name: level.ensemble for name, level in aggregates.levels.items()} | {
-        leaves: forecaster.ensemble
-    }
+    ensembles = lessons.ensembles | {leaves: forecaster.ensemble}
     return {
         "settings": job.model_dump(mode="json"),
         "settings_given": job.model_dump(mode="json", exclude_unset=True),
@@ -66,13 +61,13 @@ def describe(
         "series": dataset.series,
         "shards": len(dataset.shards),
         "models_fitted_at": str(forecaster.lens.final.fitted.origin),
-        "hindcast_origins": [str(timeline.dates[origin - 1]) for origin in setting.origins],
+        "hindcast_origins": list(map(str, lessons.hindcast_origins)),
         "levels": {
             level: {
                 "columns": columns,
                 "nodes": size,
                 "models": dict(zip(ensembles[level].names, ensembles[level].weights.round(3).tolist(), strict=True)),
-                "calibration": vars(calibrations.by_level[level]),
+                "calibration": vars(lessons.calibrations.by_level[level]),
             }
             for (level, size), columns in zip(sizes.items(), [*job.aggregate_levels, job.data.keys], strict=True)
         },

@@ -28,8 +28,12 @@ class Setting:
     dataset: Dataset
     structure: Structure
     origins: tuple[int, ...]
+    """The lengths of history to hindcast from."""
     scratch: Store
+    cache: Store
     output: UPath
+    errors: str | None = None
+    """Where models are reused: the folder in the cache that holds the hindcasts."""
 
 
 def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]:
@@ -42,7 +46,7 @@ def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]
         sample = stack(samples)
         sample = sample.take(np.argsort(lottery(sample.ids, job)))
     origins = hindcast_origins(dataset.timeline, dataset.series)
-    return Setting(job, dataset, structure, origins, work.scratch, work.output), sample
+    return Setting(job, dataset, structure, origins, work.scratch, work.cache, work.output), sample
 
 
 def lottery(ids: pl.DataFrame, job: Job) -> Floats:

@@ -1,0 +1,32 @@
+"""What reconciliation is told of some nodes: base forecasts, and errors from tonight or an earlier night."""
+
+import numpy as np
+import polars as pl
+
+from engine.features.history import sales_and_exposure
+from engine.forecaster.estimate import Estimate
+from engine.forecaster.groups import Grouping
+from engine.forecaster.hindcasts import Views
+from engine.stages.survey import Setting
+from hierarchy import Evidence
+
+
+def evidence_of(estimates: list[Estimate], views: Views) -> Evidence:
+    """`estimates` are from each hindcast's origin, then the origin."""
+    means = np.stack([estimate.mean for estimate in estimates], axis=1)
+    history_mean = sales_and_exposure(views.final)[0].mean(axis=1)
+    base, hindcast = np.ascontiguousarray(means[:, -1]), np.ascontiguousarray(means[:, :-1])
+    return Evidence(base, hindcast, views.outcomes(), history_mean)
+
+
+def across_nights(setting: Setting, name: str, nodes: pl.DataFrame, evidence: Evidence) -> Evidence:
+    """Where models are reused: store tonight's hindcasts or, with none, fetch the stored ones. New nodes get NaN."""
+    if setting.errors is None:
+        return evidence
+    if setting.origins:
+        setting.cache.save(f"{setting.errors}/{name}", (nodes, evidence.hindcast, evidence.actual))
+        return evidence
+    known, *stored = setting.cache.load(f"{setting.errors}/{name}")
+    rows = Grouping(known).locate(nodes)
+    hindcast, actual = (np.concatenate([array, np.full_like(array[:1], np.nan)])[rows] for array in stored)
+    return Evidence(evidence.base, hindcast, actual, evidence.history_mean)
