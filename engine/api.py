@@ -19,21 +19,6 @@ if TYPE_CHECKING:
     from engine.sample_paths import Paths
     from engine.whatif import WhatIf
 
-__all__ = [
-    "backtest",
-    "check",
-    "demo",
-    "explain",
-    "export",
-    "init",
-    "open_run",
-    "paths",
-    "plot",
-    "replay",
-    "run",
-    "submit",
-    "what_if",
-]
 
 Settings = Mapping[str, Any] | None
 """`section.key` to a value, as `--set` gives them."""

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 from engine.cli.commands import app
@@ -11,6 +12,8 @@ from engine.errors import InputError, RunError
 def main() -> None:
     """Exit status: 0 done, 2 the job or its input is wrong, 1 anything else."""
     gc.set_threshold(100_000)  # Importing the libraries makes many objects, and no garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Ids are in any script, and cron's locale may be ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="shelfcast")
     except (InputError, RunError) as error:

@@ -12,6 +12,8 @@ from engine.stages.survey import Setting
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
 
+FAST = {"compression": "zstd", "compression_level": 1}
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -73,9 +75,6 @@ def write_tables(
     dates = pl.Series("date", np.tile(setting.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
     numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
     write_parquet(_labels(setting, nodes)[rows].hstack([dates, *numbers]), setting.output / "forecast" / name, **FAST)
-
-
-FAST = {"compression": "zstd", "compression_level": 1}
 
 
 def _labels(setting: Setting, nodes: pl.DataFrame) -> pl.DataFrame:
