@@ -11,7 +11,6 @@ import multiprocessing
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,8 @@ from scipy import sparse
 from hierarchy import Evidence, Method, Structure, reconcile
 from hierarchy.membership import Array, Membership
 
+PATIENCE = 40
+"""Seconds after which a timing is stopped. Well under half of them go on start-up."""
 LEVELS = [[], ["state"], ["store"], ["category"], ["department"], ["item"]]
 LEVELS += [["state", "category"], ["store", "department"], ["item", "state"]]
 HORIZON, OBSERVATIONS = 28, 56
@@ -86,8 +87,8 @@ def timed(library: str, method: Method, leaves: int, nonnegative: bool) -> tuple
 
 
 def apart(*arguments: Any) -> tuple[float, float, Array]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(timed, *arguments).result()
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        return process.apply_async(timed, arguments).get(PATIENCE)
 
 
 def difference(ours: Array, theirs: Array) -> str:
@@ -99,7 +100,13 @@ def print_speed(scale: float) -> None:
     print("|---|---|---|---|---|---|")
     cases: list[tuple[Method, int]] = [("mint_shrink", int(6_000 * scale)), ("mint_var", int(30_490 * scale))]
     for method, leaves in cases:
-        ours, theirs = (apart(library, method, leaves, False) for library in ("hierarchy", "hierarchicalforecast"))
+        ours = apart("hierarchy", method, leaves, False)
+        try:
+            theirs = apart("hierarchicalforecast", method, leaves, False)
+        except multiprocessing.TimeoutError:
+            cost = f"{ours[0]:.2f} s, {ours[1]:.1f} GiB"
+            print(f"| {method} | {leaves:,} | {cost} | stopped at {PATIENCE} s | over {PATIENCE / 2 / ours[0]:.0f} | |")
+            continue
         costs = " | ".join(f"{seconds:.2f} s, {peak:.1f} GiB" for seconds, peak, _ in (ours, theirs))
         print(f"| {method} | {leaves:,} | {costs} | {theirs[0] / ours[0]:.0f} | {difference(ours[2], theirs[2])} |")
     seconds, peak, _ = apart("hierarchy", "mint_shrink", leaves := int(1_000_000 * scale), True)
