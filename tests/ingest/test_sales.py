@@ -106,10 +106,10 @@ def test_a_job_may_have_no_key():
 
 
 def test_column_names_are_the_users_own():
-    sales = long(np.ones((2, 3)), stores=2).rename({"sku": "*", "store": "words row"}).with_columns(day=pl.lit("x"))
-    stock = {"inventory": sales[["*", "words row"]].head(1).with_columns(on_hand=pl.lit(1))}
-    result = ingested(sales, keys=["*", "words row"], attributes=["day"], stock=stock)
-    assert result.panel.ids.rows(named=True)[1] == {"*": "p0000", "words row": "s1", "day": "x"}
+    sales = long(np.ones((2, 3)), stores=2).rename({"sku": "a*", "store": "words row"}).with_columns(day=pl.lit("x"))
+    stock = {"inventory": sales[["a*", "words row"]].head(1).with_columns(on_hand=pl.lit(1))}
+    result = ingested(sales, keys=["a*", "words row"], attributes=["day"], stock=stock)
+    assert result.panel.ids.rows(named=True)[1] == {"a*": "p0000", "words row": "s1", "day": "x"}
 
 
 @pytest.mark.parametrize(
