@@ -7,7 +7,7 @@ from typing import Any
 
 from upath import UPath
 
-from engine.runtime.files import files_under, is_local, remove_files, writing
+from engine.runtime.files import PARTIAL, files_under, is_local, remove_files, writing
 from engine.runtime.fingerprint import digest
 
 
@@ -47,9 +47,10 @@ class Store:
         (self.marks / digest(str(PurePosixPath(name)))).write_bytes(b"")
 
     def remove_unkept(self) -> None:
+        """Half-written files go too, which a killed run may have left in a folder that is kept."""
         marks = set(files_under(self.marks))
 
         def is_kept(name: PurePosixPath) -> bool:
-            return any(digest(str(entry)) in marks for entry in (name, *name.parents))
+            return name.suffix != PARTIAL and any(digest(str(entry)) in marks for entry in (name, *name.parents))
 
         remove_files(self.folder, [name for name in self.names() if not is_kept(PurePosixPath(name))])

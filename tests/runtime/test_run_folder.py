@@ -99,6 +99,15 @@ def test_the_cache_holds_what_the_last_finished_run_kept(tmp_path):
         assert work.cache.load("parts/a/1") == "parts/a/1"
 
 
+def test_a_half_written_file_is_removed_from_a_folder_that_is_kept(tmp_path):
+    with open_workspace(toy_job(), tmp_path, "") as work:
+        work.cache.save("parts/0", 1)
+        work.cache.path("parts/.cut-short.partial").write_bytes(b"half")
+        work.cache.keep("parts")
+        work.publish({})
+    assert work.cache.names() == ["parts/0"]
+
+
 def test_bad_input_leaves_the_folder_exactly_as_it_was(tmp_path):
     with open_workspace(toy_job(), tmp_path, "") as work:
         work.cache.save("old", 1)
