@@ -11,11 +11,12 @@ from engine.arrays import Floats, Ints
 from engine.ingest import stock_tables
 from engine.ingest.dataset import Stored
 from engine.ingest.findings import Findings
-from engine.ingest.folding import sum_sales
+from engine.ingest.folding import Walk, sum_sales
 from engine.ingest.known_ahead import DriverType, KnownAhead
 from engine.ingest.lifecycle import apply_lifecycle
 from engine.ingest.packing import Packed
 from engine.ingest.periods import Periods
+from engine.ingest.pieces import read_rows
 from engine.ingest.series import ShardTable, describe_series, find_series
 from engine.ingest.split import SplitTable
 from engine.ingest.trade import Trade, settle
@@ -51,10 +52,7 @@ class Assembled:
 
 def assemble(shard: int, recipe: Recipe) -> Assembled:
     data, periods, findings = recipe.data, recipe.periods, Findings()
-    tables = [
-        ShardTable(table.layout, table.read(recipe.cache, recipe.buckets[shard]), counted=not (table.shared and shard))
-        for table in recipe.tables
-    ]
+    tables = [_read(table, shard, recipe) for table in recipe.tables]
     special = {table.layout.role: table for table in tables}
     keys, start = find_series(tables, data.keys, periods)
     ids = describe_series(keys, tables, data, periods, findings)
@@ -91,17 +89,25 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     return Assembled(keys.height, findings, tallies, trade, joined)
 
 
+def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:
+    rows = read_rows(recipe.cache, table.pieces, recipe.buckets[shard], table.layout)
+    return ShardTable(table.layout, rows, counted=not (table.shared and shard))
+
+
 def _sales(
     table: ShardTable, keys: pl.DataFrame, target: str, periods: Periods, findings: Findings
 ) -> tuple[Floats, dict[str, Floats]]:
     """`(series, history)` sums. The tallies also cover the rows of series that begin after the horizon."""
-    sales, tallies = sum_sales(table.walk, table.rows.numbers[target], periods)
-    group = table.group_of(keys)
+    # Summed straight into the order of the series. Those that are not among them share a spare last row.
+    series = np.full(table.groups.count + 1, keys.height, np.int32)
+    series[table.group_of(keys)] = np.arange(keys.height)
+    walk = Walk.of(table.rows, series[table.groups.of_label], keys.height + 1, unique=False)
+    sales, tallies = sum_sales(walk, table.rows.numbers[target], periods)
     findings.add("rows_after_as_of", tallies["rows_after"].sum())
-    findings.add_series("duplicate_rows_summed", tallies["duplicates"][group], keys)
-    findings.add_series("return_rows", tallies["returns"][group], keys)
-    findings.add_series("empty_targets", tallies["empty"][group], keys)
-    return sales[group], tallies
+    findings.add_series("duplicate_rows_summed", tallies["duplicates"][:-1], keys)
+    findings.add_series("return_rows", tallies["returns"][:-1], keys)
+    findings.add_series("empty_targets", tallies["empty"][:-1], keys)
+    return sales[:-1], tallies
 
 
 def _count_settled(

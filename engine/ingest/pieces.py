@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from engine.arrays import Flags, Floats, Ints
 from engine.ingest.codes import Coded, bounds, encode, number
+from engine.ingest.layout import Layout
 from engine.ingest.rows import Rows
 from engine.runtime import Store
 from engine.runtime.files import writing
@@ -34,7 +35,7 @@ class Piece:
     offsets: Ints
     """`(blocks + 1,)`: each block's place in the file."""
     filled: Flags
-    """`(blocks,)`: whether it has rows."""
+    """`(blocks,)`: whether it has rows, and so is in the file."""
 
 
 def narrow(values: Floats) -> Floats:
@@ -47,10 +48,9 @@ def narrow(values: Floats) -> Floats:
     return values
 
 
-def write_piece(store: Store, name: str, rows: Rows, bucket: Ints) -> Piece:
-    """`bucket` is `(labels,)`, in rising order."""
-    blocks = min(BLOCKS, 1 << (len(rows.day) // FEWEST_BLOCK_ROWS // 2).bit_length())
-    width = BUCKETS // blocks
+def write_piece(store: Store, name: str, rows: Rows, bucket: Ints, span: int = BUCKETS) -> Piece:
+    """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
+    width = max(BUCKETS // BLOCKS, span >> (len(rows.day) // FEWEST_BLOCK_ROWS // 2).bit_length())
     label_edges = np.searchsorted(bucket, np.arange(BUCKETS + width + 1, dtype=bucket.dtype))
     labels = label_edges[::width]
     lists = {
@@ -66,23 +66,22 @@ def write_piece(store: Store, name: str, rows: Rows, bucket: Ints) -> Piece:
         lists[f"words {column}"] = words, coded.text(firsts).to_arrow()
     table = pa.record_batch({key: pa.LargeListArray.from_arrays(*parts) for key, parts in lists.items()})
 
-    sink, offsets = pa.BufferOutputStream(), []
+    sink, offsets, filled = pa.BufferOutputStream(), [], np.diff(labels) > 0
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with pa.ipc.new_stream(sink, table.schema, options=options) as stream:
         stream.write_batch(table.slice(0, 0))  # Flushes the schema, so that offsets point at blocks.
         for block in range(len(table)):
             offsets.append(sink.tell())
-            stream.write_batch(table.slice(block, 1))
+            if filled[block]:
+                stream.write_batch(table.slice(block, 1))
         offsets.append(sink.tell())
     with writing(store.folder / name) as file:
         file.write(sink.getvalue())
-    return Piece(name, table.schema.serialize().to_pybytes(), width, np.array(offsets), np.diff(labels) > 0)
+    return Piece(name, table.schema.serialize().to_pybytes(), width, np.array(offsets), filled)
 
 
-def read_rows(
-    store: Store, pieces: Sequence[Piece], buckets: range, text: Sequence[str], numbers: Mapping[str, type]
-) -> Rows:
-    """The rows of these buckets and of the shared one. `numbers` gives each numeric column's dtype."""
+def read_rows(store: Store, pieces: Sequence[Piece], buckets: range, layout: Layout) -> Rows:
+    """The rows of these buckets and of the shared one."""
     blocks = list(_blocks(store, pieces, buckets))
 
     def joined(name: str, dtype: type) -> Ints:
@@ -102,8 +101,9 @@ def read_rows(
             label, word = label + len(own), word + len(own_words)
         return Coded(codes, words.words)
 
-    values = {column: joined(f"number {column}", dtype) for column, dtype in numbers.items()}
-    return Rows({column: coded(column) for column in text}, edges, joined("day", np.int32), values)
+    precision = np.float32 if layout.date else np.float64
+    values = {column: joined(f"number {column}", precision) for column, kind in layout.values.items() if kind != "id"}
+    return Rows({column: coded(column) for column in layout.text}, edges, joined("day", np.int32), values)
 
 
 def _blocks(store: Store, pieces: Sequence[Piece], buckets: range) -> Iterator[dict[str, Ints]]:
@@ -112,12 +112,12 @@ def _blocks(store: Store, pieces: Sequence[Piece], buckets: range) -> Iterator[d
     for piece in pieces:
         for wanted in (buckets, range(SHARED, SHARED + 1)):
             first, stop = wanted.start // piece.width, (wanted.stop - 1) // piece.width + 1
-            if piece.filled[first:stop].any():
+            if places := (first + np.flatnonzero(piece.filled[first:stop])).tolist():
                 start, end = piece.offsets[[first, stop]].tolist()
                 data = files.cat_file(f"{folder}/{piece.name}", start=start, end=end)
                 stream = pa.ipc.open_stream(piece.schema + data, options=options)
                 names = stream.schema.names
-                for place, block in enumerate(stream, start=first):
+                for place, block in zip(places, stream, strict=True):
                     lists = {name: cell.values for name, cell in zip(names, block.columns, strict=True)}
                     yield _cut(lists, max(0, wanted.start - place * piece.width), wanted.stop - place * piece.width)
 

@@ -1,4 +1,4 @@
-"""A table's rows, gathered under their labels. A label is a distinct combination of the table's text columns."""
+"""A table's rows, gathered under their labels. A label is a combination of the table's text columns, and may recur."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,20 +1,20 @@
 """Reads one input file, once, into pieces. Nothing here depends on the as-of date, so later runs reuse the result."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats
 from engine.errors import InputError
 from engine.hashing import stable_hash
+from engine.ingest.buckets import by_bucket, label_hashes
 from engine.ingest.census import Census, Sketch
-from engine.ingest.codes import Coded, arrange, bounds, number, raw_codes, tally
+from engine.ingest.codes import Coded, encode, number, raw_codes, tally
 from engine.ingest.layout import Layout
-from engine.ingest.pieces import BUCKETS, SHARED, Piece, narrow, write_piece
+from engine.ingest.pieces import Piece, narrow, write_piece
 from engine.ingest.rows import Rows
 from engine.job.data import Data
 from engine.panel import UNKNOWN
@@ -42,7 +42,7 @@ def spill_part(part: Part, layout: Layout, data: Data, split_on: Sequence[str], 
             raise InputError(f'{where}: "{layout.date}" is empty. Give the row a date, or remove it.')
         rows_before += batch.height
         batch, without_id = _with_ids(batch, layout)
-        rows, bucket = _by_bucket(batch, layout, split_on)
+        rows, bucket = by_bucket(_as_rows(batch, layout), split_on)
         censuses.append(_census(rows, layout, data, without_id))
         if batch.height:
             pieces.append(write_piece(store, f"{name}/{len(pieces)}.arrows", rows, bucket))
@@ -71,49 +71,27 @@ def _with_ids(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, int]:
     return batch.filter(~empty), int(empty.sum())
 
 
-def _by_bucket(batch: pl.DataFrame, layout: Layout, split_on: Sequence[str]) -> tuple[Rows, Ints]:
-    """The rows with their labels in order of bucket, and each label's bucket."""
-    raw = {name: raw_codes(batch.get_column(name)) for name in layout.text}
-    label, firsts = number(list(raw.values()), batch.height)
-    text = {}
-    for name, column in raw.items():
-        codes, first_labels = number([column.take(firsts)], len(firsts))
-        text[name] = Coded(codes, batch.get_column(name).gather(firsts[first_labels]).cast(pl.String))
-    bucket = _buckets(text, split_on) if layout.has_all(split_on) else np.full(len(firsts), SHARED, np.int16)
-
-    order = ranked = np.argsort(bucket, kind="stable")
-    edges = np.arange(batch.height + 1, dtype=np.int32)
-    if len(firsts) < batch.height:
-        edges, starts = bounds(tally(label, len(firsts))[ranked]), np.empty(len(firsts), np.int64)
-        starts[ranked] = edges[:-1]
-        order = arrange(label, starts).astype(np.intp)
-    numbers = {c.name: _compact(c, layout).take(order) for c in batch.iter_columns() if c.name not in text}
+def _as_rows(batch: pl.DataFrame, layout: Layout) -> Rows:
+    """Most files keep a series' rows together, and each such run is then handled as one."""
+    changes = np.zeros(batch.height + 1, bool)
+    changes[[0, -1]] = True
+    for codes in (raw_codes(batch.get_column(name)) for name in layout.text):
+        changes[1:-1] |= codes[1:] != codes[:-1]
+    if np.count_nonzero(changes) > batch.height / 2:
+        edges, labels = np.arange(batch.height + 1, dtype=np.int32), batch
+    else:
+        edges = np.flatnonzero(changes).astype(np.int32)
+        labels = batch[edges[:-1]]
+    text = {name: encode(labels.get_column(name)) for name in layout.text}
+    numbers = {column.name: _compact(column, layout) for column in batch.iter_columns() if column.name not in text}
     day = numbers.pop(layout.date) if layout.date else np.zeros(batch.height, np.uint8)
-    ordered = {name: replace(column, codes=column.codes.take(ranked)) for name, column in text.items()}
-    return Rows(ordered, edges, day, numbers), bucket.take(ranked)
+    return Rows(text, edges, day, numbers)
 
 
 def _compact(column: pl.Series, layout: Layout) -> Floats:
     values = narrow(column.to_physical().to_numpy())
     # Dated values end up as float32 anyway. Undated ones may be costs, which are worth their full precision.
     return values.astype(np.float32) if layout.date and values.itemsize > 4 else values
-
-
-def _buckets(text: Mapping[str, Coded], split_on: Sequence[str]) -> Ints:
-    bucket = (_hashes(text, split_on) // np.uint64(2**64 // BUCKETS)).astype(np.int16)
-    for column in (text[name] for name in split_on):
-        if column.words.has_nulls():
-            bucket[column.words.is_null().to_numpy()[column.codes]] = SHARED
-    return bucket
-
-
-def _hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
-    """`(labels,)` uint64, with each word hashed only once."""
-    hashes = (
-        (stable_hash(text[name].words.to_frame()) * np.uint64(2 * place + 1)).take(text[name].codes)
-        for place, name in enumerate(columns)
-    )
-    return reduce(np.add, hashes)
 
 
 def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
@@ -131,7 +109,7 @@ def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
     sketches: dict[tuple[str, ...], Sketch] = {}
     if layout.has_all(data.keys):
         sketches = {(key,): Sketch.of(stable_hash(rows.text[key].words.to_frame())) for key in data.keys}
-        series = _hashes(rows.text, data.keys)
+        series = label_hashes(rows.text, data.keys)
         if len(rows.text) > len(data.keys):
             series = series[number([rows.text[key].codes for key in data.keys], rows.labels)[1]]
         sketches[tuple(data.keys)] = Sketch.of(series)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from engine.ingest.bundles import bundled
 from engine.ingest.census import Census
 from engine.ingest.layout import Layout
-from engine.ingest.pieces import Piece, read_rows
-from engine.ingest.rows import Rows
+from engine.ingest.pieces import Piece
 from engine.ingest.spill import Spill, spill_part
 from engine.job.data import Data
 from engine.readers import Kind, Part, Table
@@ -35,11 +35,6 @@ class SplitTable:
     shared: bool
     """Every shard reads all of it."""
 
-    def read(self, store: Store, buckets: range) -> Rows:
-        precision = np.float32 if self.layout.date else np.float64
-        numbers = {name: precision for name, kind in self.layout.values.items() if kind != "id"}
-        return read_rows(store, self.pieces, buckets, self.layout.text, numbers)
-
 
 @dataclass(frozen=True)
 class _Input:
@@ -58,7 +53,7 @@ def split(opened: Sequence[tuple[Layout, Table]], data: Data, work: Workspace) -
     tables = []
     for table, layout in enumerate(source.layouts):
         own = [spill for place, spill in zip(places, spills, strict=True) if place[0] == table]
-        pieces = [piece for spill in own for piece in spill.pieces]
+        pieces = bundled(own, layout, _own(split_on, layout), work)
         census = Census.merge([spill.census for spill in own])
         tables.append(SplitTable(layout, pieces, census, shared=not layout.has_all(split_on)))
     return tables
@@ -70,14 +65,16 @@ def _cached(place: Place, source: _Input, function: Callable[..., Any], *more: A
     settings = source.data.model_dump_json(exclude=NOT_ABOUT_READING)
     call = repr((function.__name__, replace(layout, name=""), more))
     folder = "input/" + digest(code_fingerprint(), settings, part.name, part.fingerprint, call)
-    source.cache.keep(folder)
-    if not source.cache.has(f"{folder}/result"):
-        source.cache.save(f"{folder}/result", function(part, layout, source, folder, *more))
-    return source.cache.load(f"{folder}/result")
+    return source.cache.remembered(folder, lambda: function(part, layout, source, folder, *more))
 
 
 def _spill(part: Part, layout: Layout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
-    return spill_part(part, layout, source.data, split_on, source.cache, folder)
+    return spill_part(part, layout, source.data, _own(split_on, layout), source.cache, folder)
+
+
+def _own(split_on: tuple[str, ...], layout: Layout) -> tuple[str, ...]:
+    """A table that lacks one of these keys is not split."""
+    return split_on if layout.has_all(split_on) else ()
 
 
 def _with_drivers_settled(source: _Input, places: list[Place], work: Workspace) -> _Input:

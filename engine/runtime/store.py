@@ -1,14 +1,17 @@
 """A folder of named values that the driver and its tasks share."""
 
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 from upath import UPath
 
 from engine.runtime.files import PARTIAL, files_under, is_local, remove_files, writing
 from engine.runtime.fingerprint import digest
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,15 @@ class Store:
         if is_local(self.marks):
             self.marks.mkdir(parents=True, exist_ok=True)
         (self.marks / digest(str(PurePosixPath(name)))).write_bytes(b"")
+
+    def remembered(self, folder: str, make: Callable[[], Value]) -> Value:
+        """What `make` returned, now or in an earlier run. It may write files in `folder`, which is kept."""
+        self.keep(folder)
+        if self.has(f"{folder}/result"):
+            return self.load(f"{folder}/result")
+        result = make()
+        self.save(f"{folder}/result", result)
+        return result
 
     def remove_unkept(self) -> None:
         """Half-written files go too, which a killed run may have left in a folder that is kept."""

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from engine.ingest import ingest, input_fingerprints, pieces, spill, split
+from engine.ingest import bundles, ingest, input_fingerprints, pieces, spill, split
 from engine.ingest.check import check
 from engine.runtime import open_workspace
 from tests.ingest.jobs import assert_same, day, ingested, job_for, long, table
@@ -28,6 +28,7 @@ def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr("engine.readers.limits.BATCH_ROWS", 5000)
     monkeypatch.setattr(spill, "PIECE_ROWS", 8000)
+    monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 5000)
     monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 200)
     sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
     layouts = [write_by(column, sales, tmp_path / column) for column in ("store", "date")]
@@ -64,6 +65,31 @@ def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_
     assert_same(ingested(str(folder), out=tmp_path / "out").panel, fresh.panel)
     ingested(str(folder), as_of=5, out=tmp_path / "out")
     assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
+
+
+def test_daily_files_are_merged_by_month_and_only_a_changed_month_is_merged_again(tmp_path, monkeypatch):
+    units = np.random.default_rng(1).poisson(3, (6, 100)).astype(float)
+    units[units == 1] = np.nan
+    sales = pl.concat([long(units, stores=2), long(-units[:2], stores=2).tail(40)])
+    plan = long(units + 0.5, stores=2).filter(store="s0").select("sku", "date", price="units")
+    folders = [write_by("date", frame, tmp_path / name) for name, frame in (("sales", sales), ("plan", plan))]
+    merged, merge = [], bundles._merge
+    monkeypatch.setattr(bundles, "_merge", lambda bundle, *rest: merged.append(bundle) or merge(bundle, *rest))
+
+    def merges_to_equal(frame):
+        merged.clear()
+        daily = ingested(folders[0], tables=folders[1:], price="price", out=tmp_path / "out", run={"shard_size": 2})
+        whole = ingested(frame, tables=[plan], price="price")
+        assert_same(daily.panel, whole.panel)
+        assert daily.dataset.counts == whole.dataset.counts
+        return len(merged)
+
+    assert merges_to_equal(sales) >= 6
+    assert merges_to_equal(sales) == 0
+    restated = sales.filter(date=day(50)).with_columns(units=1000.5)
+    restated.write_parquet(tmp_path / "sales" / f"{day(50)}.parquet")
+    (tmp_path / "sales" / f"{day(5)}.parquet").unlink()
+    assert merges_to_equal(pl.concat([sales.filter(~pl.col("date").is_in([day(5), day(50)])), restated])) == 2
 
 
 def test_a_driver_that_is_text_in_one_file_is_text_in_all(tmp_path):
