@@ -19,36 +19,39 @@ NOT_SHIPPED = ["*.pyc"]
 """Compiled kernels do travel, which saves every node with the same kind of CPU from compiling them."""
 
 
-def connect(job: Job) -> AbstractContextManager[dict[str, str]]:
-    """Yields the environment variables that tasks need. A connection of the caller's is used, and left open."""
+def connect(job: Job) -> AbstractContextManager[None]:
+    """A connection that is open already, such as the caller's, is used and left open."""
     if ray.is_initialized():
-        return nullcontext({})
+        return nullcontext()
     return _join(job, job.run.address) if job.run.address else _start_private(job)
 
 
 @contextmanager
-def _start_private(job: Job) -> Iterator[dict[str, str]]:
+def _start_private(job: Job) -> Iterator[None]:
     run = job.run
     cpus = run.workers * run.task_cpus if run.workers else max(usable_cores(), run.task_cpus)
     real_home = {name: os.environ.get(name) for name in ("HOME", "USERPROFILE")}
+    # Only Ray's own processes need the throwaway home. Ours look for storage credentials in the real one.
+    for_tasks = {"env_vars": {name: value for name, value in real_home.items() if value}}
     with private_home() as home, loopback_only(home):
         try:
-            _init("start Ray", "local", num_cpus=cpus, include_dashboard=False, **NO_ACCELERATORS)
-            # Only Ray's own processes need the throwaway home. Ours look for storage credentials in the real one.
+            _init(
+                "start Ray", "local", num_cpus=cpus, include_dashboard=False, runtime_env=for_tasks, **NO_ACCELERATORS
+            )
             with environment(real_home):
-                yield {name: value for name, value in real_home.items() if value}
+                yield
         finally:
             ray.shutdown(wait_for_processes=True)
 
 
 @contextmanager
-def _join(job: Job, address: str) -> Iterator[dict[str, str]]:
+def _join(job: Job, address: str) -> Iterator[None]:
     was_submitted = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ  # Then the code has been shipped already.
     code = None if was_submitted else {"py_modules": sources_to_ship(job), "excludes": NOT_SHIPPED}
     try:
         reread_settings()
         _init(f"join the Ray cluster at {address}", address, runtime_env=code)
-        yield {}
+        yield
     finally:
         ray.shutdown()
 

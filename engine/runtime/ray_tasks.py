@@ -20,6 +20,7 @@ THREAD_VARIABLES = (
     *("POLARS_MAX_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"),
     *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
 )
+GRACE_SECONDS = 15
 LOST = (
     exceptions.WorkerCrashedError,
     exceptions.NodeDiedError,
@@ -36,9 +37,9 @@ class RayExecutor:
         self._in_flight: set[ray.ObjectRef] = set()
         self._retries, self._worker_mib, self._nodes = 0, 0, set[str]()
         with ExitStack() as stack:
-            variables = stack.enter_context(connect(job))
+            stack.enter_context(connect(job))
             self._refuse_tasks_too_large()
-            variables |= dict.fromkeys(THREAD_VARIABLES, str(job.run.task_cpus))
+            variables = dict.fromkeys(THREAD_VARIABLES, str(job.run.task_cpus))
             # Retries are ours, since Ray's own have no bound when a worker runs out of memory.
             remote = ray.remote(num_cpus=job.run.task_cpus, max_retries=0, runtime_env={"env_vars": variables})
             self._task: Any = remote(_run_task)
@@ -64,10 +65,11 @@ class RayExecutor:
 
     def close(self) -> None:
         with self._connection:
-            for task in self._in_flight:
+            # Ray aborts the driver if a task is cancelled just as it ends, so short ones are left to finish.
+            slow = _unfinished_after(GRACE_SECONDS, list(self._in_flight))
+            for task in slow:
                 ray.cancel(task, force=True)
-            if self._in_flight:
-                ray.wait(list(self._in_flight), num_returns=len(self._in_flight), timeout=60, fetch_local=False)
+            _unfinished_after(60, slow)
 
     def _start(self, item: Any, work: ray.ObjectRef) -> ray.ObjectRef:
         task = self._task.remote(cloudpickle.dumps(item), work)
@@ -108,6 +110,10 @@ class RayExecutor:
             raise InputError(
                 f"run.task_cpus is {self._settings.task_cpus}, but the largest node has {largest:g} CPUs. Lower it."
             )
+
+
+def _unfinished_after(seconds: float, tasks: list[ray.ObjectRef]) -> list[ray.ObjectRef]:
+    return ray.wait(tasks, num_returns=len(tasks), timeout=seconds, fetch_local=False)[1] if tasks else []
 
 
 @lru_cache(maxsize=1)

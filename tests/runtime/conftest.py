@@ -106,9 +106,8 @@ def s3(tmp_path_factory):
         with running(command, cwd=folder, stdout=log, stderr=log) as server:
             for name, value in settings.items():
                 patch.setenv(name, value)
-            _wait_for(ports["s3.port"], server, folder / "log")
             s3fs.S3FileSystem.clear_instance_cache()
-            s3fs.S3FileSystem().mkdir("retail")
+            _make_bucket(s3fs.S3FileSystem(), ports["s3.port"], server, folder / "log")
             yield "s3://retail"
             s3fs.S3FileSystem.clear_instance_cache()
             server.kill()
@@ -116,10 +115,13 @@ def s3(tmp_path_factory):
         Path(f"/tmp/seaweedfs-{name}-grpc-{ports[f'{name}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
-def _wait_for(port, server, log):
+def _make_bucket(files, port, server, log):
+    """The port opens before the server has a volume to write to, so it is ready only once a write has worked."""
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            files.makedirs("retail", exist_ok=True)
+            files.pipe_file("retail/ready", bytes(1 << 16))
             return
         time.sleep(0.1)
     pytest.fail(f"SeaweedFS did not start:\n{log.read_text()[-2000:]}")

@@ -28,6 +28,10 @@ def test_tasks_have_the_threads_of_their_cpus_and_the_users_home(seen, ray_envir
     assert seen["tasks"] == [{"item": item, "threads": [1], "writable": True, "home": home} for item in range(3)]
 
 
+def test_a_run_inside_another_uses_the_same_ray_and_leaves_it_running(seen):
+    assert (seen["inner"], seen["heads"]) == (seen["tasks"], 1)
+
+
 def test_every_socket_is_on_loopback(seen):
     assert {host.removeprefix("::ffff:") for host in seen["hosts"]} - {"::1"} == {"127.0.0.1"}
 

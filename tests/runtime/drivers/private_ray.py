@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -45,16 +46,27 @@ def failure(results):
         return [type(error).__name__, str(error)]
 
 
+def processes():
+    """This one and all that it started. Ray stops idle workers at any moment."""
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            yield process.as_dict(["name", "environ", "net_connections"])
+
+
 def main(folder):
     data = {"sales": "/sales.csv", "keys": ["sku"], "date": "date", "target": "units"}
     run = {"executor": "ray", "workers": 1, "retries": 1}
     seen, before = {}, dict(os.environ)
-    with open_workspace(load_job({"data": data, "forecast": {"horizon": 1}, "run": run}), folder / "out", "") as work:
+    job = load_job({"data": data, "forecast": {"horizon": 1}, "run": run})
+    with open_workspace(job, folder / "out", "") as work:
+        with open_workspace(job, folder / "inner", "") as inner:
+            seen["inner"] = list(inner.map("look", look_around, range(3), np.zeros(1)))
         seen["tasks"] = list(work.map("look", look_around, range(3), np.zeros(100_000)))
-        family = psutil.Process().children(recursive=True)
-        sockets = [socket for process in (psutil.Process(), *family) for socket in process.net_connections()]
+        family = list(processes())
+        sockets = [socket for process in family for socket in process["net_connections"] or ()]
         seen["hosts"] = sorted({end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end})
-        seen["ray_home"] = next(process for process in family if process.name() == "gcs_server").environ()["HOME"]
+        seen["ray_home"] = next(process["environ"]["HOME"] for process in family if process["name"] == "gcs_server")
+        seen["heads"] = sum(process["name"] == "gcs_server" for process in family)
         seen["skips_probes"] = (Path(seen["ray_home"]) / "ray_bootstrap_config.yaml").exists()
         seen["ahead"] = max(
             len((folder / "begun").read_text().split()) - done
