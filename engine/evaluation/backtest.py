@@ -1,9 +1,7 @@
 """Walk-forward accuracy: the whole job at past origins, scored against the sales that followed."""
 
 import datetime as dt
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -13,14 +11,12 @@ from engine import pipeline
 from engine.errors import InputError
 from engine.evaluation.backtest_result import Backtest
 from engine.evaluation.backtest_scores import Folds, score
-from engine.evaluation.past_runs import changed, last_day_before
-from engine.ingest import Dataset, ingest
+from engine.evaluation.past_runs import changed, hindsight, last_day_before
 from engine.job import Job
 from engine.metrics.figures import BASELINES, figures
 from engine.models import registry
 from engine.results import Result
-from engine.runtime import Progress, Workspace, open_workspace
-from engine.runtime.files import as_path
+from engine.runtime import Progress
 from engine.timeline import Timeline
 
 OWN = "forecast"
@@ -49,10 +45,8 @@ def backtest(
     window = window or job.data.history
     jobs = _jobs(job, models or [], window)
     report = progress or (lambda stage, done, total: None)
-    with tempfile.TemporaryDirectory(prefix="shelfcast-backtest-") as temporary:
-        out = str(as_path(folder or temporary) / "backtest")
-        with _truth(jobs[OWN], out, as_of) as (dataset, _):
-            timeline = dataset.timeline
+    with hindsight(changed(jobs[OWN], data={"history": None}), folder, as_of, 0) as (dataset, work, out):
+        timeline = dataset.timeline
         firsts = _first_periods(timeline, job.forecast.horizon, folds, step)
         runs: dict[tuple[str, int], Result] = {}
         total = len(jobs) * len(firsts)
@@ -61,9 +55,8 @@ def backtest(
             fold = changed(jobs[name], run={"keep": total})
             runs[name, first] = pipeline.run(fold, out, last_day_before(timeline, first), report=False)
         report("backtest", total, total)
-        with _truth(jobs[OWN], out, as_of) as (dataset, work):
-            plan = Folds(firsts, job.forecast.horizon, window, job.forecast.quantiles, runs)
-            sums = score(plan, dataset, job.aggregate_levels, work)
+        plan = Folds(firsts, job.forecast.horizon, window, job.forecast.quantiles, runs)
+        sums = score(plan, dataset, job.aggregate_levels, work)
     if sums.is_empty():
         raise InputError(f"No sales were observed after {timeline.dates[firsts[0] - 1]}. Give an earlier --as-of.")
     by_level = figures(sums, ["level"])
@@ -103,14 +96,6 @@ def _jobs(job: Job, models: Sequence[str], window: int | None) -> dict[str, Job]
         if name not in BASELINES
     }
     return {OWN: own} | alone
-
-
-@contextmanager
-def _truth(job: Job, out: str, as_of: dt.date | None) -> Iterator[tuple[Dataset, Workspace]]:
-    """All the sales. It works in the folds' own folder, whose cache lets the input be read only once."""
-    job = changed(job, data={"history": None})
-    with open_workspace(job, out, f"truth {dt.datetime.now()}") as work:
-        yield ingest(job, work, as_of, 0), work
 
 
 def _first_periods(timeline: Timeline, horizon: int, folds: int | None, step: int | None) -> list[int]:

@@ -1,7 +1,6 @@
 """Plays the job's ordering policy against recorded demand, beside simple rules, and counts the cost of each."""
 
 import datetime as dt
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,15 +12,13 @@ import polars as pl
 from engine import pipeline
 from engine.arrays import Floats
 from engine.errors import InputError
-from engine.evaluation.past_runs import changed, last_day_before
+from engine.evaluation.past_runs import changed, hindsight, last_day_before
 from engine.evaluation.replay_rules import RULES
 from engine.evaluation.replay_shard import MEASURES, Script, play_shard
-from engine.ingest import ingest
 from engine.ingest.dataset import Dataset
 from engine.job import Job
 from engine.results import Result
-from engine.runtime import Progress, open_workspace
-from engine.runtime.files import as_path
+from engine.runtime import Progress
 from engine.stocking import periods_needed
 from engine.stocking.costs import PERIODS_IN_YEAR
 from engine.stocking.schedule import EVERY_DAY, plan_schedule
@@ -75,20 +72,15 @@ def replay(
         raise InputError(f"A replay's quantiles lie between 0 and 1. Got {list(quantiles)}.")
     notes = ["Budgets and capacities are not applied in a replay."] if job.stock.limits else []
     job = _for_replay(job, rounds)
-    # The drivers may end with the sales, and what was sold does not depend on them.
-    truth = changed(job, data={"drivers": []}, run={"executor": "local", "address": None})
-    with tempfile.TemporaryDirectory(prefix="shelfcast-replay-") as temporary:
-        out = str(as_path(folder or temporary) / "forecasts")
-        with open_workspace(truth, Path(temporary) / "truth", "replay") as work:
-            dataset = ingest(truth, work, None, periods_needed(job))
-            firsts = _first_periods(job, dataset, as_of, rounds)
-            runs: list[Result] = []
-            for first in firsts:
-                if progress:
-                    progress("replay", len(runs), rounds)
-                runs.append(pipeline.run(job, out, last_day_before(dataset.timeline, first), report=False))
-            script = Script(job, dataset, firsts, runs, sorted(set(quantiles)))
-            played = list(work.map("replay", play_shard, dataset.shards, script))
+    with hindsight(job, folder, None, periods_needed(job)) as (dataset, work, out):
+        firsts = _first_periods(job, dataset, as_of, rounds)
+        runs: list[Result] = []
+        for first in firsts:
+            if progress:
+                progress("replay", len(runs), rounds)
+            runs.append(pipeline.run(job, out, last_day_before(dataset.timeline, first), report=False))
+        script = Script(job, dataset, firsts, runs, sorted(set(quantiles)))
+        played = list(work.map("replay", play_shard, dataset.shards, script))
     if progress:
         progress("replay", rounds, rounds)
     counts = sum((counts for _, counts in played), Counter[str]())

@@ -13,6 +13,7 @@ from engine.arrays import Ints
 from engine.ingest.findings import Findings
 from engine.ingest.known_ahead import DriverType
 from engine.ingest.packing import Packed
+from engine.ingest.pieces import divide
 from engine.ingest.repairs import Repairs
 from engine.panel import Driver, Panel
 from engine.runtime import Store
@@ -38,6 +39,8 @@ class Dataset:
     keys: tuple[str, ...]
     shards: list[int]
     """None is empty."""
+    divisions: int
+    """The number of shards, with the empty ones."""
     series: int
     zero_share: float
     """Of the observed periods of all series."""
@@ -52,6 +55,11 @@ class Dataset:
     @property
     def counts(self) -> Counter[str]:
         return self.findings.counts.copy()
+
+    def overlapping(self, shard: int, divisions: int) -> list[int]:
+        """The shards that may hold this one's series, when the same input has another number of `divisions`."""
+        own = divide(self.divisions)[shard]
+        return [i for i, other in enumerate(divide(divisions)) if other.start < own.stop and own.start < other.stop]
 
     def ids(self, shard: int) -> pl.DataFrame:
         """The keys and attributes of its series, sorted by keys."""

@@ -6,6 +6,7 @@ It lists its own words, so a shard reads few ids that are not its own.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,11 @@ class Piece:
     """`(blocks + 1,)`: each block's place in the file."""
     filled: Flags
     """`(blocks,)`: whether it has rows, and so is in the file."""
+
+
+def divide(parts: int) -> list[range]:
+    """The buckets of each of so many shards."""
+    return [range(first, stop) for first, stop in pairwise(np.linspace(0, BUCKETS, parts + 1).astype(int).tolist())]
 
 
 def narrow(values: Floats) -> Floats:

@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-
-import numpy as np
 
 from engine.ingest.accounts import accounts
 from engine.ingest.assemble import Assembled, Recipe, assemble
@@ -19,7 +16,7 @@ from engine.ingest.gaps import find_gaps
 from engine.ingest.known_ahead import driver_types, require_future
 from engine.ingest.layout import open_tables
 from engine.ingest.periods import NOUN, Periods, date_of, find_periods
-from engine.ingest.pieces import BUCKETS
+from engine.ingest.pieces import BUCKETS, divide
 from engine.ingest.repairs import Repairs, explain
 from engine.ingest.split import SplitTable, split
 from engine.ingest.trade import outlet_column
@@ -37,7 +34,7 @@ NOTED = (
 )
 
 
-def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int) -> Dataset:
+def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, with_drivers: bool = True) -> Dataset:
     """`as_of` is the last date whose sales may be seen: by default, the last that has any."""
     with work.stage("open"):
         opened = open_tables(job)
@@ -48,9 +45,8 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int) -> Da
     periods = find_periods(
         sales.census, sales.layout.name, data, as_of, horizon, partial(_locate, opened[0][1], data.date)
     )
-    drivers = driver_types(tables, data)
-    if horizon:
-        require_future(tables, drivers, periods)
+    drivers = driver_types(tables, data) if with_drivers else {}
+    require_future(tables, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
     recipe = Recipe(data, tables, periods, drivers, outlet_column(tables, data), buckets, work.cache, work.scratch)
@@ -89,8 +85,7 @@ def _shard_buckets(job: Job, tables: Sequence[SplitTable], periods: Periods) -> 
         count = 2 ** math.ceil(math.log2(count / 1.2))
     elif series >= FEWEST_TO_SHARE:
         count = math.ceil(count / cores) * cores
-    edges = np.linspace(0, BUCKETS, min(count, BUCKETS) + 1).astype(int).tolist()
-    return [range(first, stop) for first, stop in pairwise(edges)]
+    return divide(min(count, BUCKETS))
 
 
 def _merged(one: Assembled, other: Assembled) -> Assembled:
@@ -121,6 +116,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         as_of=date_of(recipe.periods.as_of),
         keys=tuple(data.keys),
         shards=shards,
+        divisions=len(recipe.buckets),
         series=whole.series,
         zero_share=float(1 - trade.selling[~set_aside].sum() / max(observed, 1)),
         findings=findings,

@@ -6,6 +6,7 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -77,6 +78,14 @@ class Workspace:
         with self._meter.stage(name):
             yield
         self._progress(name, 1, 1)
+
+    def share_cache(self, out: str | Path) -> None:
+        """Use the cache of the runs in `out`, so that they need not read again what is read here."""
+        self.cache = replace(self._attempt, root=as_path(out)).cache
+
+    def discard(self) -> None:
+        """End without a run, and remove the work."""
+        self._attempt.discard()
 
     def publish(self, manifest: dict[str, Any]) -> UPath:
         """Complete the manifest, make this run the latest, and remove what is no longer needed."""

@@ -17,7 +17,7 @@ from engine.runtime.files import write_parquet
 from engine.stages.forecast import ShardForecast
 from engine.stages.reconcile import Reconciliation, statistical_means
 from engine.stages.survey import Setting
-from engine.stages.tables import Figures, write_tables
+from engine.stages.tables import AGGREGATES_FILE, Figures, leaves_file, write_tables
 from engine.stocking import plan_orders
 from engine.stocking.limits import Bids, allocate, make_bids
 from engine.uncertainty.demand import Demand
@@ -89,7 +89,7 @@ def _decide_shard(
     calibration: Calibration,
     allowances: pl.DataFrame | None,
 ) -> tuple[dict[str, Partial], Decisions]:
-    job, name, counts = setting.job, f"leaves-{shard:05}.parquet", Counter[str]()
+    job, name, counts = setting.job, leaves_file(shard), Counter[str]()
     panel, forecast, statistical, demand = _final_demand(shard, setting, reconciliation, calibration)
     figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
@@ -125,4 +125,4 @@ def _write_aggregates(
     ]
     demand = Demand(*map(np.concatenate, zip(*(vars(level).values() for level in levels), strict=True)))
     no_exception = pl.repeat(None, len(mean), dtype=pl.String, eager=True).alias("exception")
-    write_tables(setting, "aggregates.parquet", setting.structure.nodes, figures, shown, demand, no_exception)
+    write_tables(setting, AGGREGATES_FILE, setting.structure.nodes, figures, shown, demand, no_exception)

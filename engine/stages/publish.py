@@ -60,6 +60,7 @@ def describe(
         },
         "series": dataset.series,
         "shards": len(dataset.shards),
+        "shard_divisions": dataset.divisions,
         "models_fitted_at": str(forecaster.lens.final.fitted.origin),
         "hindcast_origins": list(map(str, lessons.hindcast_origins)),
         "levels": {

@@ -13,6 +13,7 @@ from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
 
 FAST = {"compression": "zstd", "compression_level": 1}
+AGGREGATES_FILE = "aggregates.parquet"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Figures:
     """`(nodes,)`: the job's horizon at planned prices, or in units where the job has no price."""
     lost_demand: Floats
     """`(nodes,)`, over the periods of `history`."""
+
+
+def leaves_file(shard: int) -> str:
+    return f"leaves-{shard:05}.parquet"
 
 
 def write_tables(

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from engine import pipeline
 from engine.errors import InputError
 from engine.evaluation.backtest import backtest
-from engine.ingest import split
+from engine.ingest import pieces, split, stages
 from tests.panels import MONDAY, job_of, long_table
 
 SERIES, DAYS, HORIZON = 30, 100, 7
@@ -85,6 +85,12 @@ def test_a_sliding_window_forgets_older_sales():
 def test_scores_do_not_depend_on_shards(tested):
     sharded = backtest(shop(run__shard_size=8), day(92), folds=1)
     assert_frame_equal(sharded.by_fold, tested.by_fold.filter(pl.col("model") != "ets", origin=day(85)), abs_tol=1e-4)
+
+
+def test_folds_with_other_shards_than_the_truth_are_scored_alike(monkeypatch):
+    whole, divisions = backtest(shop(), folds=3), iter([5, 2, 7, 64])
+    monkeypatch.setattr(stages, "divide", lambda _: pieces.divide(next(divisions)))
+    assert_frame_equal(backtest(shop(), folds=3).by_fold, whole.by_fold, abs_tol=1e-4)
 
 
 def test_the_input_is_read_once_though_its_drivers_end_with_the_sales(monkeypatch):

@@ -9,6 +9,7 @@ from engine import pipeline
 from engine.errors import InputError
 from engine.evaluation.replay import replay
 from engine.evaluation.replay_ledger import Ledger, Lot
+from engine.ingest import split
 from engine.job import load_job
 
 WEEKS, SERIES = 40, 30
@@ -65,6 +66,15 @@ def test_sharding_and_a_late_launch_change_nothing_for_the_others():
     whole, sharded = (replay(load_job(job, {"run.shard_size": size}), rounds=2, quantiles=[]) for size in (100, 8))
     assert_frame_equal(whole.summary, sharded.summary)
     assert not whole.in_money and whole.origins == [DATES[-6], DATES[-4]]
+
+
+def test_the_input_is_read_once_though_its_drivers_end_with_the_sales(monkeypatch, tmp_path):
+    reads, spill = [], split.spill_part
+    monkeypatch.setattr(split, "spill_part", lambda *args: reads.append(1) or spill(*args))
+    job = load_job(job_of(SALES.with_columns(promo=pl.col("units") > 9), **COSTS), {"data.drivers": ["promo"]})
+    replay(job, rounds=2, quantiles=[], folder=tmp_path)
+    assert len(reads) == 1
+    assert not list(tmp_path.rglob("scratch"))
 
 
 def test_too_late_a_start_is_refused():
