@@ -1,4 +1,4 @@
-"""Runs the benchmarks and writes their tables into the docs. All of them take about an hour and 25 GB of disk.
+"""Runs the benchmarks and writes their tables into the docs. All of them take about 80 minutes and 25 GB of disk.
 
 python -m benchmarks DATA FOLDER [NAME...]
 
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "tomorrow": "scale FOLDER --size 10000x100 --tomorrow --no-local",
     "priced": "scale FOLDER --size 10000x100 --priced",
     "verbs": "verbs FOLDER",
+    "interfaces": "interfaces FOLDER",
     "shapes": "shapes FOLDER --peer DATA",
     "read": "read FOLDER",
     "reconcile": "reconcile DATA/tourism/sales.parquet",

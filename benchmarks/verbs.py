@@ -1,8 +1,10 @@
 """Every verb through the command line and from Python, and those that forecast through Ray too, on generated retailers.
 
-    python -m benchmarks.verbs FOLDER [--size 25x4 --size 3000x10] [--no-ray]
+    python -m benchmarks.verbs FOLDER [--size 25x4 --size 3000x10 --size 10000x100] [--no-ray]
 
-Command-line times include start-up. Python times are of a call in a process that has already made one.
+Command-line times include start-up. Python times are of a call in a process that has already made one. The verbs that
+read a run share one. From 100,000 series on, there is one fold and one round, and the data has no prices, except that
+what-if reads a run on a short priced history.
 """
 
 import argparse
@@ -10,23 +12,28 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 import engine
-from benchmarks.measure import measure
+from benchmarks.measure import Measurement, measure
 from benchmarks.tables import show
 from engine.synthetic import write_retailer
 
 DAYS = 450
-RAY = ("--set", "run.executor=ray")
+PRICED_DAYS = 90
+LARGE = 100_000
+FORECASTING = ("run", "backtest", "replay")
+
+Case = tuple[str, list, Callable[[], object]]
+"""A verb, its arguments on the command line, and the same as a call."""
 
 
-def shelfcast(*arguments: str | Path) -> float:
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return round(measure([sys.executable, "-m", "engine", *arguments], **quiet).seconds, 2)
+def shelfcast(*arguments: Any) -> Measurement:
+    return measure([sys.executable, "-m", "engine", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def python(call: Callable[[], object]) -> float:
@@ -35,32 +42,45 @@ def python(call: Callable[[], object]) -> float:
     return round(time.perf_counter() - began, 2)
 
 
-def verbs(job: Path, scratch: Path, ray: bool) -> list[dict]:
-    out, plan, sales = scratch / "out", scratch / "plan.parquet", job.parent / "sales"
-    result = engine.run(job, out)
-    leaf = result.leaves({}).sort("_total").select(result.keys).tail(1).collect().row(0, named=True)
+def cases(products: int, stores: int, scratch: Path) -> Iterator[Case]:
+    """Each must be called before the next is asked for, since the later ones read the run."""
+    large, out, plan = products * stores >= LARGE, scratch / "out", scratch / "plan.parquet"
+    job, times = write_retailer(scratch / "data", products, stores, DAYS, bare=large), 1 if large else 2
+    sales = job.parent / "sales"
+    yield "init", [sales, "--out", scratch / "a.toml"], lambda: engine.init(sales, scratch / "b.toml")
+    yield "check", [job], lambda: engine.check(job)
+    yield "run", [job], lambda: engine.run(job, out)
+    yield "backtest", [job, "--folds", times], lambda: engine.backtest(job, folds=times)
+    yield "replay", [job, "--rounds", times], lambda: engine.replay(job, rounds=times)
+
+    result = engine.open_run(out)
+    leaf = result.leaves({}).top_k(1, by="_total").select(result.keys).collect().row(0, named=True)
     node = [f"{key}={value}" for key, value in leaf.items()]
-    pl.DataFrame({"sku": leaf["sku"], "date": result.timeline.future[:7], "price": 1.0}).write_parquet(plan)
-    cases: dict[str, tuple[list, Callable[[], object]]] = {
-        "init": ([sales, "--out", scratch / "a.toml"], lambda: engine.init(sales, scratch / "b.toml")),
-        "check": ([job], lambda: engine.check(job)),
-        "run": ([job], lambda: engine.run(job, scratch / "python")),
-        "backtest": ([job, "--folds", "2"], lambda: engine.backtest(job, folds=2)),
-        "replay": ([job, "--rounds", "2"], lambda: engine.replay(job, rounds=2)),
-        "explain": ([out, *node], lambda: engine.explain(out, leaf)),
-        "what-if": ([out, plan], lambda: engine.what_if(out, plan)),
-        "paths": ([out, node[0], "--out", scratch / "paths"], lambda: engine.paths(out, {"sku": leaf["sku"]})),
-        "export": ([out, "--out", scratch / "a.csv"], lambda: engine.export(out, scratch / "b.csv")),
-    }
-    rows = [{"Verb": "--help", "Command line": min(shelfcast("--help") for _ in range(3))}]
-    for verb, (arguments, call) in cases.items():
-        forecasts = verb in ("run", "backtest", "replay")
-        row = {"Verb": verb, "Python": python(call)}
-        row["Command line"] = shelfcast(verb, *arguments, *(["--out", scratch / verb] if forecasts else []))
-        if forecasts and ray:
-            row["Private Ray"] = shelfcast(verb, *arguments, "--out", scratch / f"ray-{verb}", *RAY)
-        rows.append(row)
-    return rows
+    yield "explain", [out, *node], lambda: engine.explain(out, leaf)
+    yield "paths", [out, node[0], "--out", scratch / "paths"], lambda: engine.paths(out, {"sku": leaf["sku"]})
+    yield "export", [out, "--out", scratch / "a.csv"], lambda: engine.export(out, scratch / "b.csv")
+
+    if large:
+        result = engine.run(write_retailer(scratch / "data", products, stores, PRICED_DAYS), scratch / "priced")
+    sku = result.leaves({}).top_k(1, by="_total").select("sku").collect().item()
+    pl.DataFrame({"sku": sku, "date": result.timeline.future[:7], "price": 1.0}).write_parquet(plan)
+    yield "what-if", [result.folder, plan], lambda: engine.what_if(result, plan)
+
+
+def timed(case: Case, scratch: Path, ray: bool) -> dict:
+    verb, arguments, call = case
+
+    def command(*more: str) -> Measurement:
+        with tempfile.TemporaryDirectory(dir=scratch) as out:
+            return shelfcast(verb, *arguments, *(["--out", out] if verb in FORECASTING else []), *more)
+
+    local = command()
+    row = {"Verb": verb, "Command line": round(local.seconds, 2), "Its peak GiB": round(local.peak_gib, 1)}
+    row["Python"] = python(call)
+    if ray and verb in FORECASTING:
+        row["Private Ray"] = round(command("--set", "run.executor=ray").seconds, 2)
+    print(*row.values(), sep="  ", file=sys.stderr, flush=True)
+    return row
 
 
 def main() -> None:
@@ -70,11 +90,17 @@ def main() -> None:
     parser.add_argument("--no-ray", dest="ray", action="store_false")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
-    for size in given.size or ["25x4", "3000x10"]:
+    with tempfile.TemporaryDirectory(dir=given.folder) as scratch:
+        for _, _, call in cases(25, 4, Path(scratch)):  # Imports, and compiles kernels.
+            call()
+    for size in given.size or ["25x4", "3000x10", "10000x100"]:
         products, stores = map(int, size.split("x"))
+        rows = [{"Verb": "--help", "Command line": round(min(shelfcast("--help").seconds for _ in range(3)), 2)}]
         with tempfile.TemporaryDirectory(dir=given.folder) as scratch:
-            rows = verbs(write_retailer(Path(scratch, "data"), products, stores, DAYS), Path(scratch), given.ray)
-        show(f"Seconds for {products * stores:,} series of {DAYS} days, with prices and promotions", pl.DataFrame(rows))
+            rows += [timed(case, Path(scratch), given.ray) for case in cases(products, stores, Path(scratch))]
+        large = products * stores >= LARGE
+        kind = "no prices; one fold, one round" if large else "with prices and promotions; two folds, two rounds"
+        show(f"Seconds for {products * stores:,} series of {DAYS} days, {kind}", pl.DataFrame(rows))
 
 
 if __name__ == "__main__":
