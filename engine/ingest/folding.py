@@ -16,6 +16,9 @@ SALES_TALLIES = (
     *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before"),
 )
 _BEFORE, _AFTER = -1, -2
+_TINY = np.float32(2.0**-80)
+_index = np.uint32
+"""Numba tests a signed index for counting from the end, on every use."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,8 @@ def _sum_sales(
     for group in range(len(sales)):
         as_empty, as_known, tally, summed = 2 * group + 1, 2 * group + 2, tallies[group], 0
         for label in order[edges[group] : edges[group + 1]]:
-            for row in range(bounds[label], bounds[label + 1]):
-                date, units = day[row] - low, target[row]
+            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
+                date, units = _index(day[row] - low), target[row]
                 period = period_of[date]
                 if period < 0:
                     place = 0 if period == _AFTER else 9
@@ -109,14 +112,14 @@ def _sum_sales(
                         seen[date] = as_empty
                         empty[period] += 1
                 else:
-                    total[period] += units
+                    total[_index(period)] += units
                     summed += 1
                     if seen[date] == as_known:
                         tally[3] += 1
                     else:
                         if seen[date] == as_empty:
                             empty[period] -= 1
-                        known[period] += 1
+                        known[_index(period)] += 1
                         seen[date] = as_known
                     if units < 0:
                         tally[4] += 1
@@ -150,8 +153,8 @@ def _fold(
     for group in range(len(folded)):
         latest = -1
         for label in order[edges[group] : edges[group + 1]]:
-            for row in range(bounds[label], bounds[label + 1]):
-                date, value = day[row] - low, values[row]
+            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
+                date, value = _index(day[row] - low), values[row]
                 period = period_of[date]
                 if period == _AFTER or np.isnan(value):
                     continue
@@ -169,8 +172,8 @@ def _fold(
                     total[period], mass[period] = max(total[period], value), 1
                 else:
                     # Rows that sold nothing decide the mean only where no row sold anything.
-                    weight = weights[row] if day[row] <= weighted_until and weights[row] > 0 else 2.0**-80
-                    total[period] += weight * value
+                    weight = weights[row] if (day[row] <= weighted_until) & (weights[row] > 0) else _TINY
+                    total[period] += np.float64(weight) * value
                     mass[period] += weight
         for period in range(folded.shape[1]):
             folded[group, period] = total[period] / mass[period] if mass[period] else np.nan

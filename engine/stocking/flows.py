@@ -38,9 +38,8 @@ class Flows:
         return Flows(running(moments), supplied, known, demand.correlation.astype(float), demand.whole)
 
     def take(self, rows: Ints) -> "Flows":
-        return Flows(
-            self.totals[:, rows], self.supplied[rows], self.known[rows], self.correlation[rows], self.whole[rows]
-        )
+        totals = self.totals.take(rows, axis=1)
+        return Flows(totals, self.supplied[rows], self.known[rows], self.correlation[rows], self.whole[rows])
 
     def span(self, start: Ints, stop: Ints) -> Span:
         """Periods `start` to `stop - 1`. All shapes are `(series, spans)`, and `start` may have one column."""
@@ -53,8 +52,10 @@ class Flows:
         return np.take_along_axis(self.supplied, np.minimum(stop, self.known[:, None]), axis=1)
 
     def _before(self, period: Ints) -> Floats:
+        starts = np.arange(len(self.known))[:, None] * self.totals.shape[2]
+
         def at(periods: Ints) -> Floats:
-            return self.totals[:, np.arange(len(periods))[:, None], periods]
+            return self.totals.reshape(3, -1).take(starts + periods, axis=1)
 
         known = self.known[:, None]
         if (period <= known).all():
