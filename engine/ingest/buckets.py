@@ -25,7 +25,7 @@ def by_bucket(rows: Rows, split_on: Sequence[str]) -> tuple[Rows, Ints]:
     if repeats:
         edges, starts = bounds(tally(label, len(firsts))[ranked]), np.empty(len(firsts), np.int64)
         starts[ranked] = edges[:-1]
-        order = arrange(label, starts).astype(np.intp)
+        order = arrange(label, starts)
     if rows.labels < len(rows.day):
         edges = bounds(np.diff(rows.bounds).take(order)).take(edges)
     numbers = {name: _in_order(values, rows.bounds, order) for name, values in rows.numbers.items()}

@@ -36,14 +36,17 @@ def number(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
     numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int64)
     if not rows:
         return numbers, firsts
-    for column in columns:
-        low, high = int(column.min()), int(column.max())
-        if low < high:
-            tuples = len(firsts) * (high - low + 1)
-            slots = np.zeros(min(tuples, 1 << (2 * rows).bit_length()), np.int32)
-            firsts, keys = np.empty(rows, np.int64), np.empty(rows, np.int64)
-            column = read_only(column, np.int32)
-            firsts = firsts[: _refine(numbers, column, low, high - low + 1, len(slots) == tuples, slots, keys, firsts)]
+    ranges = ((column, int(column.min()), int(column.max())) for column in columns)
+    varying, count = [(column, low, high - low + 1) for column, low, high in ranges if low < high], 1
+    if len(varying) > 1:  # The first column's codes can stand for its numbers, which saves a pass.
+        column, low, count = varying.pop(0)
+        np.subtract(column, low, out=numbers, dtype=np.int32)
+    for column, low, width in varying:
+        slots = np.zeros(min(count * width, 1 << (2 * rows).bit_length()), np.int32)
+        firsts, keys = np.empty(rows, np.int64), np.empty(rows, np.int64)
+        roomy = len(slots) == count * width
+        count = _refine(numbers, read_only(column, np.int32), low, width, roomy, slots, keys, firsts)
+        firsts = firsts[:count]
     return numbers, firsts
 
 
@@ -56,7 +59,7 @@ def tally(codes: Ints, size: int, low: int = 0) -> Ints:
 
 def arrange(codes: Ints, starts: Ints) -> Ints:
     """A stable counting sort: the order of rows that puts those of code `c` together, from `starts[c]` on."""
-    order = np.empty(len(codes), np.int32)
+    order = np.empty(len(codes), np.intp)
     _arrange(read_only(codes, np.int32), starts.astype(np.int32), order)
     return order
 

@@ -167,7 +167,7 @@ def _fold(
                 seen[date], earlier[date] = group + 1, value
                 if period == _BEFORE:
                     if date > latest:
-                        latest, before[group] = date, value
+                        latest, before[group] = int(date), value
                 elif highest:
                     total[period], mass[period] = max(total[period], value), 1
                 else:
