@@ -12,12 +12,14 @@ import numpy as np
 import polars as pl
 from upath import UPath
 
+from engine.arrays import Floats
 from engine.errors import InputError
 from engine.runtime.files import MANIFEST, latest, scan_parquet
 from engine.runtime.workspace import FORMAT_VERSION
 from engine.timeline import Timeline
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
+from hierarchy import level_name
 
 STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliation", "override")
 """From the base rate to the published forecast. They add up to it."""
@@ -40,8 +42,17 @@ class Result:
         return self.keys + self.manifest["settings"]["data"]["attributes"]
 
     @property
+    def levels(self) -> dict[str, dict[str, Any]]:
+        """Each level's `columns`, and how many `nodes` it has, by name. The leaves come last."""
+        return self.manifest["levels"]
+
+    @property
+    def leaf_level(self) -> str:
+        return next(reversed(self.levels))
+
+    @property
     def aggregate_levels(self) -> list[list[str]]:
-        return [level["columns"] for level in self.manifest["levels"].values()][:-1]
+        return [level["columns"] for level in self.levels.values()][:-1]
 
     @property
     def horizon(self) -> int:
@@ -73,7 +84,7 @@ class Result:
         if strangers := [column for column in node if column not in self.ids]:
             raise InputError(f'This run has no column "{strangers[0]}". It has {", ".join(self.ids)}.')
         matches = (pl.selectors.by_name(column).as_expr() == str(value) for column, value in node.items())
-        leaves = self.nodes.filter(pl.col("level") == "/".join(self.keys), *matches)
+        leaves = self.nodes.filter(pl.col("level") == self.leaf_level, *matches)
         if leaves.select("level").head(1).collect().is_empty():
             raise InputError(f"No series of this run has {', '.join(f'{key}={value}' for key, value in node.items())}.")
         return leaves
@@ -98,25 +109,37 @@ class Result:
 
     def demand(self, nodes: pl.DataFrame, *, extended: bool = False) -> Demand:
         """The distribution of some rows of `self.nodes`, in their order. `extended` goes as far as ordering looked."""
-        labels = [column for column in self.forecast.collect_schema() if column in nodes.columns]
-        leaf = nodes["level"] == "/".join(self.keys)
-        columns = [nodes[name] if name in ("level", *self.keys) else nodes[name].set(leaf, None) for name in labels]
-        wanted = pl.DataFrame(columns)
+        labels = forecast_labels(nodes, self.keys, self.aggregate_levels)
         # The filters let the scan skip most of the files.
         filters = [
             pl.selectors.by_name(column.name).is_in(column.unique().implode())
-            for column in columns
+            for column in labels
             if not column.has_nulls()
         ]
-        found = wanted.lazy().with_row_index("_row").join(self.forecast.filter(filters), on=labels, nulls_equal=True)
+        wanted = labels.lazy().with_row_index("_row")
+        found = wanted.join(self.forecast.filter(filters), on=labels.columns, nulls_equal=True)
         rows = found.select("_row", "date", "mean", "sd").collect().sort("_row", "date")
-        mean, sd = (rows[name].to_numpy().reshape(nodes.height, self.horizon) for name in ("mean", "sd"))
-        if extended and "_later_mean" in nodes.columns:
-            mean, sd = (
-                np.hstack([mean, nodes["_later_mean"].to_numpy()]),
-                np.hstack([sd, nodes["_later_sd"].to_numpy()]),
-            )
-        return Demand(mean, sd**2, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
+        return demand_of(nodes, rows, self.horizon, extended=extended)
+
+
+def forecast_labels(nodes: pl.DataFrame, keys: Sequence[str], levels: Sequence[Sequence[str]]) -> pl.DataFrame:
+    """How `forecast` names some rows of `nodes`: by `level`, the keys, and each attribute that one of `levels` names.
+
+    A leaf's attributes are null, since its level is the keys.
+    """
+    named = {column for level in levels for column in level} - set(keys)
+    leaf = nodes["level"] == level_name(keys)
+    return nodes[["level", *keys]].hstack([column.set(leaf, None) for column in nodes if column.name in named])
+
+
+def demand_of(nodes: pl.DataFrame, forecast: pl.DataFrame, horizon: int, *, extended: bool) -> Demand:
+    """From some rows of `nodes` and, in the same order, their rows of `forecast`."""
+
+    def moment(name: str) -> Floats:
+        published, later = forecast[name].to_numpy().reshape(nodes.height, horizon), f"_later_{name}"
+        return np.hstack([published, nodes[later].to_numpy()]) if extended and later in nodes.columns else published
+
+    return Demand(moment("mean"), moment("sd") ** 2, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
 
 
 def open_run(out: str | Path | UPath | Result) -> Result:

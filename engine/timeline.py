@@ -9,9 +9,11 @@ import polars as pl
 
 Frequency = Literal["daily", "weekly", "monthly"]
 
+NOUN: dict[Frequency, str] = {"daily": "day", "weekly": "week", "monthly": "month"}
 STEP: dict[Frequency, str] = {"daily": "d", "weekly": "w", "monthly": "mo"}
 SEASON: dict[Frequency, int] = {"daily": 7, "weekly": 52, "monthly": 12}
 YEAR: dict[Frequency, int] = {"daily": 364, "weekly": 52, "monthly": 12}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Timeline:
     def year(self) -> int:
         """Periods back to the same point of last year, keeping the weekday."""
         return YEAR[self.frequency]
+
+    @property
+    def noun(self) -> str:
+        """What one period is called."""
+        return NOUN[self.frequency]
 
     @cached_property
     def dates(self) -> pl.Series:

@@ -19,7 +19,7 @@ from engine.pricing.curves import Plan
 from engine.pricing.plans import StoredPlan, stored_plan
 from engine.pricing.spillover import Spillover, find_spillover
 from engine.pricing.terms import Term
-from engine.results import Result, open_run
+from engine.results import Result, demand_of, open_run
 from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
 from engine.stocking import plan_orders
 from engine.uncertainty.demand import Demand
@@ -134,14 +134,7 @@ def _demand(run: _Run, shard: str) -> Demand:
     """As far ahead as ordering looked. A shard's files all have its series in one order."""
     nodes, forecast = run.read("nodes", shard), run.read("forecast", shard)
     assert nodes is not None and forecast is not None
-    mean, sd = (
-        np.hstack(
-            [forecast[name].to_numpy().reshape(nodes.height, -1)]
-            + [nodes[later].to_numpy() for later in [f"_later_{name}"] if later in nodes.columns]
-        )
-        for name in ("mean", "sd")
-    )
-    return Demand(mean, sd**2, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
+    return demand_of(nodes, forecast, run.result.horizon, extended=True)
 
 
 def _scaled(demand: Demand, ratio: Floats) -> Demand:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hierarchy.dense import check_size  # noqa: F401
     from hierarchy.errors import HierarchyError  # noqa: F401
     from hierarchy.evidence import Evidence  # noqa: F401
+    from hierarchy.levels import level_name  # noqa: F401
     from hierarchy.membership import Membership, Partial  # noqa: F401
     from hierarchy.methods import METHODS, Method  # noqa: F401
     from hierarchy.nixtla import reconcile_frame  # noqa: F401
@@ -18,13 +19,14 @@ if TYPE_CHECKING:
     from hierarchy.paths import coherent_paths  # noqa: F401
     from hierarchy.protocol import Solution, solve, summarise  # noqa: F401
     from hierarchy.shares import Share  # noqa: F401
-    from hierarchy.structure import Structure, distinct_nodes, level_name  # noqa: F401
+    from hierarchy.structure import Structure, distinct_nodes  # noqa: F401
 
 _EXPORTS = {
     "arrays": ["Reconciled", "reconcile"],
     "dense": ["check_size"],
     "errors": ["HierarchyError"],
     "evidence": ["Evidence"],
+    "levels": ["level_name"],
     "membership": ["Membership", "Partial"],
     "methods": ["METHODS", "Method"],
     "nixtla": ["reconcile_frame"],
@@ -32,7 +34,7 @@ _EXPORTS = {
     "paths": ["coherent_paths"],
     "protocol": ["Solution", "solve", "summarise"],
     "shares": ["Share"],
-    "structure": ["Structure", "distinct_nodes", "level_name"],
+    "structure": ["Structure", "distinct_nodes"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

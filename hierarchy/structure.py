@@ -9,13 +9,10 @@ import numpy as np
 import polars as pl
 
 from hierarchy.errors import HierarchyError
+from hierarchy.levels import level_name
 from hierarchy.membership import Array, Membership
 
 Levels = Sequence[Sequence[str]]
-
-
-def level_name(columns: Sequence[str]) -> str:
-    return "/".join(columns) or "total"
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """The `[data]` section: where the sales are, how they are written, and what their columns mean."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from engine.job.section import Section, Source
+from engine.job.section import Section, Source, listed
 from engine.timeline import Frequency
 
 ONLY_KEY = "series"
@@ -26,13 +26,8 @@ def _filled(column: str) -> str:
     return column
 
 
-def _listed(value: Any) -> Any:
-    """One name or path stands for a list of one."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
 Column = Annotated[str, AfterValidator(_filled)]
-Columns = Annotated[list[Column], BeforeValidator(_listed)]
+Columns = Annotated[list[Column], BeforeValidator(listed)]
 
 
 class Spelling(Section):
@@ -42,7 +37,7 @@ class Spelling(Section):
     date_format: str | None = None
     """A `strptime` pattern, tried before the usual spellings."""
     decimal_mark: Literal[".", ","] | None = None
-    empty_values: Annotated[list[str], BeforeValidator(_listed)] = Field(default_factory=list)
+    empty_values: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
     """More words that stand for an empty number, flag or date."""
     encoding: str | None = None
 
@@ -68,7 +63,7 @@ class Spelling(Section):
 
 class Data(Spelling):
     sales: Source
-    tables: Annotated[list[Source], BeforeValidator(_listed)] = Field(default_factory=list, max_length=100)
+    tables: Annotated[list[Source], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)
     keys: Columns = Field(default_factory=lambda: [ONLY_KEY], max_length=16)
     date: Column
     target: Column
@@ -89,7 +84,7 @@ class Data(Spelling):
         """Every column that the job names, with the setting that names it."""
         named = {role: getattr(self, role) for role in ("keys", "date", "target", "attributes", "price", "drivers")}
         named["in_stock"] = self.in_stock
-        return [(column, role) for role, value in named.items() if value for column in _listed(value)]
+        return [(column, role) for role, value in named.items() if value for column in listed(value)]
 
     @field_validator("keys")
     @classmethod

@@ -10,6 +10,7 @@ from engine.job.pricing import Pricing
 from engine.job.run import Run
 from engine.job.section import Section
 from engine.job.stock import Stock
+from hierarchy import level_name
 
 
 class Job(Section):
@@ -42,8 +43,8 @@ class Job(Section):
                 )
             if len(set(level)) < len(level):
                 raise ValueError(f"hierarchy.levels names a column twice in {level}")
-        names = ["/".join(level) or "total" for level in self.aggregate_levels]
-        every = [*names, "/".join(self.data.keys)]
+        names = list(map(level_name, self.aggregate_levels))
+        every = [*names, level_name(self.data.keys)]
         if twice := [name for name in every if every.count(name) > 1]:
             raise ValueError(f'two levels would both be called "{twice[0]}". Spell a column in another letter case')
         for name in [*self.forecast.level_models, self.hierarchy.middle]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from engine.errors import InputError
 from engine.job.job import Job
+from engine.job.section import listed
 
 JobLike = Job | Mapping[str, Any] | str | Path
 
@@ -27,7 +28,7 @@ def load_job(job: JobLike, settings: Mapping[str, Any] | None = None) -> Job:
         if not key or not isinstance(merged.setdefault(section, {}), dict):
             raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
         merged[section][key] = value
-    given = {value for setting in (settings or {}).values() for value in _texts(setting)}
+    given = {str(item) for value in (settings or {}).values() for item in listed(value) if isinstance(item, str | Path)}
     try:
         return Job.model_validate(merged, context={"folder": folder, "from_working_directory": given})
     except ValidationError as error:
@@ -43,10 +44,6 @@ def parse_setting(text: str) -> tuple[str, Any]:
         return setting.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         return setting.strip(), value
-
-
-def _texts(value: Any) -> list[str]:
-    return [str(item) for item in (value if isinstance(value, list) else [value]) if isinstance(item, str | Path)]
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -11,6 +11,11 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def listed(value: Any) -> Any:
+    """One name, path or number stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def locate(path: str | Path, folder: Path) -> str:
     """An absolute path, or the URL as it was."""
     return str(path) if "://" in str(path) else str((folder / Path(path).expanduser()).absolute())

@@ -4,20 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from engine.job.section import Section, Source
+from engine.job.section import Section, Source, listed
+from engine.timeline import WEEKDAYS
 
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LONGEST_WAIT = 365
 """The most periods that a lead time or a review period may span."""
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 def _weekdays(value: Any) -> Any:
     """Full names, from a list or from text such as "Mon, Thu"."""
-    names = value.replace(",", " ").replace(";", " ").split() if isinstance(value, str) else _listed(value)
+    names = value.replace(",", " ").replace(";", " ").split() if isinstance(value, str) else listed(value)
     days = []
     for name in names:
         matches = [day for day in WEEKDAYS if day.startswith(str(name).lower())]
@@ -28,7 +24,7 @@ def _weekdays(value: Any) -> Any:
 
 
 Weekdays = Annotated[list[str], BeforeValidator(_weekdays), Field(min_length=1)]
-Where = dict[str, Annotated[list[str], BeforeValidator(_listed)]]
+Where = dict[str, Annotated[list[str], BeforeValidator(listed)]]
 """Key or attribute columns, each with the values that it may have."""
 
 

@@ -8,7 +8,6 @@ import polars as pl
 from scipy import special
 
 from engine.arrays import Floats
-from engine.ingest.periods import NOUN
 from engine.job.monitor import Monitor
 from engine.monitoring.alerts import Alert, Kind, raised
 from engine.monitoring.watch import Watch
@@ -51,7 +50,7 @@ def find_drifts(scores: pl.DataFrame, watch: Watch, settings: Monitor) -> Iterat
         if found:
             _, level, drift = max(found, key=lambda entry: entry[0])
             also = f" It also shows at {', '.join(other for _, other, _ in found if other != level)}."
-            words = drift.words.format(periods=NOUN[watch.timeline.frequency] + "s")
+            words = drift.words.format(periods=watch.timeline.noun + "s")
             message = f"At the level {level}, {words}.{also * (len(found) > 1)}"
             yield raised(kind, level, {}, message, drift.size, least, watch.timeline.origin)
 

@@ -70,7 +70,7 @@ def _noting(what: str, notes: list[str]) -> Iterator[None]:
 
 def _basis(run: Result) -> str:
     """Forecasts and scores compare only while this stays the same."""
-    return f"{run.timeline.frequency} {run.manifest['settings']['data']['target']} by {'/'.join(run.keys)}"
+    return f"{run.timeline.frequency} {run.manifest['settings']['data']['target']} by {run.leaf_level}"
 
 
 def _earlier_forecasts(

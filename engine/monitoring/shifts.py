@@ -8,7 +8,6 @@ import polars as pl
 from scipy import special
 
 from engine.arrays import Flags, Floats, Ints
-from engine.ingest.periods import NOUN
 from engine.job.monitor import Monitor
 from engine.metrics.coverage import rank_bounds
 from engine.monitoring.alerts import Alert, Kind, raised
@@ -133,9 +132,7 @@ def _alert(kind: Kind, gap: Gap, row: int, watch: Watch, least: float) -> Alert:
     size = min(actual / max(forecast, 1e-30) - 1, 9)
     how_far = "ten times or more" if size == 9 else f"{abs(size):.0%} {'above' if size > 0 else 'below'}"
     who = ", ".join(f"{column}={value}" for column, value in node.items()) or "all series together"
-    against = (
-        "the forecast made before then" if kind == "break" else f"each {NOUN[watch.timeline.frequency]}'s forecast"
-    )
+    against = "the forecast made before then" if kind == "break" else f"each {watch.timeline.noun}'s forecast"
     message = (
         f"Since {watch.dates[gap.first]}, sales of {who} have been {how_far} {against}: "
         f"{actual:,.0f} against {forecast:,.0f}."

@@ -13,7 +13,6 @@ from engine.results import RECENT, Result
 from engine.runtime.files import files_under, scan_parquet
 from engine.timeline import Timeline
 from engine.uncertainty.demand import Demand
-from hierarchy import level_name
 
 CELLS = 2_500_000
 """Forecasts that are carried from night to night, roughly."""
@@ -60,13 +59,13 @@ def watch(run: Result) -> Watch:
         labels.hstack(scan_parquet(run.folder / "nodes" / name).select(columns).collect())
         for name, labels in node_files(run)
     )
-    levels = {name: level["columns"] for name, level in run.manifest["levels"].items()}
-    sizes = np.array([level["nodes"] for level in run.manifest["levels"].values()])
+    levels = {name: level["columns"] for name, level in run.levels.items()}
+    sizes = np.array([level["nodes"] for level in run.levels.values()])
     steps = steps_kept(run)
     most = _most_per_level(sizes, CELLS // (steps * max(steps, SPAN[run.timeline.frequency])))
     nodes = nodes.filter(pl.col("_node").rank("ordinal").over("level") <= most).sort("_node")
     sales, shown = nodes["_history"].to_numpy(), nodes["_shown"].to_numpy()
-    actual = outcomes(sales, shown, (nodes["level"] == level_name(run.keys)).to_numpy())
+    actual = outcomes(sales, shown, (nodes["level"] == run.leaf_level).to_numpy())
     labels = nodes[["level", *run.ids, "_node"]]
     return Watch(run.timeline, labels, levels, actual, nodes["_correlation"].to_numpy(), nodes["_whole"].to_numpy())
 
@@ -77,14 +76,14 @@ def node_files(run: Result) -> Iterator[tuple[str, pl.DataFrame]]:
     for name in files_under(run.folder / "nodes"):
         if name.endswith(".parquet") and leaves < LEAVES_READ:
             labels = scan_parquet(run.folder / "nodes" / name).select(pl.selectors.by_name("level", *run.ids)).collect()
-            leaves += int((labels["level"] == level_name(run.keys)).sum())
+            leaves += int((labels["level"] == run.leaf_level).sum())
             yield name, labels.with_columns(_node=_hashes(labels, run))
 
 
 def _hashes(labels: pl.DataFrame, run: Result) -> Ints:
     """By the level's own columns, so that a node stays itself when the job gains an attribute."""
     hashes = np.zeros(labels.height, np.uint64)
-    for name, level in run.manifest["levels"].items():
+    for name, level in run.levels.items():
         rows = labels["level"] == name
         if rows.any():
             hashes[rows.to_numpy()] = stable_hash(labels[["level", *level["columns"]]].filter(rows))

@@ -4,7 +4,7 @@ import polars as pl
 
 from engine.report import figures
 from engine.report.page import Card, Chart, Columns, Notes, Section, Tabs, Tile, table_of
-from engine.report.words import PERIOD, change, count_of, percent, plain
+from engine.report.words import change, count_of, percent, plain
 from engine.results import Result
 
 OURS = "forecast"
@@ -20,7 +20,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
             "The history is too short to test a forecast on. The ranges rest on default settings, not on past errors."
         )
         return [], Section("Accuracy", [Card("Not measured", Notes([note]), wide=True)])
-    levels = [level for level in result.manifest["levels"] if level in sums["level"]]
+    levels = [level for level in result.levels if level in sums["level"]]
     by_level = pl.concat(_by_model(sums.filter(pl.col("level") == level), "level") for level in levels)
     baselines = [model for model in sums["model"].unique(maintain_order=True) if model != OURS]
     by_level = by_level.with_columns(gain=pl.col(OURS) / pl.min_horizontal(baselines) - 1)
@@ -34,7 +34,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
     }
     steps = {level: _by_model(sums.filter(pl.col("level") == level), "step") for level in reversed(levels)}
     ahead, errors = (
-        f"{PERIOD[result.timeline.frequency].capitalize()}s ahead",
+        f"{result.timeline.noun.capitalize()}s ahead",
         {m: plain(m) for m in (OURS, *baselines)},
     )
     cards = [

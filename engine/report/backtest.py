@@ -1,14 +1,15 @@
 """A backtest's page."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
 from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS, COVERAGES, OURS
 from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
-from engine.report.words import MISSING, PERIOD, about, change, count_of, day, percent, plain
+from engine.report.words import MISSING, about, change, count_of, day, percent, plain
+from engine.timeline import NOUN, Frequency
 
 if TYPE_CHECKING:
     from engine.evaluation.backtest_result import Backtest
@@ -30,7 +31,7 @@ _MODELS: Columns = {"model": ("Model", plain), **_METRICS}
 
 
 def write_backtest(backtest: "Backtest", path: str | Path) -> None:
-    ours, period = pl.col("model") == OURS, PERIOD[backtest.frequency]
+    ours, period = pl.col("model") == OURS, NOUN[cast(Frequency, backtest.frequency)]
     summary = backtest.summary.filter(ours).row(0, named=True)
     tiles = [
         Tile("Error (WAPE)", percent(summary["wape"]), "mean over levels"),

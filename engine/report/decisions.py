@@ -8,7 +8,7 @@ import polars as pl
 
 from engine.report.ledger import Ledger
 from engine.report.page import Card, Columns, Notes, Section, Table, Tabs, Tile, table_of
-from engine.report.words import EXCEPTIONS, PERIOD, REASONS, about, amount, count_of, day, exactly
+from engine.report.words import EXCEPTIONS, REASONS, about, amount, count_of, day, exactly
 from engine.results import RECENT, Result
 
 ORDER_LINES = 100
@@ -64,7 +64,7 @@ def _orders(ledger: Ledger) -> tuple[Tile, Card, pl.Series]:
 def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
     timeline, rate, lost = result.timeline, pl.col("_total") / result.horizon, pl.col("_lost_demand")
     recent = min(RECENT[timeline.frequency], timeline.history)
-    span = count_of(recent, PERIOD[timeline.frequency])
+    span = count_of(recent, timeline.noun)
     kinds = [
         Kind(
             "Lost demand",

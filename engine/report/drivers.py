@@ -4,7 +4,7 @@ import polars as pl
 
 from engine.report import figures
 from engine.report.page import Card, Chart, Section, table_of
-from engine.report.words import PERIOD, STEP_NAMES, change, count_of
+from engine.report.words import STEP_NAMES, change, count_of
 from engine.results import STEPS, Result
 
 TREND_WINDOW = {"daily": 7, "weekly": 13, "monthly": 12}
@@ -41,5 +41,5 @@ def _trend(result: Result, components: pl.DataFrame) -> Card:
         series = pl.concat([past, future], how="diagonal_relaxed")
     trend = series["units"].rolling_mean(window, min_samples=window if series.height > 2 * window else 1)
     figure = figures.lines(series["date"], {"Trend": trend, "Base rate": series["base"]})
-    span = count_of(window, PERIOD[timeline.frequency])
+    span = count_of(window, timeline.noun)
     return Card("Trend", Chart(figure), f"The average over {span} of all sales, and then of the forecast.")

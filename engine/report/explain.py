@@ -14,7 +14,6 @@ from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
 from engine.report.words import (
     EXCEPTIONS,
-    PERIOD,
     REASONS,
     STEP_NAMES,
     about,
@@ -76,7 +75,7 @@ class Explanation:
 
     def _scope(self) -> str:
         timeline = self._result.timeline
-        span = count_of(self._result.horizon, PERIOD[timeline.frequency])
+        span = count_of(self._result.horizon, timeline.noun)
         return f"{self._selection.series:,} series, over {span} from {day(timeline.future[0])}."
 
     def _parts(self) -> dict[str, dict[str, float]]:
@@ -141,7 +140,7 @@ def _notes(result: Result, leaf: Selection) -> list[str]:
     flag = leaf.leaves.select("_exception").collect().item()
     notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
     for line in rows("orders", "reason", "arrival_date", "cover_periods", "stockout_chance"):
-        cover = count_of(line["cover_periods"], PERIOD[result.timeline.frequency])
+        cover = count_of(line["cover_periods"], result.timeline.noun)
         notes.append(
             f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "
             f"The chance of selling out in that time is {percent(line['stockout_chance'])}."

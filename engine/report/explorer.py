@@ -8,7 +8,7 @@ from engine.report import figures
 from engine.report.ledger import Ledger
 from engine.report.page import Card, Explorer, Section
 from engine.report.picks import pick_nodes
-from engine.report.words import PERIOD, STEP_NAMES, count_of, day
+from engine.report.words import STEP_NAMES, count_of, day
 from engine.results import RECENT, STEPS, Result
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
@@ -25,14 +25,14 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
     picked = pick_nodes(result, ledger, named, MOST_NUMBERS // numbers)
     wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
     nodes = wanted.collect(engine="streaming")
-    is_leaf = nodes["level"] == "/".join(result.keys)
+    is_leaf = nodes["level"] == result.leaf_level
     # Apart, since `Result.demand` can skip most rows when it is asked for leaves alone.
     parts = [_curves(result, part, starts) for part in (nodes.filter(~is_leaf), nodes.filter(is_leaf)) if part.height]
     table = picked.select("row", ids=pl.concat_list(pl.exclude("row").cast(pl.String))).join(pl.concat(parts), on="row")
     if ledger.has_orders:
         table = table.join(ledger.leaves.select("row", "order", "on_hand", "on_order"), on="row", how="left")
 
-    levels = result.manifest["levels"]
+    levels = result.levels
     shared = {
         "columns": result.ids,
         "levels": [
@@ -41,7 +41,7 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
         ],
         "spans": spans,
         "money": ledger.money,
-        "horizon": count_of(result.horizon, PERIOD[result.timeline.frequency]),
+        "horizon": count_of(result.horizon, result.timeline.noun),
         "fan": figures.fan(result, [nodes["_history"][0], *[[]] * 5]),
         "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
     }
@@ -64,7 +64,7 @@ def _spans(result: Result) -> tuple[Ints, list[str]]:
             name + (f" ({count_of(days, 'day')})" if days < 7 else "")
             for name, days in zip(names, lengths, strict=True)
         ]
-    return starts, [*names, f"All {count_of(result.horizon, PERIOD[frequency])}"]
+    return starts, [*names, f"All {count_of(result.horizon, result.timeline.noun)}"]
 
 
 def _curves(result: Result, nodes: pl.DataFrame, starts: Ints) -> pl.DataFrame:

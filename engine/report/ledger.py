@@ -53,7 +53,7 @@ def read_ledger(result: Result) -> Ledger:
     keys, priced = [aliases[key] for key in result.keys], result.manifest["settings"]["data"]["price"] is not None
     labels = pl.col("level", *aliases.values()).cast(pl.Categorical)
     nodes = result.nodes.rename(aliases).select(labels, *_FIGURES).collect(engine="streaming").with_row_index("row")
-    is_leaf = pl.col("level") == "/".join(result.keys)
+    is_leaf = pl.col("level") == result.leaf_level
     price = (
         pl.when(pl.col("_total") > 0).then(pl.col("_value") / pl.col("_total")).otherwise(0) if priced else pl.lit(1.0)
     )

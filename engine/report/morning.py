@@ -12,7 +12,7 @@ from engine.report.ledger import Ledger, read_ledger
 from engine.report.page import Alert, Page, Tile
 from engine.report.quality import quality
 from engine.report.track_record import track_record
-from engine.report.words import PERIOD, about, count_of, day, node_name
+from engine.report.words import about, count_of, day, node_name
 from engine.results import Result
 
 
@@ -40,7 +40,7 @@ def write_report(result: Result) -> None:
 
 def _forecast_tile(result: Result, ledger: Ledger) -> Tile:
     units, value = ledger.leaves.select(pl.col("_total", "_value").cast(pl.Float64).sum()).row(0)
-    span = count_of(result.horizon, PERIOD[result.timeline.frequency])
+    span = count_of(result.horizon, result.timeline.noun)
     return Tile(
         f"Forecast for {span}", about(units), f"units, worth {about(value)}" if ledger.money == "value" else "units"
     )

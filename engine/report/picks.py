@@ -14,7 +14,7 @@ def pick_nodes(result: Result, ledger: Ledger, named: list[int], most: int) -> p
     `named` are the rows of leaves that the page mentions elsewhere.
     """
     ids = list(ledger.aliases.values())
-    levels = list(result.manifest["levels"].items())[:-1]
+    levels = list(result.levels.items())[:-1]
     picked, under, room = [], [], most // 3
     # Small levels come first, and leave the room that they do not need to the large ones.
     for done, (name, level) in enumerate(sorted(levels, key=lambda item: item[1]["nodes"])):

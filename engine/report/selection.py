@@ -25,7 +25,7 @@ class Selection:
 def select(result: Result, node: Mapping[str, str]) -> Selection:
     leaves = result.leaves(node)
     series = leaves.select(pl.len()).collect().item()
-    for name, level in result.manifest["levels"].items():
+    for name, level in result.levels.items():
         if set(level["columns"]) == set(node):
             matches = (pl.selectors.by_name(column).as_expr() == str(value) for column, value in node.items())
             return Selection(leaves, series, result.nodes.filter(pl.col("level") == name, *matches))

@@ -5,7 +5,7 @@ import polars as pl
 from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS
 from engine.report.page import Card, Chart, Columns, Notes, Section, Tabs, table_of
-from engine.report.words import PERIOD, about, change, count_of, day, percent
+from engine.report.words import about, change, count_of, day, percent
 from engine.results import Result
 
 _COLUMNS: Columns = {"level": ("Level", str), "wape": ("Error", percent), "bias": ("Bias", change), **COVERAGE_COLUMNS}
@@ -16,14 +16,14 @@ def track_record(result: Result) -> Section:
     sums = pl.DataFrame() if table is None else table.filter(pl.col("count") > 0).collect()
     if sums.is_empty():
         return Section("Track record", [])
-    levels = {name: sums.filter(pl.col("level") == name) for name in result.manifest["levels"] if name in sums["level"]}
+    levels = {name: sums.filter(pl.col("level") == name) for name in result.levels if name in sums["level"]}
     by_level = pl.concat(_scores(rows, "level") for rows in levels.values())
 
     def charts(by: str, **axis: str) -> Tabs:
         scores = {name: _scores(levels[name], by) for name in reversed(levels)}
         return Tabs({name: _chart(rows, by, **axis) for name, rows in scores.items()})
 
-    ahead = f"{PERIOD[result.timeline.frequency].capitalize()}s ahead"
+    ahead = f"{result.timeline.noun.capitalize()}s ahead"
     cards = [
         Card("By level", table_of(by_level, _COLUMNS), wide=True),
         Card("By date of sale", charts("date")),

@@ -4,7 +4,6 @@ import datetime as dt
 import math
 from collections.abc import Mapping
 
-PERIOD = {"daily": "day", "weekly": "week", "monthly": "month"}
 STEP_NAMES = {
     "base": "Base rate",
     "season": "Season",

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
-from engine.results import STEPS
+from engine.results import STEPS, forecast_labels
 from engine.runtime.files import write_parquet
 from engine.stages.survey import Setting
 from engine.uncertainty.demand import Demand
@@ -74,13 +74,5 @@ def write_tables(
     rows = np.repeat(np.arange(nodes.height, dtype=np.uint32), horizon)
     dates = pl.Series("date", np.tile(setting.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
     numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
-    write_parquet(_labels(setting, nodes)[rows].hstack([dates, *numbers]), setting.output / "forecast" / name, **FAST)
-
-
-def _labels(setting: Setting, nodes: pl.DataFrame) -> pl.DataFrame:
-    """`level` and each column that a level names. A leaf's attributes are null, since its level is the keys."""
-    job = setting.job
-    named = {column for level in job.aggregate_levels for column in level}
-    leaf = nodes["level"] == "/".join(job.data.keys)
-    attributes = [nodes[column].set(leaf, None) for column in job.data.attributes if column in named]
-    return nodes[["level", *job.data.keys]].hstack(attributes)
+    labels = forecast_labels(nodes, job.data.keys, job.aggregate_levels)
+    write_parquet(labels[rows].hstack([dates, *numbers]), setting.output / "forecast" / name, **FAST)
