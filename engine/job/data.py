@@ -10,7 +10,9 @@ from engine.timeline import Frequency
 ONLY_KEY = "series"
 """The key of a job that names none. The readers give it one constant value."""
 
-OUTPUT_COLUMNS = frozenset({"level", "date", "mean", "sd", "order", "statistical", "periods"})
+OUTPUT_COLUMNS = frozenset(
+    {"level", "date", "mean", "sd", "order", "statistical", "periods", "analogue", "analogue_kind", "analogue_weight"}
+)
 
 
 def plain_name(column: str) -> str:

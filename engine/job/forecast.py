@@ -1,22 +1,34 @@
 """The `[forecast]`, `[holidays]` and `[hierarchy]` sections."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from engine.job.section import Section, Source
+from engine.job.section import Section, Source, listed
 from engine.models import registry
 from hierarchy.methods import Method
 
-Models = Annotated[list[Annotated[str, AfterValidator(registry.check)]], Field(min_length=1, max_length=12)]
-Quantile = Annotated[float, Field(gt=0, lt=1)]
+
+def _a_list_of_columns(level: Any) -> Any:
+    if isinstance(level, str):
+        raise ValueError('a level is a list of its own. Write [["a"], ["b"]] for two levels, or [["a", "b"]] for one')
+    return level
+
+
+Model = Annotated[str, AfterValidator(registry.check)]
+Models = Annotated[list[Model], Field(min_length=1, max_length=12), BeforeValidator(listed)]
+Quantiles = Annotated[
+    list[Annotated[float, Field(gt=0, lt=1)]],
+    Field(max_length=99),
+    BeforeValidator(listed),
+    AfterValidator(lambda given: sorted(set(given))),
+]
+Level = Annotated[list[str], BeforeValidator(_a_list_of_columns)]
 
 
 class Forecast(Section):
     horizon: int = Field(ge=1, le=1000, strict=True)
-    quantiles: Annotated[list[Quantile], Field(max_length=99), AfterValidator(lambda given: sorted(set(given)))] = (
-        Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
-    )
+    quantiles: Quantiles = Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
     models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed", "base_rate"])
     """The leaves' models."""
     aggregate_models: Models = Field(default_factory=lambda: ["smoothed"])
@@ -27,11 +39,11 @@ class Forecast(Section):
 
 class Holidays(Section):
     country: str | None = None
-    regions: list[str] = Field(default_factory=list, max_length=100)
+    regions: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)
 
 
 class Hierarchy(Section):
-    levels: list[list[str]] = Field(default=[[]], max_length=50)
+    levels: list[Level] = Field(default=[[]], max_length=50)
     method: Method = "auto"
     middle: str | None = None
     """The level that middle-out keeps, by name."""

@@ -1,5 +1,7 @@
 """The sections of a job, and the rules that span them."""
 
+from typing import Any
+
 from pydantic import Field, model_validator
 
 from engine.job.assortment import Launches, Stockouts
@@ -33,14 +35,44 @@ class Job(Section):
         return [level for level in kept if set(level) != set(self.data.keys)]
 
     @model_validator(mode="after")
-    def _levels_name_ids(self) -> "Job":
-        ids = [*self.data.keys, *self.data.attributes]
-        for level in self.hierarchy.levels:
-            if strangers := [column for column in level if column not in ids]:
+    def _settings_name_ids(self) -> "Job":
+        ids, stock = [*self.data.keys, *self.data.attributes], self.stock or Stock()
+        named: dict[str, list[Any]] = {
+            "hierarchy.levels": [column for level in self.hierarchy.levels for column in level],
+            "pricing.product": [self.pricing.product],
+            "pricing.category": [self.pricing.category],
+            "stock.rules": [column for rule in stock.rules for column in rule.where],
+            "stock.limits": [column for limit in stock.limits for column in (*limit.by, *limit.where)],
+        }
+        for setting, columns in named.items():
+            if strangers := [column for column in columns if column not in (None, *ids)]:
                 raise ValueError(
-                    f'hierarchy.levels names "{strangers[0]}", which is neither a key nor an attribute '
-                    f"({', '.join(ids)}). Add it to data.attributes"
+                    f'{setting} names "{strangers[0]}", which is neither a key nor an attribute '
+                    f"({', '.join(map(repr, ids))}). Spell it as one of those, or add it to data.attributes"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _holidays_are_known(self) -> "Job":
+        country, regions = self.holidays.country, self.holidays.regions
+        if country is None:
+            if regions:
+                raise ValueError('holidays.regions needs holidays.country, such as "US"')
+            return self
+        import holidays
+
+        try:
+            for region in (None, *regions):
+                holidays.country_holidays(country, region)
+        except NotImplementedError as error:
+            raise ValueError(
+                f'holidays: {error}. Use ISO 3166 codes, such as country = "US", regions = ["CA"]'
+            ) from None
+        return self
+
+    @model_validator(mode="after")
+    def _levels_are_distinct(self) -> "Job":
+        for level in self.hierarchy.levels:
             if len(set(level)) < len(level):
                 raise ValueError(f"hierarchy.levels names a column twice in {level}")
         names = list(map(level_name, self.aggregate_levels))

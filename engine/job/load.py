@@ -17,22 +17,29 @@ JobLike = Job | Mapping[str, Any] | str | Path
 
 def load_job(job: JobLike, settings: Mapping[str, Any] | None = None) -> Job:
     """`settings` maps `section.key` to a value that replaces the job's. Its paths start at the working directory."""
-    name, folder, sections = "the job", Path.cwd(), job
+    name, folder = "the job", Path.cwd()
+    sections: Mapping[str, Any]
     if isinstance(job, str | Path):
         name, folder, sections = str(job), Path(job).parent, _read(Path(job))
-    elif isinstance(job, Job):
-        sections = job.model_dump(exclude_unset=True)
-    merged = {key: dict(value) if isinstance(value, Mapping) else value for key, value in dict(sections).items()}  # type: ignore[arg-type]
-    for setting, value in (settings or {}).items():
-        section, _, key = setting.partition(".")
-        if not key or not isinstance(merged.setdefault(section, {}), dict):
-            raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
-        merged[section][key] = value
+    else:
+        sections = job.model_dump(exclude_unset=True) if isinstance(job, Job) else job
+    merged = with_settings(sections, settings or {})
     given = {str(item) for value in (settings or {}).values() for item in listed(value) if isinstance(item, str | Path)}
     try:
         return Job.model_validate(merged, context={"folder": folder, "from_working_directory": given})
     except ValidationError as error:
         raise InputError(f"{name}: " + "\n".join(map(_explain, error.errors()[:10]))) from None
+
+
+def with_settings(sections: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of a job's sections, with each `section.key` of `settings` in its place."""
+    merged = {name: dict(section) if isinstance(section, Mapping) else section for name, section in sections.items()}
+    for setting, value in settings.items():
+        section, _, key = setting.partition(".")
+        if not key or not isinstance(merged.setdefault(section, {}), dict):
+            raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
+        merged[section][key] = value
+    return merged
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -43,6 +50,11 @@ def parse_setting(text: str) -> tuple[str, Any]:
     try:
         return setting.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
+        if value.startswith("[") and value.endswith("]"):
+            example = f'{setting}=["a", "b"]'
+            raise InputError(
+                f"--set {text}: text in a list needs quotes, which the shell may have removed. Write --set '{example}'."
+            ) from None
         return setting.strip(), value
 
 
@@ -54,7 +66,9 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path}: a job file is TOML, which must be saved as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid TOML: {error}.") from None
+        escape = "hex value" in str(error) or "Unescaped" in str(error)
+        mend = r" Put a path with backslashes in single quotes, as in 'C:\data\sales.csv'." if escape else ""
+        raise InputError(f"{path}: not valid TOML: {error}.{mend}") from None
 
 
 def _explain(problem: Any) -> str:
@@ -63,14 +77,18 @@ def _explain(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{setting} is required."
     if problem["type"] == "extra_forbidden":
-        known = _settings_beside(place[:-1])
-        close = difflib.get_close_matches(place[-1], known, n=1)
-        return f"{setting} is not a setting. " + (
-            f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
-        )
-    if isinstance(problem["input"], Mapping):
+        return f"{setting} is not a setting. {_what_was_meant(place)}"
+    if isinstance(problem["input"], Mapping) or hasattr(problem["input"], "columns"):
         return f"{setting}: {message}." if setting else f"{message}."
     return f"{setting}: {message[0].lower()}{message[1:]}. Got {problem['input']!r:.80}."
+
+
+def _what_was_meant(place: list[str]) -> str:
+    if homes := [section for section in Job.model_fields if place[-1] in _settings_beside([section])]:
+        return f"It belongs under [{homes[0]}]."
+    known = _settings_beside(place[:-1])
+    close = difflib.get_close_matches(place[-1], known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Known: {', '.join(known)}."
 
 
 def _settings_beside(place: list[str]) -> list[str]:

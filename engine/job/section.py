@@ -29,11 +29,16 @@ def _source(value: Any, info: ValidationInfo) -> str | pl.DataFrame:
     if isinstance(value, pl.DataFrame | pl.LazyFrame):
         return value.lazy().collect()
     if type(value).__module__.startswith("pandas"):
-        return _from_pandas(value.reset_index() if any(value.index.names) else value)
+        return _from_pandas(value)
     raise ValueError("must be a path, or a Polars or pandas frame")
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
+    """An index that does more than number the rows becomes columns, unless the frame has them already."""
+    if frame.ndim == 2 and not frame.columns.is_unique:
+        raise ValueError(f'the frame has two columns called "{frame.columns[frame.columns.duplicated()][0]}"')
+    if any(frame.index.names) or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(allow_duplicates=True)
     columns = {}
     for name, column in frame.items():
         if str(column.dtype).startswith("period"):

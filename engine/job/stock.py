@@ -24,7 +24,7 @@ def _weekdays(value: Any) -> Any:
 
 
 Weekdays = Annotated[list[str], BeforeValidator(_weekdays), Field(min_length=1)]
-Where = dict[str, Annotated[list[str], BeforeValidator(listed)]]
+Where = dict[str, Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(listed)]]
 """Key or attribute columns, each with the values that it may have."""
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from engine.errors import InputError
 from engine.job import load_job
 from engine.job.data import ONLY_KEY, OUTPUT_COLUMNS, Data, Spelling, plain_name
+from engine.job.load import with_settings
 from engine.readers.dates import is_date
 from engine.readers.layout import Layout, has, position
 from engine.readers.numbers import parse_flags, parse_numbers
@@ -26,18 +27,11 @@ class Guess:
     sections: dict[str, dict[str, Any]]
     """For `load_job`. The settings are in it."""
     explanation: list[str]
-    unused: list[str]
-    """Columns that were given no role."""
 
 
 def guess_job(source: Any, settings: Mapping[str, Any] | None = None) -> Guess:
     """`source` is a path or a frame. `settings` maps `section.key` to a value, which is then not guessed."""
-    sections: dict[str, dict[str, Any]] = {"data": {"sales": source}}
-    for setting, value in (settings or {}).items():
-        section, _, key = setting.partition(".")
-        if not key:
-            raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
-        sections.setdefault(section, {})[key] = value
+    sections = with_settings({"data": {"sales": source}}, settings or {})
     data = sections["data"]
     given = _validated(data)
     named = [column for column, role in given.roles if role in data]
@@ -49,7 +43,7 @@ def guess_job(source: Any, settings: Mapping[str, Any] | None = None) -> Guess:
         sections.setdefault("hierarchy", {}).setdefault("levels", [[], *([name] for name in guessed["attributes"])])
     lines = [f"{role}: {_quoted(data[role])}" for role in ROLES if data.get(role)]
     unused = [f"not used: {_quoted(free)}. Name any that are known in advance in data.drivers."] if free else []
-    return Guess(sections, [*lines, *notes, *unused], free)
+    return Guess(sections, [*lines, *notes, *unused])
 
 
 def _validated(data: Mapping[str, Any]) -> Data:
