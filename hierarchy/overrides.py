@@ -136,7 +136,8 @@ class Overrides:
             if periods[0] < 0 or periods[-1] >= horizon:
                 raise HierarchyError(f"{override.name}: its periods must lie from 0 to {horizon - 1}.")
             if members.indptr[node] == members.indptr[node + 1]:
-                raise HierarchyError(f"{override.name}: no series has {dict(override.node)}. Check the spelling.")
+                ids = ", ".join(f'{column} "{value}"' for column, value in override.node.items())
+                raise HierarchyError(f"{override.name}: no series has {ids}. Check the spelling.")
             cells.append(node * horizon + periods)
             targets.append(_targets(override, statistical[node, periods]))
             lengths.append(np.full(len(targets[-1]), len(periods) // len(targets[-1])))

@@ -6,9 +6,9 @@ from collections import Counter
 from engine.errors import InputError
 from engine.job import Job
 from engine.job.data import plain_name
-from engine.readers import Kind, open_table
+from engine.readers import Kind, Part, open_table
 from engine.timeline import Timeline
-from hierarchy import Override, Overrides
+from hierarchy import HierarchyError, Override, Overrides
 
 AMOUNTS = ("value", "total", "factor")
 MOST = 100_000
@@ -34,6 +34,8 @@ def read_overrides(job: Job, timeline: Timeline) -> tuple[Overrides | None, Coun
     overrides: list[Override] = []
     counts = Counter[str]()
     for part in table.parts:
+        if "factor" in amounts:
+            _refuse_changes_as_factors(part)
         rows = (row for batch in part.batches(kinds) for row in batch.iter_rows(named=True))
         for index, row in enumerate(rows):
             if len(overrides) == MOST:
@@ -44,16 +46,29 @@ def read_overrides(job: Job, timeline: Timeline) -> tuple[Overrides | None, Coun
             )
             counts["overrides" if periods else "overrides_outside_the_horizon"] += 1
             node = {column: row[column] for column in ids if row[column]}
-            overrides.append(Override(name, node, periods, *(row.get(amount) for amount in AMOUNTS)))
+            try:
+                overrides.append(Override(name, node, periods, *(row.get(amount) for amount in AMOUNTS)))
+            except HierarchyError as error:
+                raise InputError(str(error)) from None
     return (Overrides(overrides) if counts["overrides"] else None), counts
 
 
 def _refuse_unknown_columns(name: str, columns: list[str], known: list[str]) -> None:
     """A misspelt id column would widen an override from one node to all."""
-    if strangers := [column for column in columns if plain_name(column) not in map(plain_name, known)]:
+    if strangers := [column for column in columns if column and plain_name(column) not in map(plain_name, known)]:
         raise InputError(
             f'{name}: "{strangers[0]}" is not a key or an attribute, nor date, from, to, value, total, factor, note.'
         )
+
+
+def _refuse_changes_as_factors(part: Part) -> None:
+    """+20% would be read as 0.2, and cut demand to a fifth."""
+    factors = (factor for batch in part.batches({"factor": "id"}) for factor in batch["factor"])
+    for index, factor in enumerate(factors):
+        if factor and (factor.startswith("+") or factor.endswith("%")):
+            raise InputError(
+                f'{part.describe_row(index)}: "factor" is "{factor}". It multiplies demand: write 1.2 for 20% more.'
+            )
 
 
 def _periods(name: str, timeline: Timeline, first: dt.date | None, last: dt.date | None, total: bool) -> list[int]:
