@@ -8,7 +8,7 @@
 #   SHELFCAST_ADDRESS   a Ray cluster's dashboard: submit there instead of running here
 #   SHELFCAST_LOGS      the folder for logs (~/.local/state/shelfcast)
 #   SHELFCAST_LOG_DAYS  how long logs are kept (30)
-#   SHELFCAST_TRIES     attempts in all (3). Each resumes the one before. Wrong input, status 2, is not tried again
+#   SHELFCAST_TRIES     attempts in all (3). Each resumes the one before. Wrong input and an alert are not tried again
 #   SHELFCAST_WAIT      seconds between attempts (200, which outlasts a killed run's lock in S3)
 set -euo pipefail
 
@@ -34,7 +34,7 @@ for ((try = 1; ; try++)); do
   "${SHELFCAST:-shelfcast}" "${verb[@]}" "$job" --out "$out" "$@" >>"$log" 2>&1 || status=$?
   if ((status == 0)); then
     exit 0
-  elif ((status == 2 || try >= ${SHELFCAST_TRIES:-3})); then
+  elif ((status == 2 || try >= ${SHELFCAST_TRIES:-3})) || grep -q '^Results are in ' "$log"; then
     break
   fi
   echo "Attempt $try ended with status $status." >>"$log"

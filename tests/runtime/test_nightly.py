@@ -9,11 +9,11 @@ from tests.runtime.conftest import REPOSITORY
 pytestmark = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 
 
-def nightly(folder, statuses, **settings):
+def nightly(folder, statuses, says="the reason", **settings):
     """Run the wrapper round a command that ends with each status in turn. Returns its end, and the calls it made."""
     command, calls = folder / "shelfcast", folder / "calls"
     command.write_text(
-        f'#!/usr/bin/env bash\nstatuses=(0 {statuses})\n(IFS="|"; echo "$*") >>"{calls}"\necho "the reason"\n'
+        f'#!/usr/bin/env bash\nstatuses=(0 {statuses})\n(IFS="|"; echo "$*") >>"{calls}"\necho "{says}"\n'
         f'exit "${{statuses[$(wc -l <"{calls}")]}}"\n'
     )
     command.chmod(0o755)
@@ -34,6 +34,11 @@ def test_a_failure_shows_the_log_and_keeps_its_status(tmp_path, statuses, status
     done, calls = nightly(tmp_path, statuses)
     assert (done.returncode, len(calls)) == (status, tries)
     assert "the reason" in done.stderr
+
+
+def test_a_run_that_was_published_and_raised_an_alert_is_not_run_again(tmp_path):
+    done, calls = nightly(tmp_path, "1 0", says="Results are in out/latest.")
+    assert (done.returncode, len(calls)) == (1, 1)
 
 
 def test_with_an_address_the_job_is_submitted(tmp_path):
