@@ -29,6 +29,10 @@ _VERBS = (
 __all__ = ["InputError", "RunError", *_VERBS]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     if name not in _VERBS:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")

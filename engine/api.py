@@ -52,11 +52,16 @@ def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None
 
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
     """Read and validate a job's input without forecasting."""
+    from engine.ingest import input_fingerprints
     from engine.ingest.check import check
     from engine.pipeline import periods_ahead
+    from engine.stages.overrides import read_overrides
 
     job = to_job(job, settings, horizon, default_horizon=1)
-    return check(job, to_date(as_of), periods_ahead(job))
+    input_fingerprints(job)  # Opens every table that the job names.
+    checked = check(job, to_date(as_of), periods_ahead(job))
+    read_overrides(job, checked.timeline)
+    return checked
 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
@@ -64,6 +69,8 @@ def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings
     from engine.readers.starter import job_text
 
     path = Path(path)
+    if not isinstance(sales, str | Path) or is_job_file(sales) or not is_job_file(path):
+        raise InputError("init takes the path of the sales, and writes a job file whose name ends in .toml.")
     text = job_text(sales, settings or {}, path.parent)
     try:
         with path.open("x", encoding="utf-8") as file:
@@ -141,6 +148,8 @@ def export(run: Run, path: str | Path, *, everything: bool = False, exact: bool 
     """Write the orders as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
     from engine.stocking.export import write_csv
 
+    if str(path).lower().endswith((".xlsx", ".xls", ".parquet")):
+        raise InputError(f"{path}: the orders are written as CSV. Give a name that ends in .csv.")
     return write_csv(open_run(run).orders, path, everything=everything, exact=exact)
 
 
@@ -153,10 +162,12 @@ def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settin
 
 def to_job(job: Any, settings: Settings, horizon: int | None = None, default_horizon: int | None = None) -> Job:
     settings = dict(settings or {}) | ({} if horizon is None else {"forecast.horizon": horizon})
-    if isinstance(job, Job | Mapping) or (isinstance(job, str | Path) and str(job).lower().endswith(".toml")):
+    if isinstance(job, Job | Mapping) or is_job_file(job):
         return load_job(job, settings)
     if settings.setdefault("forecast.horizon", default_horizon) is None:
-        raise InputError("With sales and no job file (a .toml), say how many periods to forecast: --horizon N.")
+        raise InputError(
+            "A job file's name ends in .toml. For sales alone, say how many periods to forecast: --horizon N."
+        )
     from engine.readers.guess import guess_job
 
     guess = guess_job(job, settings)
@@ -165,10 +176,14 @@ def to_job(job: Any, settings: Settings, horizon: int | None = None, default_hor
     return load_job(guess.sections)
 
 
+def is_job_file(source: Any) -> bool:
+    return isinstance(source, str | Path) and str(source).lower().endswith(".toml")
+
+
 def to_date(day: Day) -> dt.date | None:
     if isinstance(day, dt.datetime):
         return day.date()
     try:
-        return dt.date.fromisoformat(day) if isinstance(day, str) else day
+        return None if day is None else dt.date.fromisoformat(str(day))
     except ValueError:
         raise InputError(f'--as-of must be a date such as 2024-03-31. Got "{day}".') from None

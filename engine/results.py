@@ -1,9 +1,11 @@
 """A finished run, read lazily from its folder."""
 
 import datetime as dt
+import difflib
 import json
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,7 @@ RECENT = {"daily": 91, "weekly": 65, "monthly": 36}
 @dataclass(frozen=True)
 class Result:
     folder: UPath
-    manifest: dict[str, Any]
+    manifest: dict[str, Any] = field(repr=False)
 
     @property
     def keys(self) -> list[str]:
@@ -59,6 +61,11 @@ class Result:
         """Periods in `forecast`. The timeline's horizon is longer where ordering looked further."""
         return int(self.manifest["settings"]["forecast"]["horizon"])
 
+    @property
+    def has_inventory(self) -> bool:
+        """Without one, the orders take every shelf as empty."""
+        return (self.folder / "inventory").exists()
+
     @cached_property
     def timeline(self) -> Timeline:
         timeline = self.manifest["timeline"]
@@ -86,15 +93,27 @@ class Result:
         matches = (pl.selectors.by_name(column).as_expr() == str(value) for column, value in node.items())
         leaves = self.nodes.filter(pl.col("level") == self.leaf_level, *matches)
         if leaves.select("level").head(1).collect().is_empty():
-            raise InputError(f"No series of this run has {', '.join(f'{key}={value}' for key, value in node.items())}.")
+            raise InputError(f"No series of this run has {node_name(node)}.{self._near_miss(node)}")
         return leaves
 
-    def totals(self, nodes: pl.DataFrame, every: str = "1w", levels: Sequence[float] | None = None) -> pl.DataFrame:
+    def _near_miss(self, node: Mapping[str, Any]) -> str:
+        for column, value in node.items():
+            known = self.nodes.select(pl.selectors.by_name(column)).drop_nulls().unique().collect().to_series().sort()
+            if str(value) not in known:
+                close = difflib.get_close_matches(str(value), known.head(10_000).to_list(), n=1, cutoff=0)
+                return f' Its "{column}" has values such as "{close[0]}".'
+        return ""
+
+    def totals(
+        self, nodes: pl.DataFrame | pl.LazyFrame, every: str = "1w", levels: Sequence[float] | None = None
+    ) -> pl.DataFrame:
         """Weekly ("1w") or monthly ("1mo") totals of some rows of `self.nodes`, with quantiles of their own.
 
         `periods` says how many of the forecast's periods each total covers, since the first and last may be partial.
         """
-        levels = levels or self.manifest["settings"]["forecast"]["quantiles"]
+        nodes, levels = nodes.lazy().collect(), levels or self.manifest["settings"]["forecast"]["quantiles"]
+        if not re.fullmatch(r"[1-9]\d*(d|w|mo|q|y)", every) or not all(0 < level < 1 for level in levels):
+            raise InputError(f'totals takes "1w" or "1mo", and quantiles between 0 and 1. Got "{every}" and {levels}.')
         runs = self.timeline.future[: self.horizon].dt.truncate(every).rle().struct.unnest()
         demand = self.demand(nodes).totals((runs["len"].cum_sum() - runs["len"]).to_numpy())
         values = {f"q{level}": found.ravel() for level, found in zip(levels, quantiles(demand, levels), strict=True)}
@@ -120,6 +139,10 @@ class Result:
         found = wanted.join(self.forecast.filter(filters), on=labels.columns, nulls_equal=True)
         rows = found.select("_row", "date", "mean", "sd").collect().sort("_row", "date")
         return demand_of(nodes, rows, self.horizon, extended=extended)
+
+
+def node_name(node: Mapping[str, object]) -> str:
+    return ", ".join(f"{column}={value}" for column, value in node.items()) or "Total"
 
 
 def forecast_labels(nodes: pl.DataFrame, keys: Sequence[str], levels: Sequence[Sequence[str]]) -> pl.DataFrame:

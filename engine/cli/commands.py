@@ -1,5 +1,8 @@
 """The commands. Each parses its arguments, calls a verb of `engine.api` and prints the result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -83,6 +86,7 @@ def backtest(
     """Measure accuracy walking forward, by level, horizon and model."""
     from engine.report import write_backtest
 
+    _refuse_a_file(out)
     with terminal.progress() as progress:
         result = engine.backtest(
             job,
@@ -96,8 +100,9 @@ def backtest(
             settings=_settings(sets),
             progress=progress,
         )
-    result.save(out)
-    write_backtest(result, f"{out}/backtest.html")
+    with _writing(out):
+        result.save(out)
+        write_backtest(result, f"{out}/backtest.html")
     shown = ["wape", "bias", "rmsse", "wrmsse", "wql", "coverage_80", "coverage_95", "gain_seasonal_naive"]
     terminal.show(result.by_level.filter(model="forecast")[["level", *shown]], ["", "Mean over the levels:"])
     terminal.show(result.summary[["model", *shown]], [*result.notes, f"Every cut is in {out}/backtest.html."])
@@ -111,9 +116,10 @@ def explain(
 ) -> None:
     """Show why this forecast and this order."""
     explanation = engine.explain(run, _node(node))
-    print(*explanation.lines(), sep="\n")
+    print(explanation)
     if chart:
-        explanation.save(chart)
+        with _writing(chart):
+            explanation.save(chart)
 
 
 @app.command()
@@ -128,12 +134,14 @@ def replay(
     """Cost the ordering policy on history, against simple rules."""
     from engine.report import write_replay
 
+    _refuse_a_file(out)
     with terminal.progress() as progress:
         result = engine.replay(
             job, as_of=as_of, rounds=rounds, folder=work, settings=_settings(sets), progress=progress
         )
     columns = ["policy", "cost", "holding_cost", "shortage_cost", "lost_units", "fill_rate", "turns", "saving"]
-    write_replay(result, f"{out}/replay.html")
+    with _writing(out):
+        write_replay(result, f"{out}/replay.html")
     terminal.show(result.summary[columns], [*result.notes, f"Cost against quantile is in {out}/replay.html."])
 
 
@@ -144,7 +152,8 @@ def what_if(
     out: Annotated[str | None, typer.Option(metavar="DIR", help="A folder for the detail.")] = None,
 ) -> None:
     """Try another price or promotion plan on a finished run."""
-    result = engine.what_if(run, plan, out)
+    with _writing(out):
+        result = engine.what_if(run, plan, out)
     terminal.show(result.totals, terminal.counted(result.counts))
 
 
@@ -156,7 +165,8 @@ def export(
     exact: Annotated[bool, typer.Option("--exact", help="Do not mark ids that a spreadsheet would run.")] = False,
 ) -> None:
     """Write a finished run's orders as CSV."""
-    marked = engine.export(run, out, everything=everything, exact=exact)
+    with _writing(out):
+        marked = engine.export(run, out, everything=everything, exact=exact)
     print(f"Wrote {out}." + (f" {marked:,} lines have an id marked with ' so that it stays text." if marked else ""))
 
 
@@ -170,7 +180,10 @@ def paths(
     """Draw sample paths that add up, for the leaves under a node."""
     from engine.runtime.files import as_path, write_parquet
 
-    write_parquet(engine.paths(run, _node(node), draws=draws).frame(), as_path(out))
+    if not out.lower().endswith(".parquet"):
+        raise engine.InputError(f"{out}: the paths are written as Parquet. Give a name that ends in .parquet.")
+    with _writing(out):
+        write_parquet(engine.paths(run, _node(node), draws=draws).frame(), as_path(out))
     print(f"Wrote {out}.")
 
 
@@ -195,4 +208,23 @@ def _settings(sets: list[str] | None) -> dict[str, Any]:
 def _node(pairs: list[str] | None) -> dict[str, str]:
     if bare := [pair for pair in pairs or [] if "=" not in pair]:
         raise engine.InputError(f'A node is written KEY=VALUE, such as store=12. Got "{bare[0]}".')
-    return {key: value for key, _, value in (pair.partition("=") for pair in pairs or [])}
+    node = dict(pair.split("=", 1) for pair in pairs or [])
+    if len(node) < len(pairs or []):
+        raise engine.InputError("A node has one value for each key. Ask for one node at a time.")
+    return node
+
+
+def _refuse_a_file(out: str) -> None:
+    """Before the work, which may take long."""
+    if Path(out).is_file():
+        raise engine.InputError(f"{out} is a file. Give a folder as --out.")
+
+
+@contextmanager
+def _writing(path: str | None) -> Iterator[None]:
+    try:
+        yield
+    except (IsADirectoryError, NotADirectoryError, FileExistsError, FileNotFoundError, PermissionError) as error:
+        if path is None:
+            raise
+        raise engine.InputError(f"{path}: cannot write there ({error.strerror}). Choose another place.") from None

@@ -43,15 +43,19 @@ def progress() -> Iterator["Progress"]:
 def summarise(result: "Result", out: str) -> None:
     import polars as pl
 
+    from engine.report.words import count_of
+
     manifest, future = result.manifest, result.timeline.future
-    nodes = sum(level["nodes"] for level in manifest["levels"].values())
+    aggregates = sum(level["nodes"] for level in result.levels.values()) - manifest["series"]
     print(
-        f"Forecast {manifest['series']:,} {result.timeline.frequency} series and {nodes - manifest['series']:,} "
-        f"aggregates from {future[0]} to {future[result.horizon - 1]}, in {manifest['seconds']:,.1f} s."
+        f"Forecast {manifest['series']:,} {result.timeline.frequency} series and {count_of(aggregates, 'aggregate')} "
+        f"from {future[0]} to {future[result.horizon - 1]}, in {manifest['seconds']:,.1f} s."
     )
     if (orders := result.table("orders")) is not None:
         lines, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.col("order").sum()).collect().row(0)
-        print(f"Orders: {units:,.0f} units on {lines:,} lines.")
+        print(f"Orders: {units:,.0f} units on {count_of(lines, 'line')}.")
+        if not result.has_inventory:
+            print("The job has no stock.inventory, so nothing is taken to be on hand.")
     for line in [*counted(manifest["counts"]), *manifest["notes"], *map("Alert: {}".format, manifest["new_alerts"])]:
         print(line)
     print(f"Results are in {out.rstrip('/')}/latest. Start with report.html.")

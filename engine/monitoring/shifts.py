@@ -13,6 +13,7 @@ from engine.metrics.coverage import rank_bounds
 from engine.monitoring.alerts import Alert, Kind, raised
 from engine.monitoring.issued import Issued
 from engine.monitoring.watch import Watch
+from engine.results import node_name
 
 LEAST_PERIODS = 3
 LEAST_SHARE = 0.002
@@ -131,7 +132,7 @@ def _alert(kind: Kind, gap: Gap, row: int, watch: Watch, least: float) -> Alert:
     actual, forecast = gap.actual[row], gap.forecast[row]
     size = min(actual / max(forecast, 1e-30) - 1, 9)
     how_far = "ten times or more" if size == 9 else f"{abs(size):.0%} {'above' if size > 0 else 'below'}"
-    who = ", ".join(f"{column}={value}" for column, value in node.items()) or "all series together"
+    who = node_name(node) if node else "all series together"
     against = "the forecast made before then" if kind == "break" else f"each {watch.timeline.noun}'s forecast"
     message = (
         f"Since {watch.dates[gap.first]}, sales of {who} have been {how_far} {against}: "

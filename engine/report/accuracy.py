@@ -23,12 +23,12 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
     levels = [level for level in result.levels if level in sums["level"]]
     by_level = pl.concat(_by_model(sums.filter(pl.col("level") == level), "level") for level in levels)
     baselines = [model for model in sums["model"].unique(maintain_order=True) if model != OURS]
-    by_level = by_level.with_columns(gain=pl.col(OURS) / pl.min_horizontal(baselines) - 1)
+    by_level = by_level.with_columns(gain=1 - pl.col(OURS) / pl.min_horizontal(baselines))
     columns: Columns = {
         "level": ("Level", str),
         OURS: ("Error", percent),
         **{model: (plain(model), percent) for model in baselines},
-        "gain": ("Against the best", change),
+        "gain": ("Gain", percent),
         "bias": ("Bias", change),
         **COVERAGE_COLUMNS,
     }
@@ -41,7 +41,8 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
         Card(
             "By level",
             table_of(by_level, columns),
-            "Error is the absolute error as a share of sales (WAPE).",
+            "Error is the absolute error as a share of sales (WAPE). Gain is how much of the best simple rule's error "
+            "the forecast saves. A bias above zero is too high.",
             wide=True,
         ),
         Card("Error by horizon", _by_horizon(steps, errors, ahead)),
@@ -49,12 +50,14 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
     ]
     origins = count_of(len(result.manifest["hindcast_origins"]), "earlier date")
     note = (
-        f"From this run's own hindcasts at {origins}, on a sample of nodes. The ranges and the blend of models were "
+        f"From forecasts made as of {origins}, for a sample of each level. The ranges and the blend of models were "
         "fitted to these same errors, so the figures flatter a little. “shelfcast backtest” is the independent test."
     )
     finest = by_level.row(-1, named=True)
     best = percent(by_level[baselines].min_horizontal()[-1])
-    tile = Tile("Hindcast error", percent(finest[OURS]), f"per series; best simple rule {best}")
+    tile = Tile(
+        "Error on past sales", percent(finest[OURS]), f"per series and {result.timeline.noun}; best simple rule {best}"
+    )
     return [tile], Section("Accuracy", cards, note)
 
 

@@ -39,25 +39,30 @@ class Kind:
 
 
 def decisions(result: Result, ledger: Ledger) -> Decisions:
-    parts = [_orders(ledger)] if ledger.has_orders else []
+    parts = [_orders(ledger, result.has_inventory)] if ledger.has_orders else []
     tiles, cards, rows = zip(*parts, _exceptions(ledger, _kinds(result, ledger)), strict=True)
+    if notes := result.manifest["notes"]:
+        cards += (Card("Worth knowing", Notes(notes), wide=True),)
     return Decisions(list(tiles), Section("Decisions", cards), pl.concat(rows).to_list())
 
 
-def _orders(ledger: Ledger) -> tuple[Tile, Card, pl.Series]:
+def _orders(ledger: Ledger, has_inventory: bool) -> tuple[Tile, Card, pl.Series]:
     lines = ledger.leaves.filter(pl.col("order") > 0).with_columns(worth=pl.col("order") * pl.col("price"))
     top = ledger.largest(lines, ORDER_LINES, "worth").with_columns(ledger.name)
     top = top.with_columns(detail=pl.Series([f"Arrives {day(date)}" for date in top["arrival_date"]], dtype=pl.String))
-    columns: Columns = {"name": ("Series", str), "on_hand": ("On hand", exactly), "order": ("Order", exactly)}
+    stock: Columns = {"on_hand": ("On hand", exactly), "on_order": ("On order", exactly)}
+    columns: Columns = {"name": ("Series", str), **stock, "order": ("Order", exactly)}
     note = f"units on {count_of(lines.height, 'line')}"
     if ledger.money == "value":
-        columns = {**columns, "worth": ("Value", amount)}
-        note += f", worth {about(float(lines['worth'].sum()))}"
+        columns = {**columns, "worth": ("Sales value", amount)}
+        note += f", to sell for {about(float(lines['worth'].sum()))}"
     tile = Tile("To order", f"{lines['order'].sum():,.0f}", note)
     if lines.is_empty():
         return tile, Card("What to order", Notes(["Nothing needs ordering today."])), top["row"]
     listed = f"The {top.height} largest of {lines.height:,} lines" if top.height < lines.height else "Every line"
     note = f"{listed}, by {ledger.money}. “shelfcast export” writes them all."
+    if not has_inventory:
+        note += " The job has no inventory, so nothing is taken to be on hand."
     return tile, Card("What to order", table_of(top, columns), note), top["row"]
 
 
@@ -98,7 +103,7 @@ def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
         Kind(
             "Runs out early",
             # The rate is the horizon's average, so the gap must be wider than chance.
-            short >= (rate * wait).sqrt().clip(1),
+            (short >= (rate * wait).sqrt().clip(1)) & result.has_inventory,
             short,
             lambda row: f"About {row['units']:,.0f} short before an order can arrive on {day(row['arrival_date'])}",
         ),

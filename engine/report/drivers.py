@@ -24,9 +24,7 @@ def drivers(result: Result) -> Section:
         increase = pl.col("error_increase").clip(0)
         inputs = inputs.with_columns(bar=(increase / increase.max()).fill_nan(0))
         rows = table_of(inputs, {"input": ("Input", str), "error_increase": ("Squared error when shuffled", change)})
-        note = (
-            "Permutation importance: how much worse a hindcast gets when one input is shuffled, on a sample of series."
-        )
+        note = "How much worse a past forecast gets when one input is shuffled (permutation importance), on a sample."
         cards.append(Card("What drives demand", rows, note, wide=len(cards) == 2))
     return Section("Drivers", cards)
 

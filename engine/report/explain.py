@@ -20,10 +20,9 @@ from engine.report.words import (
     count_of,
     day,
     exactly,
-    node_name,
     percent,
 )
-from engine.results import STEPS, Result
+from engine.results import STEPS, Result, node_name
 
 ORDER_STEP_NAMES = {
     "expected_demand": "Demand to cover",
@@ -52,6 +51,9 @@ class Explanation:
     notes: list[str]
     _result: Result = field(repr=False)
     _selection: Selection = field(repr=False)
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
 
     def lines(self) -> list[str]:
         lines = [node_name(self.node), self._scope()]
@@ -130,16 +132,15 @@ def _order_steps() -> dict[str, pl.Expr]:
 
 def _notes(result: Result, leaf: Selection) -> list[str]:
     def rows(name: str, *columns: str) -> list[dict]:
+        """None unless the table has the first column as a figure: an id may have its name."""
         table = _rows_of(name, result, leaf)
-        return (
-            []
-            if table is None or columns[0] not in table.collect_schema()
-            else table.select(columns).collect().to_dicts()
-        )
+        if table is None or not table.collect_schema().get(columns[0], pl.Null()).is_numeric():
+            return []
+        return table.select(columns).collect().to_dicts()
 
     flag = leaf.leaves.select("_exception").collect().item()
     notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
-    for line in rows("orders", "reason", "arrival_date", "cover_periods", "stockout_chance"):
+    for line in rows("orders", "cover_periods", "reason", "arrival_date", "stockout_chance"):
         cover = count_of(line["cover_periods"], result.timeline.noun)
         notes.append(
             f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "

@@ -46,9 +46,7 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
         "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
     }
     every = sum(level["nodes"] for level in levels.values())
-    note = (
-        f"This page holds the {table.height:,} nodes that matter most, of {every:,}. “shelfcast explain” has every one."
-    )
+    note = f"Here are the {table.height:,} largest of {every:,} series and totals. “shelfcast explain” has all."
     body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
     return Section("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
 

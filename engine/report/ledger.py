@@ -59,6 +59,8 @@ def read_ledger(result: Result) -> Ledger:
     )
     leaves = nodes.filter(is_leaf).with_columns(price=price)
     if (orders := result.table("orders")) is not None:
-        orders = orders.rename(aliases, strict=False).select(pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES)
+        orders = orders.rename({key: aliases[key] for key in result.keys}).select(
+            pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES
+        )
         leaves = leaves.join(orders.collect(engine="streaming"), on=keys, how="left")
     return Ledger(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")

@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 
+from engine.job.data import ONLY_KEY
 from engine.report.accuracy import accuracy
 from engine.report.decisions import decisions
 from engine.report.drivers import drivers
@@ -12,7 +13,7 @@ from engine.report.ledger import Ledger, read_ledger
 from engine.report.page import Alert, Page, Tile
 from engine.report.quality import quality
 from engine.report.track_record import track_record
-from engine.report.words import about, count_of, day, node_name
+from engine.report.words import about, count_of, day
 from engine.results import Result
 
 
@@ -21,9 +22,10 @@ def write_report(result: Result) -> None:
     ledger, timeline = read_ledger(result), result.timeline
     decided = decisions(result, ledger)
     error_tiles, errors = accuracy(result)
+    by_keys = "" if result.keys == [ONLY_KEY] else f" by {' and '.join(result.keys)}"
     Page(
         title=f"{'Orders and forecast' if ledger.has_orders else 'Forecast'} from {day(timeline.future[0])}",
-        subtitle=f"{result.manifest['series']:,} {timeline.frequency} series by {' and '.join(result.keys)}, "
+        subtitle=f"{result.manifest['series']:,} {timeline.frequency} series{by_keys}, "
         f"with sales up to {day(timeline.origin)}.",
         alerts=_alerts(result),
         tiles=[*decided.tiles, _forecast_tile(result, ledger), *error_tiles],
@@ -50,4 +52,4 @@ def _alerts(result: Result) -> list[Alert]:
     path = result.folder / "alerts.json"
     alerts = json.loads(path.read_bytes())["alerts"] if path.exists() else []
     alerts.sort(key=lambda alert: alert["severity"] != "critical")
-    return [Alert(alert["severity"], node_name(alert["node"]), alert["message"]) for alert in alerts]
+    return [Alert(alert["severity"], alert["message"]) for alert in alerts]

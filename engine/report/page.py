@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 from upath import UPath
 
-from engine.errors import InputError
 from engine.runtime.files import as_path, write_text
 
 ASSETS = Path(__file__).with_name("assets")
@@ -81,7 +80,6 @@ class Tile:
 @dataclass(frozen=True)
 class Alert:
     severity: str
-    subject: str
     message: str
 
 
@@ -99,10 +97,7 @@ class Page:
         loader = jinja2.FileSystemLoader(ASSETS)
         templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
         html = templates.get_template("page.html").render(page=self, plotly=_plotly_js())
-        try:
-            write_text(html, as_path(path))
-        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise InputError(f"{path}: cannot write the page ({error.strerror}). Choose another file.") from None
+        write_text(html, as_path(path))
 
 
 Columns = Mapping[str, tuple[str, Callable[[Any], str]]]

@@ -7,8 +7,7 @@ import polars as pl
 
 from engine.report import figures
 from engine.report.selection import Selection, select
-from engine.report.words import node_name
-from engine.results import Result
+from engine.results import Result, node_name
 from engine.uncertainty.distribution import quantiles
 
 if TYPE_CHECKING:

@@ -6,12 +6,15 @@ from engine.results import Result
 
 
 def quality(result: Result) -> Section:
+    from engine.ingest.findings import WORDING  # Here, so that `explain` does not load the readers.
+
     manifest = result.manifest
-    cards = [Card("Worth knowing", Notes(manifest["notes"]), wide=True)] if manifest["notes"] else []
     rows, units = (manifest["accounting"][measure] for measure in ("rows", "units"))
     fates = [fate for fate in rows | units if fate != "used" and (rows.get(fate) or units.get(fate))]
     accounts = [Row([plain(fate), exactly(rows.get(fate)), exactly(units.get(fate))]) for fate in [*fates, "used"]]
-    cards.append(Card("From read to used", Table(["Sales", "Rows", "Units"], accounts)))
-    counted = [Row([plain(name), exactly(count)]) for name, count in manifest["counts"].items() if count]
+    sales = Card("From read to used", Table(["Sales", "Rows", "Units"], accounts))
+    counted = [
+        Row([WORDING.get(name, plain(name)), exactly(count)]) for name, count in manifest["counts"].items() if count
+    ]
     repairs = Table(["What", "Count"], counted) if counted else Notes(["Nothing needed repair."])
-    return Section("Data quality", [*cards, Card("Repairs and fallbacks", repairs)])
+    return Section("Data quality", [sales, Card("Repairs and fallbacks", repairs)])

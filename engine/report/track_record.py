@@ -40,7 +40,7 @@ def track_record(result: Result) -> Section:
     return Section(
         "Track record",
         cards,
-        f"{runs} of a sample of nodes, scored against the sales since {day(sums['date'].sort()[0])}.",
+        f"{runs} of a sample of each level, scored against the sales since {day(sums['date'].sort()[0])}.",
     )
 
 

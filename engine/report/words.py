@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
 
 STEP_NAMES = {
     "base": "Base rate",
@@ -19,6 +18,7 @@ REASONS = {
     "not_an_order_day": "today is not an order day",
     "missing_from_inventory": "the inventory table does not have it",
     "no_unit_cost": "it is under a budget and has no unit cost",
+    "stopped_selling": "it has not sold for a quarter",
     "far_beyond_past_sales": "far more than it has ever sold",
     "over_limit": "over a budget or capacity",
 }
@@ -69,7 +69,3 @@ def count_of(count: int, noun: str) -> str:
 def plain(name: str) -> str:
     """One of the engine's own snake_case names, as words."""
     return name.replace("_", " ").capitalize()
-
-
-def node_name(node: Mapping[str, object]) -> str:
-    return ", ".join(f"{column}={value}" for column, value in node.items()) or "Total"

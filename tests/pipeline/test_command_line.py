@@ -31,7 +31,9 @@ def shelfcast(tmp_path, monkeypatch, capsys):
 def test_a_run_says_what_it_did_and_takes_settings(shelfcast, tmp_path):
     status, said = shelfcast("run", "shop/job.toml", "--set", "forecast.horizon=3", "--set", "stock.service_level=0.9")
     assert status == 0
-    assert "3 daily series" in said
+    assert "3 daily series and 1 aggregate " in said
+    assert "nothing is taken to be on hand" in said
+    assert "\nResults are in " in said  # scripts/nightly.sh looks for it.
     assert pl.read_parquet(tmp_path / "out/latest/forecast/*.parquet").height == 4 * 3
     assert (tmp_path / "out/latest/report.html").stat().st_size > 0
     assert shelfcast("export", "out")[0] == 0
@@ -76,6 +78,61 @@ def test_wrong_input_exits_2_names_the_cause_and_spares_the_last_run(shelfcast, 
     assert status == 2
     assert message in said
     assert json.loads((tmp_path / "out/latest/manifest.json").read_text()) == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("data.horizon=3", "belongs under [forecast]"),
+        ("data.keys=[sku,store]", "needs quotes"),
+        ('hierarchy.levels=["sku"]', '[["a"], ["b"]]'),
+        ("holidays.country=XX", "XX"),
+        ("holidays.regions=CA", "needs holidays.country"),
+        ("pricing.product=upc", 'pricing.product names "upc"'),
+        ("data.keys=analogue", 'Write "Analogue"'),
+        ("launches.predecessors=gone.csv", "gone.csv"),
+        ("hierarchy.overrides=shop/sales.parquet", "value, total or factor"),
+    ],
+)
+def test_check_refuses_a_setting_that_would_stop_a_run(shelfcast, setting, message):
+    status, said = shelfcast("check", "shop/job.toml", "--set", setting)
+    assert (status, message in said) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "message"),
+    [
+        ("sku,factor,,\np0000,1.2,,\n", 0, "Series: 3"),
+        ("sku,factor\np0000,1.2\np0001,+20%\n", 2, 'row 3: "factor" is "+20%"'),
+        ("sku,value,factor\np0000,3,2\n", 2, "row 2: give exactly one"),
+    ],
+)
+def test_check_reads_the_overrides(shelfcast, tmp_path, text, status, message):
+    (tmp_path / "plan.csv").write_text(text)
+    got, said = shelfcast("check", "shop/job.toml", "--set", "hierarchy.overrides=plan.csv")
+    assert (got, message in said) == (status, True)
+
+
+def test_a_windows_path_in_double_quotes_is_explained(shelfcast, tmp_path):
+    (tmp_path / "shop/job.toml").write_text(JOB.replace("sales.parquet", r"C:\data\sales.csv"))
+    assert "single quotes" in shelfcast("check", "shop/job.toml")[1]
+
+
+def test_a_wrong_place_or_name_for_a_result_exits_2(shelfcast):
+    shelfcast("run", "shop/job.toml", "--set", "stock.service_level=0.9")
+    for line, message in {
+        "export out --out shop": "shop: cannot write",
+        "export out --out orders.xlsx": ".csv",
+        "paths out --out shop/job.toml/paths.parquet": "cannot write",
+        "paths out --out paths.csv": ".parquet",
+        "explain out --chart shop/job.toml/why.html": "cannot write",
+        "explain out sku=p0000 sku=p0001": "one node",
+        "backtest shop/job.toml --out shop/job.toml": "is a file",
+        "replay shop/job.toml --out shop/job.toml": "is a file",
+        "init shop/sales.parquet --out job.txt": ".toml",
+    }.items():
+        status, said = shelfcast(*line.split())
+        assert (status, message in said) == (2, True), line
 
 
 def test_random_damage_to_a_job_file_never_ends_in_a_traceback(shelfcast, tmp_path):

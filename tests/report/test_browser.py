@@ -82,7 +82,7 @@ def test_markup_and_formulas_stay_text(page, marked_up, tmp_path):
     assert page.locator("#level option").all_text_contents() == ["By <i>group", "By sku"]
     for place in ("#children button span:first-child", "article:first-child .link"):
         assert sorted(page.locator(place).all_text_contents()) == sorted(MARKUP)
-    assert page.locator(".alert b").all_text_contents() == [f"sku={text}" for text in MARKUP]
+    assert page.locator(".alert").all_text_contents() == [f"warning {text}" for text in MARKUP]
     assert set(MARKUP) <= set(page.locator(".notes li").all_text_contents())
     page.locator("#children button", has_text=MARKUP[1]).click()
     assert page.inner_text("#name") == MARKUP[1]

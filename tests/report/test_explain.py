@@ -57,7 +57,7 @@ def test_a_plot_has_the_published_bands_and_a_sum_of_leaves_has_none(shop, shop_
 
 
 def test_an_unknown_node_or_kind_of_file_is_refused(shop, tmp_path):
-    with pytest.raises(InputError, match="sku=nothing"):
-        explain(shop, {"sku": "nothing"})
+    with pytest.raises(InputError, match=r'sku=P0007.*such as "p0007"'):
+        explain(shop, {"sku": "P0007"})
     with pytest.raises(InputError, match=r"\.html"):
         explain(shop, {}).save(tmp_path / "chart.png")

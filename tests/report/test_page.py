@@ -11,7 +11,8 @@ from engine.report import explorer, write_backtest, write_replay
 from engine.report.explain import explain
 from engine.report.ledger import read_ledger
 from engine.report.picks import pick_nodes
-from engine.report.words import about, exactly, percent
+from engine.report.words import REASONS, about, exactly, percent
+from engine.stocking import orders as ordering
 from tests.panels import MONDAY, job_of, long_table
 from tests.report.pages import Read
 
@@ -23,7 +24,7 @@ def page(shop):
 
 def test_the_orders_are_the_published_ones_with_the_dearest_first(shop, page):
     orders = shop.orders.filter(pl.col("order") > 0).collect().sort(-pl.col("order"), "sku")
-    listed = [(row[0], row[3]) for row in page.rows if row[1:] and row[1].startswith("Arrives")]
+    listed = [(row[0], row[4]) for row in page.rows if row[1:] and row[1].startswith("Arrives")]
     assert listed == [(sku, f"{order:.0f}") for sku, order in orders.select("sku", "order").rows()] != []
 
 
@@ -106,6 +107,28 @@ def test_a_backtests_page_sets_the_forecast_beside_the_baselines(shop_job, tmp_p
     rows = [row[:2] for row in Read(tmp_path / "backtest.html").rows if row]
     assert [wape for _, wape in rows[:4]] == [f"{wape:.1%}" for wape in tested.summary["wape"]]
     assert {name for name, _ in rows[:4]} == {"Forecast", "Naive", "Seasonal naive", "Moving average"}
+
+
+def test_every_reason_for_not_ordering_has_words():
+    assert set(REASONS) == set(ordering.REASONS)
+
+
+def test_with_no_inventory_the_page_says_so_and_no_shelf_is_said_to_run_out(tmp_path):
+    job = job_of(long_table(np.full((2, 40), 9)), forecast__models=["smoothed"], stock__lead_time=3)
+    text = Read(pipeline.run(job, tmp_path).folder / "report.html").text
+    assert "nothing is taken to be on hand" in text
+    assert "Runs out early" not in text
+
+
+def test_a_note_on_the_data_stands_with_the_decisions(shop, page):
+    assert page.text.index(shop.manifest["notes"][0]) < page.text.index("Scenarios")
+
+
+def test_ids_may_have_the_names_of_the_runs_own_figures(tmp_path):
+    sales = long_table(np.full((2, 40), 9), price=2.0).with_columns(reason=pl.lit("r")).rename({"sku": "elasticity"})
+    job = job_of(sales, data__keys="elasticity", data__attributes="reason", data__price="price", stock__lead_time=1)
+    result = pipeline.run(job, tmp_path)
+    assert explain(result, {"elasticity": "p0000"}).order == result.orders.collect()["order"][0] > 0
 
 
 def test_estimates_are_rounded_and_orders_are_not():
