@@ -87,7 +87,7 @@ def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> De
         if "\0" in top:
             raise InputError(
                 f"{file.name}: holds NUL bytes, so it is damaged or not a table. "
-                "If it is UTF-16 with no byte-order mark, set data.encoding = utf-16-le."
+                "If it is packed, end its name in .gz or the like. If it is UTF-16, set data.encoding = utf-16-le."
             )
         heads = {separator: _head(top, separator) for separator in spelling.separator or SEPARATORS}
     separator = max(heads, key=lambda separator: _fit(heads[separator][0], known))

@@ -9,6 +9,8 @@ MAX_NUMBER = 1e15
 
 HEAD_ROWS = 100
 """The header is looked for among this many rows."""
+ENCODING_BYTES = 2**24
+"""The encoding is told from this much of a file."""
 BATCH_ROWS = 2**22
 BLOCK_BYTES = 2**24
 BATCHES_AHEAD = 2

@@ -5,8 +5,9 @@ import codecs
 import gzip
 import lzma
 import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import pyarrow as pa
@@ -17,6 +18,8 @@ from engine.readers.files import File
 
 FIRST_BLOCK_BYTES = 2**18
 HIGH_BYTES = bytes(range(128, 256))
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+"""Among all code pages, a few accents are too little to choose by."""
 
 
 def line_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
@@ -49,47 +52,47 @@ def _last_row_end(block: bytes, quotes: int) -> int:
 
 
 def _utf8(file: File, encoding: str | None) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it is the last."""
-    decoder, size, last = None, FIRST_BLOCK_BYTES, False
-    with ExitStack() as stack:
-        stream = _unpacked(file, stack)
+    """Each block, and whether it is the last. UTF-8 passes through unread: its parser checks it."""
+    codec, size, last = codecs.lookup(encoding or _encoding(file)), FIRST_BLOCK_BYTES, False
+    decoder = codec.incrementaldecoder()
+    with _unpacked(file) as stream:
         while not last:
             block = stream.read(size)
             last, size = len(block) < size, limits.BLOCK_BYTES
-            if decoder is None and (encoding or not block.isascii()):
-                # A block may end in the middle of a character.
-                sample = block if last else block.rstrip(HIGH_BYTES)
-                decoder = codecs.getincrementaldecoder(encoding or _encoding(sample))()
-            try:
-                yield (decoder.decode(block, last).removeprefix("\ufeff").encode() if decoder else block), last
-            except UnicodeError as error:
-                raise InputError(f"{file.name}: {error}. Set data.encoding, or save the file as UTF-8.") from None
+            utf8 = block if codec.name == "utf-8" else decoder.decode(block, last).encode()
+            yield utf8.removeprefix(codecs.BOM_UTF8), last
 
 
-def _encoding(sample: bytes) -> str:
+@lru_cache(maxsize=1024)  # A file is opened for its header, and again for its rows.
+def _encoding(file: File) -> str:
     from charset_normalizer import from_bytes
 
-    # Among all code pages, a few accents are too little to choose by.
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100).best()
-    return match.encoding if match else "utf_8"
+    with _unpacked(file) as stream:
+        sample = stream.read(limits.ENCODING_BYTES)
+    whole_letters = sample if len(sample) < limits.ENCODING_BYTES else sample.rstrip(HIGH_BYTES)
+    if match := from_bytes(whole_letters, cp_isolation=ENCODINGS, threshold=100).best():
+        return match.encoding
+    raise UnicodeError("its encoding is not a usual one")
 
 
-def _unpacked(file: File, stack: ExitStack) -> IO[bytes]:
-    stream: Any = stack.enter_context(file.path.open("rb"))
-    magic = stream.read(10)
-    stream.seek(0)
-    if magic.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=stream)
-    elif magic.startswith(b"BZh") and magic.endswith(b"1AY&SY"):
-        stream = bz2.BZ2File(stream)
-    elif magic.startswith(b"\xfd7zXZ"):
-        stream = lzma.LZMAFile(stream)  # noqa: SIM115
-    elif magic.startswith(b"\x28\xb5\x2f\xfd"):
-        stream = pa.CompressedInputStream(stream, "zstd")
-    elif magic.startswith(b"PK\x03\x04"):
-        archive = zipfile.ZipFile(stream)
-        members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-        if len(members) != 1:
-            raise InputError(f"{file.name}: holds {len(members)} files. Unpack it, and give the folder or one file.")
-        stream = archive.open(members[0])
-    return stack.enter_context(stream)
+@contextmanager
+def _unpacked(file: File) -> Iterator[IO[bytes]]:
+    with file.path.open("rb") as packed, UNPACKERS.get(file.path.suffix.lower(), nullcontext)(packed) as stream:
+        yield stream
+
+
+def _only_member(packed: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(packed)
+    members = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if len(members) != 1:
+        raise ValueError(f"it holds {len(members)} files: unpack it, and give the folder or one file")
+    return archive.open(members[0])
+
+
+UNPACKERS: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": partial(pa.input_stream, compression="zstd"),
+    ".zip": _only_member,
+}

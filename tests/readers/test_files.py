@@ -113,6 +113,14 @@ def test_the_first_accent_may_come_late(tmp_path):
     assert read(path)[-1][0] == "Crème"
 
 
+def test_an_accent_past_the_sample_is_never_misread(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "ENCODING_BYTES", len(CLEAN) + 3)
+    text = CLEAN + "Crème,2024-01-01,1\n"
+    assert read(write(tmp_path / "cut.csv", text))[-1][0] == "Crème"
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        read(write(tmp_path / "late.csv", text, "cp1252"))
+
+
 def test_another_code_page_is_named_in_the_job(tmp_path):
     assert read(write(tmp_path / "s.csv", CLEAN.replace("b,", "Хлеб,"), "cp1251"), encoding="cp1251")[1][0] == "Хлеб"
 
