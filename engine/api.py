@@ -66,7 +66,7 @@ def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
     """Write a commented job file for a sales table."""
-    from engine.readers.starter import job_text
+    from engine.readers.guess import job_text
 
     path = Path(path)
     if not isinstance(sales, str | Path) or is_job_file(sales) or not is_job_file(path):

@@ -7,8 +7,7 @@ import pytest
 
 from engine.errors import InputError
 from engine.job import load_job
-from engine.readers.guess import guess_job
-from engine.readers.starter import job_text
+from engine.readers.guess import guess_job, job_text
 from tests.readers.reading import write
 
 DAYS = [dt.date(2024, 1, 1) + dt.timedelta(weeks=n) for n in range(4)]

@@ -5,8 +5,7 @@ import pytest
 
 from engine.errors import InputError
 from engine.job import load_job
-from engine.readers.guess import guess_job
-from engine.readers.starter import job_text
+from engine.readers.guess import guess_job, job_text
 from tests.readers.dialects import make_panel, write_panel
 from tests.readers.reading import read, write
 

@@ -1,6 +1,5 @@
 """The commented job file that `shelfcast init` writes."""
 
-import datetime as dt
 import json
 import os
 from collections.abc import Mapping
@@ -10,7 +9,7 @@ from typing import Any
 
 from engine.job import load_job
 from engine.job.data import Data
-from engine.readers.guess import guess_job
+from engine.readers.guess.roles import guess_job
 from engine.readers.table import open_sales
 
 # What each setting is for, and an example to show while it is not set.
@@ -101,6 +100,4 @@ def _toml(value: Any) -> str:
         return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, dt.date):
-        return value.isoformat()
     return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")

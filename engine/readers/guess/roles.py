@@ -1,4 +1,4 @@
-"""A job for a sales table that came without one."""
+"""Which column is the date, the target, the price, and so on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ from engine.job import load_job
 from engine.job.data import ONLY_KEY, OUTPUT_COLUMNS, Data, Spelling, plain_name
 from engine.job.load import with_settings
 from engine.readers.dates import is_date
+from engine.readers.guess.ids import find_attributes, find_keys
+from engine.readers.guess.sample import Column, Sample, choices, distinct_rows, quoted, take_sample
+from engine.readers.guess.vocabulary import KNOWN, PHRASES, meanings, words
 from engine.readers.layout import Layout, has, position
 from engine.readers.numbers import parse_flags, parse_numbers
-from engine.readers.sample import Column, Sample, distinct_rows, take_sample
 from engine.readers.table import Table, open_laid_out, spelling_of
-from engine.readers.vocabulary import KNOWN, PHRASES, meanings, words
 from engine.readers.wide import period_columns
 
 ROLES = ("keys", "date", "target", "attributes", "price", "drivers", "in_stock")
-KEY_MEANINGS = ("series", "place", "product")
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def guess_job(source: Any, settings: Mapping[str, Any] | None = None) -> Guess:
     data |= {"sales": given.sales, **guessed, **{role: getattr(given, role) for role in ROLES if role in data}}
     if guessed.get("attributes"):
         sections.setdefault("hierarchy", {}).setdefault("levels", [[], *([name] for name in guessed["attributes"])])
-    lines = [f"{role}: {_quoted(data[role])}" for role in ROLES if data.get(role)]
-    unused = [f"not used: {_quoted(free)}. Name any that are known in advance in data.drivers."] if free else []
+    lines = [f"{role}: {quoted(data[role])}" for role in ROLES if data.get(role)]
+    unused = [f"not used: {quoted(free)}. Name any that are known in advance in data.drivers."] if free else []
     return Guess(sections, [*lines, *notes, *unused])
 
 
@@ -90,12 +90,12 @@ def _guess_roles(
         return [sample.columns[position(table.name, names, column)] for column in columns if has(names, column)]
 
     day = [] if periods else [sample.columns[position(table.name, names, roles.get("date", given.date))]]
-    keys = among_sample(given.keys) if "keys" in fixed else _keys(table.name, free, day, sample.rows)
+    keys = among_sample(given.keys) if "keys" in fixed else find_keys(table.name, free, day, sample.rows)
     take("keys", keys)
     if not keys and "keys" not in fixed:
         notes.append("no keys: the table is one series")
     if sample.whole:
-        take("attributes", _attributes(free, keys))
+        take("attributes", find_attributes(free, keys))
     if not periods:
         take("price", _only([column for column in free if column.meaning == "price" and column.is_numeric]))
         take("in_stock", _only([column for column in free if column.meaning == "in_stock" and _is_share(column)]))
@@ -123,7 +123,7 @@ def _date(table: str, columns: list[Column]) -> Column:
     exact = [column for column in by_name if words(column.name) in ("date", "ds")]
     if chosen := _only(dates) or _only(by_name) or _only(exact):
         return chosen
-    raise InputError(f"{table}: cannot tell which of {_choices(dates or columns)} is the date. Set data.date.")
+    raise InputError(f"{table}: cannot tell which of {choices(dates or columns)} is the date. Set data.date.")
 
 
 def _target(table: str, columns: list[Column]) -> Column:
@@ -136,67 +136,11 @@ def _target(table: str, columns: list[Column]) -> Column:
             return chosen
         if fitting:
             wide = ", or data.series_in_columns = true if each is a series" if meaning is None else ""
-            raise InputError(f"{table}: cannot tell which of {_choices(fitting)} is the demand. Set data.target{wide}.")
+            raise InputError(f"{table}: cannot tell which of {choices(fitting)} is the demand. Set data.target{wide}.")
     raise InputError(
-        f"{table}: none of {_choices(columns)} looks like a quantity. "
+        f"{table}: none of {choices(columns)} looks like a quantity. "
         "Set data.target, or data.count_rows = true if each row is one unit sold."
     )
-
-
-def _keys(table: str, columns: list[Column], day: list[Column], rows: int) -> list[Column]:
-    """Those named as products or places, and then as many others as it takes to leave one row for each period."""
-    possible = [column for column in columns if column.content not in ("number", "other")]
-    possible.sort(key=lambda column: (column.meaning == "label", -distinct_rows([column])))
-    keys: list[Column] = []
-    for meaning in KEY_MEANINGS:
-        named = [column for column in possible if _key_meaning(column) == meaning]
-        # A column called "id" that never repeats numbers the rows.
-        named = [c for c in named if not (day and words(c.name) == "id" and distinct_rows([c]) == rows > 1)]
-        if named and not (keys and keys[0].meaning == "series" and _follows(named[0], keys)):
-            keys.append(named[0])
-
-    others = [
-        column
-        for column in possible
-        if (column.content == "text" and column.meaning in (None, "group", "label", *KEY_MEANINGS))
-        or (column.content == "whole" and (column.meaning in ("group", *KEY_MEANINGS) or not (day or column.meaning)))
-    ]
-    others = [column for column in others if not day or distinct_rows([column]) < rows]
-    if distinct_rows([*keys, *day, *others]) == rows:
-        for column in others:
-            if distinct_rows([*keys, *day]) < rows and not _follows(column, keys):
-                keys.append(column)
-    elif not any(_key_meaning(key) in ("series", "product") for key in keys):
-        unsure = [c for c in possible if (c.meaning is None or c in others) and not _follows(c, keys)]
-        if len(unsure) > 1 or (unsure and unsure[0].content != "text"):
-            raise InputError(
-                f"{table}: a date has several rows, and cannot tell which of {_choices(unsure)} identify a series. "
-                "Set data.keys, to [] if the rows should all be summed."
-            )
-        keys += unsure
-    return [column for column in columns if column in keys]
-
-
-def _key_meaning(column: Column) -> str | None:
-    """`product name` stands for the product, and `product group` does not."""
-    return next((meaning for meaning in meanings(column.name) if meaning != "label"), None)
-
-
-def _attributes(columns: list[Column], keys: list[Column]) -> list[Column]:
-    """Columns that are constant within a series, and put the series into a few groups."""
-    series = distinct_rows(keys)
-    groups = [
-        c for c in columns if c.meaning in ("group", "place", "product") or (c.content, c.meaning) == ("text", None)
-    ]
-    return [
-        column
-        for column in groups
-        if column.content in ("text", "whole") and 1 < distinct_rows([column]) < series and _follows(column, keys)
-    ][:8]
-
-
-def _follows(column: Column, keys: list[Column]) -> bool:
-    return distinct_rows([*keys, column]) == distinct_rows(keys)
 
 
 def _is_share(column: Column) -> bool:
@@ -215,12 +159,3 @@ def _as_id(name: str) -> str:
 
 def _unused_name(name: str, taken: list[str]) -> str:
     return _unused_name(f"{name}_", taken) if has(taken, name) else name
-
-
-def _quoted(names: str | list[str]) -> str:
-    listed = [names] if isinstance(names, str) else names
-    return ", ".join(f'"{name}"' for name in listed[:20]) + (", ..." if len(listed) > 20 else "")
-
-
-def _choices(columns: list[Column]) -> str:
-    return _quoted([column.name for column in columns]) or "its other columns"

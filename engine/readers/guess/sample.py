@@ -11,10 +11,10 @@ from engine.readers.cells import as_text, days_written, written
 from engine.readers.dates import is_date
 from engine.readers.files import reading
 from engine.readers.grid import Cells, coded
+from engine.readers.guess.vocabulary import Meaning, meanings
 from engine.readers.layout import has, position
 from engine.readers.numbers import are_flags, parse_numbers
 from engine.readers.table import Part, Table
-from engine.readers.vocabulary import Meaning, meanings
 
 SAMPLE_CELLS = 8_000_000
 SAMPLE_PARTS = 32
@@ -59,6 +59,15 @@ def take_sample(table: Table, names: list[str], spelling: Spelling) -> Sample:
 
 def distinct_rows(columns: list[Column]) -> int:
     return pl.DataFrame([column.values.to_physical() for column in set(columns)]).n_unique() if columns else 1
+
+
+def quoted(names: str | list[str]) -> str:
+    listed = [names] if isinstance(names, str) else names
+    return ", ".join(f'"{name}"' for name in listed[:20]) + (", ..." if len(listed) > 20 else "")
+
+
+def choices(columns: list[Column]) -> str:
+    return quoted([column.name for column in columns]) or "its other columns"
 
 
 def _first_rows(part: Part, names: list[str], most: int, spelling: Spelling) -> pl.DataFrame:
