@@ -6,7 +6,7 @@ import polars as pl
 
 from engine.job.data import Spelling
 from engine.readers import limits
-from engine.readers.dates import TIME, depends_on_order, looks_yearless, parse_by_format, parse_date
+from engine.readers.dates import TIME, depends_on_order, looks_yearless, parse_by_format, parse_date, week_format
 from engine.readers.grid import Cells, Coded, coded, is_text, spelled_out
 from engine.readers.numbers import has_marks, parse_flags, parse_numbers
 
@@ -105,6 +105,9 @@ def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
     texts = days.drop_nulls().unique().to_list()
     if looks_yearless(texts):
         _refuse(distinct.spread(days.is_not_null()), distinct, "a date with a year. Add it, or set data.date_format.")
+    if not judge.spelling.date_format and (pattern := week_format(column, texts)):
+        mend = f'If these are ISO weeks, set data.date_format = "{pattern}".'
+        _refuse(distinct.spread(days.is_not_null()), distinct, f"a day. {mend}")
     ordered = any(map(depends_on_order, texts))
     day_first = ordered and judge.day_first(column)
     dates = days.replace_strict(texts, [parse_date(text, day_first) for text in texts], return_dtype=pl.Date)

@@ -75,6 +75,9 @@ def parse_date(text: str, day_first: bool) -> dt.date | None:
 
 
 def parse_by_format(text: str, pattern: str) -> dt.date | None:
+    """A week is its Monday. Given no weekday, `strptime` would ignore the week."""
+    if re.search("%[UVW]", pattern) and not re.search("%[aAuwd]", pattern):
+        text, pattern = f"{text} 1", f"{pattern.replace('%Y', '%G') if '%V' in pattern else pattern} %u"
     with suppress(ValueError, re.error):
         return dt.datetime.strptime(text, pattern).date()
     return None
@@ -113,6 +116,13 @@ def looks_yearless(texts: Sequence[str]) -> bool:
     matches = [re.fullmatch(rf"{NAME}{GAP}([0-2]\d|3[01])", text.lower()) for text in texts if text[:1].isalpha()]
     months, numbers = ({match[group] for match in matches if match} for group in (1, 2))
     return all(matches) and len(numbers) > 6 and (len(months) < 12 or len(numbers) > 30)
+
+
+def week_format(column: str, texts: Sequence[str]) -> str | None:
+    """202405 and 2024-05 are months, but not in a column that is named for weeks. Gives the pattern for those."""
+    named = re.search(r"week|wk|woche|\bkw\b|semaine|semana|settimana", column, re.I)
+    matches = (re.fullmatch(r"(?:19|20)\d\d([-/.]?)\d\d", text) for text in texts) if named else ()
+    return next((f"%G{match[1]}%V" for match in matches if match), None)
 
 
 def _tidy(text: str) -> str:

@@ -98,3 +98,14 @@ def test_a_driver_is_text_in_every_file_if_it_is_in_one(tmp_path):
     write(tmp_path / "a.csv", "sku,holiday\na,0\n")
     write(tmp_path / "b.csv", "sku,holiday\na,Easter\n")
     assert read(tmp_path, {"holiday": "any"}) == [("0",), ("Easter",)]
+
+
+@pytest.mark.parametrize("pattern", ["%G%V", "%Y%V", "%Y%W"])
+def test_numbered_weeks_are_not_taken_for_months(tmp_path, pattern):
+    path = write(tmp_path / "s.csv", "sku,Week,units\na,202401,1\na,202402,2\n")
+    with pytest.raises(InputError, match='date_format = "%G%V"'):
+        read(path, {"Week": "date"}, date="Week")
+    assert read(path, {"Week": "date"}, date="Week", date_format=pattern) == [
+        (day("2024-01-01"),),
+        (day("2024-01-08"),),
+    ]

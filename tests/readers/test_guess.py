@@ -55,6 +55,10 @@ def test_a_receipt_is_never_a_key():
     assert guessed(lines).keys == ["item"]
 
 
+def test_a_key_that_begins_with_an_underscore_is_respelled():
+    assert guessed(panel(_item=["a", "b"])).keys == ["_ITEM"]
+
+
 def test_a_table_with_no_ids_is_one_series():
     assert guessed(panel()).keys == ["series"]
 
@@ -68,6 +72,7 @@ def test_a_wide_table_is_keyed_by_what_tells_its_rows_apart(tmp_path):
     ("text", "setting"),
     [
         ("ordered,shipped,sku,qty\n2024-01-01,2024-01-02,a,1\n", "data.date"),
+        ("quarter,sku,qty\n2024-Q1,a,1\n", "days, weeks or months"),
         ("date,sku,north,south\n2024-01-01,a,1,2\n", "data.target"),
         ("date,item\n2024-01-01,a\n", "data.count_rows"),
         ("2024-01-01,a,1\n2024-01-02,a,1\n", "data.columns"),

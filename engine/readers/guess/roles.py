@@ -123,7 +123,12 @@ def _date(table: str, columns: list[Column]) -> Column:
     exact = [column for column in by_name if words(column.name) in ("date", "ds")]
     if chosen := _only(dates) or _only(by_name) or _only(exact):
         return chosen
-    raise InputError(f"{table}: cannot tell which of {choices(dates or columns)} is the date. Set data.date.")
+    if dates:
+        raise InputError(f"{table}: cannot tell which of {choices(dates)} is the date. Set data.date.")
+    raise InputError(
+        f"{table}: none of {choices(columns)} holds days, weeks or months with their year. "
+        "If one does, set data.date and data.date_format."
+    )
 
 
 def _target(table: str, columns: list[Column]) -> Column:
@@ -154,7 +159,8 @@ def _only(columns: list[Column]) -> Column | None:
 
 
 def _as_id(name: str) -> str:
-    return name.capitalize() if name in OUTPUT_COLUMNS else name
+    """Spelled so that it is not taken for a column of the output."""
+    return name.capitalize() if name in OUTPUT_COLUMNS else name.upper() if name.startswith("_") else name
 
 
 def _unused_name(name: str, taken: list[str]) -> str:
