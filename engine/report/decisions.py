@@ -129,7 +129,7 @@ def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Serie
             rows.append(found["row"])
     tile = Tile("Need a look", f"{pl.concat(rows).n_unique():,}", f"of {ledger.leaves.height:,} series")
     if not tops:
-        return tile, Card("What needs a person", Notes(["Nothing stands out today."])), rows[0]
+        return tile, Card("What needs a person", Notes(["No single series stands out today."])), rows[0]
     every = pl.concat(tops.values()).sort("stake", descending=True, maintain_order=True)
     panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
     columns: Columns = {"name": ("Series", str), "stake": ("At stake", amount)}

@@ -46,7 +46,7 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
         "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
     }
     every = sum(level["nodes"] for level in levels.values())
-    note = f"Here are the {table.height:,} largest of {every:,} series and totals. “shelfcast explain” has all."
+    note = f"This page holds {table.height:,} of {every:,} series and totals. “shelfcast explain” has them all."
     body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
     return Section("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
 
