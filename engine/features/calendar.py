@@ -13,6 +13,7 @@ from engine.arrays import Flags, Floats, Ints
 from engine.timeline import Timeline
 
 DATE = pl.col("date")
+WEEKDAY = DATE.dt.weekday()
 Families = dict[str, list[pl.Expr]]
 Events = Mapping[str, list[dt.date]]
 
@@ -63,10 +64,21 @@ def seasons(timeline: Timeline) -> Families:
         # A week's date drifts from year to year, so each peak is shared between the two weeks nearest to it.
         spikes = [(1 - ((52 * year - week + 26) % 52 - 26).abs()).clip(0) for week in range(52)]
         return families | {"year_spikes": spikes, "month": _waves(month, range(1, 3))}
-    # Paydays fall on days of the month, counted from its start or from its end.
+    # Paydays fall on days of the month, counted from its start or from its end, or in every other week.
     paydays = [DATE.dt.day() == day for day in range(1, 31)] + [DATE.dt.month_end() == DATE]
-    weekdays = [DATE.dt.weekday() == day for day in range(1, 8)]
-    return families | {"weekday": weekdays, "month": _waves(month, range(1, 3)), "payday": paydays}
+    return families | {
+        "weekday": [day == WEEKDAY for day in range(1, 8)],
+        "month": _waves(month, range(1, 3)),
+        "payday": paydays,
+        "banked_payday": [_banked(payday) for payday in paydays],
+        "fortnight": _waves(DATE.cast(pl.Int32) / 14, (1, 3)),
+    }
+
+
+def _banked(due: pl.Expr) -> pl.Expr:
+    """Pay that is due on a weekend arrives on the Friday before."""
+    weekend = due.shift(-1, fill_value=False) | due.shift(-2, fill_value=False)
+    return (WEEKDAY <= 5) & due | (WEEKDAY == 5) & weekend
 
 
 def events(timeline: Timeline, listed: Events) -> Families:
@@ -75,9 +87,13 @@ def events(timeline: Timeline, listed: Events) -> Families:
     feasts = [easter(year) for year in years]
     near = {"daily": (-2, -1, 1), "weekly": (-1, 1), "monthly": ()}[timeline.frequency]
     named = [_on(timeline, days) for days in listed.values()]
-    terms = [*named, _on(timeline, [day for days in listed.values() if len(days) <= len(years) for day in days])]
+    yearly = _on(timeline, [day for days in listed.values() if len(days) <= len(years) for day in days])
+    terms = [*named, yearly]
     holy_week = {"daily": range(-4, 2), "weekly": (-1, 0, 1), "monthly": (0,)}[timeline.frequency]
+    # A holiday frees a working day, and takes trade from a weekend.
+    kinds = [WEEKDAY == 1, WEEKDAY.is_between(2, 5), WEEKDAY >= 6] if timeline.frequency == "daily" else []
     return {
+        "event_weekday": [(yearly & kind).shift(lag, fill_value=False) for kind in kinds for lag in (0, *near)],
         "event": terms,
         "near_event": [term.shift(lag, fill_value=False) for term in terms for lag in near],
         "easter": [_on(timeline, feasts).shift(lag, fill_value=False) for lag in holy_week],

@@ -13,11 +13,11 @@ from engine.timeline import Timeline
 
 PRIOR_SD = {
     "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
-    "event": 0.15, "near_event": 0.06, "easter": 0.08, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
-    "level": 3.0, "walk": 0.04,
+    "event": 0.15, "near_event": 0.06, "easter": 0.15, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
+    "level": 3.0, "walk": 0.02, "event_weekday": 0.05, "banked_payday": 0.02, "fortnight": 0.01,
 }  # fmt: skip
 """First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
-EVENTS = ("event", "near_event", "easter", "fixed_date")
+EVENTS = ("event", "event_weekday", "near_event", "easter", "fixed_date")
 YEARLY = ("year", "year_detail", "year_spikes")
 FINE = ("weekday", "month", "level", "walk")
 """All that is fitted for a grouping of more than `MANY_GROUPS`, such as single products, until two years are seen."""
@@ -26,6 +26,8 @@ YEARS = {"daily": 5, "weekly": 6, "monthly": 16}
 """How far back the fit looks."""
 KNOT = {"daily": 14, "weekly": 4, "monthly": 6}
 """Periods between the bends of the level's random walk."""
+STUDENT = 4
+"""Degrees of freedom of the chain's errors."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def fit_calendar(
         weight = weight * (due * trading).any(axis=0)
         fine = len(grouping) > MANY_GROUPS and timeline.history < 2 * timeline.year
         coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, due * trading, chain)
+        if chain and STUDENT:
+            weight = weight * _typical(_log_ratio(sold, due, due > 0)[0] - design.values @ coefficients[0], weight > 0)
+            coefficients = _fit_layer(design, weight, sold, due * trading, chain)
         scale_rows(expected, rows, _bounded(coefficients @ design.values.T) * trading)
         coefficients *= _recurring_share(coefficients, design.families, timeline.history / timeline.year, chain)
         unseen = ((0, 1), (0, 0))
@@ -107,6 +112,14 @@ def _fit_layer(design: terms.Design, weight: Floats, sold: Floats, due: Floats, 
         targets, share = _log_ratio(sold[live], due[live], seen[live]), seen[live] @ weight / weight.sum()
         coefficients[np.ix_(live, used)] = fit_ridge(design.values[:, used], family, prior, weight, targets, share)
     return coefficients
+
+
+def _typical(errors: Floats, seen: Flags) -> Floats:
+    """`(periods,)`: Student's t weights, so that a storm or a strike is not learned as part of the calendar."""
+    if not seen.any():
+        return np.ones_like(errors)
+    gaps = np.abs(errors - np.median(errors[seen]))
+    return np.minimum((STUDENT + 1) / (STUDENT + (gaps / (1.48 * np.median(gaps[seen]) + 1e-3)) ** 2), 1)
 
 
 def _log_ratio(sold: Floats, due: Floats, seen: Flags) -> Floats:

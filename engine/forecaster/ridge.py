@@ -4,8 +4,8 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 
-ROUNDS = 4
-KINSHIP = 1.5
+ROUNDS = 3
+KINSHIP = 8
 """How many observations a term's family counts for. So few let one large effect, such as Christmas, stay large."""
 
 
