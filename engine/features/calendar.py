@@ -39,6 +39,8 @@ def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events) -> Des
     # Growth runs on for half a year past the fit, and then levels off.
     drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
     families = seasons(timeline) | events(timeline, listed) | {"drift": [drift]}
+    if "weekday" in families:
+        families["weekday_drift"] = [(day.cast(pl.Float64) - 1 / 7) * drift.clip(-3, 0) for day in families["weekday"]]
     if fitted.history > 5 * fitted.year:
         families["recent_drift"] = [drift.clip(-3)]
     dates = timeline.dates.to_frame()

@@ -116,7 +116,15 @@ def _driver(label: str, panel: Panel, name: str, block: int, rows: Rows, sales: 
         return raw, features
     # Where in a promotion the period falls, and how the last ones went against what was expected of them.
     on = values[:, : panel.timeline.history]
-    spell = {"eve": (rows.start - 1, 1), "before": (rows.start - near, near), "after": (rows.start + 1, near)}
+    spell = {
+        "eve": (rows.start - 1, 1),
+        "next": (rows.start + 1, 1),
+        "before": (rows.start - near, near),
+        "after": (rows.start + 1, near),
+        "round": (rows.start - near // 2, near),
+        "wide": (rows.start - 2 * near, 4 * near),
+        "year_ago": (rows.start - panel.timeline.year - near // 2, near),
+    }
     raw |= {f"{label}_{part}": rows.mean(values, *window) for part, window in spell.items()}
     raw[f"{label}_on"] = rows.rate(sales * on, exposure * on, rows.origin - 16 * near, 16 * near)
     raw[f"{label}_off"] = rows.rate(sales * (1 - on), exposure * (1 - on), rows.origin - 4 * near, 4 * near)

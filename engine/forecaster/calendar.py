@@ -13,8 +13,9 @@ from engine.timeline import Timeline
 
 PRIOR_SD = {
     "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
-    "event": 0.15, "near_event": 0.06, "easter": 0.15, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
+    "event": 0.15, "near_event": 0.06, "easter": 0.2, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
     "level": 3.0, "walk": 0.02, "event_weekday": 0.05, "banked_payday": 0.02, "fortnight": 0.01,
+    "weekday_drift": 0.03,
 }  # fmt: skip
 """First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
 EVENTS = ("event", "event_weekday", "near_event", "easter", "fixed_date")

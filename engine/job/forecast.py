@@ -29,7 +29,7 @@ Level = Annotated[list[str], BeforeValidator(_a_list_of_columns)]
 class Forecast(Section):
     horizon: int = Field(ge=1, le=1000, strict=True)
     quantiles: Quantiles = Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
-    models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed", "base_rate"])
+    models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed"])
     """The leaves' models."""
     aggregate_models: Models = Field(default_factory=lambda: ["smoothed"])
     level_models: dict[str, Models] = Field(default_factory=dict)

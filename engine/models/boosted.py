@@ -19,6 +19,7 @@ SETTINGS: dict[str, Any] = {
     "num_threads": 1,  # Fits and shards run side by side. OpenMP threads crawl on a machine that is shared.
 }  # fmt: skip
 TREES = 80
+MOST_TREES = 160
 ROWS = 300_000
 FEWEST_ROWS = 2000
 """With fewer, there is nothing to learn, and the base rate stands."""
@@ -44,7 +45,9 @@ class Boosted:
         data = lightgbm.Dataset(
             features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=SETTINGS
         )
-        return BoostedPredictor(layout, Forest.of(lightgbm.train(SETTINGS, data, TREES)))
+        # Series share their shocks, so it is a long history that can feed more trees. Only a small table affords them.
+        trees = int(np.clip(min(timeline.history / 6, TREES * ROWS / table.height), TREES, MOST_TREES))
+        return BoostedPredictor(layout, Forest.of(lightgbm.train(SETTINGS, data, trees)))
 
 
 @dataclass(frozen=True)
