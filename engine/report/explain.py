@@ -14,17 +14,15 @@ from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
 from engine.report.words import (
     EXCEPTIONS,
-    PERIOD,
     REASONS,
     STEP_NAMES,
     about,
     count_of,
     day,
     exactly,
-    node_name,
     percent,
 )
-from engine.results import STEPS, Result
+from engine.results import STEPS, Result, node_name
 
 ORDER_STEP_NAMES = {
     "expected_demand": "Demand to cover",
@@ -54,6 +52,9 @@ class Explanation:
     _result: Result = field(repr=False)
     _selection: Selection = field(repr=False)
 
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
     def lines(self) -> list[str]:
         lines = [node_name(self.node), self._scope()]
         for end, steps in self._parts().items():
@@ -76,7 +77,7 @@ class Explanation:
 
     def _scope(self) -> str:
         timeline = self._result.timeline
-        span = count_of(self._result.horizon, PERIOD[timeline.frequency])
+        span = count_of(self._result.horizon, timeline.noun)
         return f"{self._selection.series:,} series, over {span} from {day(timeline.future[0])}."
 
     def _parts(self) -> dict[str, dict[str, float]]:
@@ -131,17 +132,16 @@ def _order_steps() -> dict[str, pl.Expr]:
 
 def _notes(result: Result, leaf: Selection) -> list[str]:
     def rows(name: str, *columns: str) -> list[dict]:
+        """None unless the table has the first column as a figure: an id may have its name."""
         table = _rows_of(name, result, leaf)
-        return (
-            []
-            if table is None or columns[0] not in table.collect_schema()
-            else table.select(columns).collect().to_dicts()
-        )
+        if table is None or not table.collect_schema().get(columns[0], pl.Null()).is_numeric():
+            return []
+        return table.select(columns).collect().to_dicts()
 
     flag = leaf.leaves.select("_exception").collect().item()
     notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
-    for line in rows("orders", "reason", "arrival_date", "cover_periods", "stockout_chance"):
-        cover = count_of(line["cover_periods"], PERIOD[result.timeline.frequency])
+    for line in rows("orders", "cover_periods", "reason", "arrival_date", "stockout_chance"):
+        cover = count_of(line["cover_periods"], result.timeline.noun)
         notes.append(
             f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "
             f"The chance of selling out in that time is {percent(line['stockout_chance'])}."

@@ -53,12 +53,14 @@ def read_ledger(result: Result) -> Ledger:
     keys, priced = [aliases[key] for key in result.keys], result.manifest["settings"]["data"]["price"] is not None
     labels = pl.col("level", *aliases.values()).cast(pl.Categorical)
     nodes = result.nodes.rename(aliases).select(labels, *_FIGURES).collect(engine="streaming").with_row_index("row")
-    is_leaf = pl.col("level") == "/".join(result.keys)
+    is_leaf = pl.col("level") == result.leaf_level
     price = (
         pl.when(pl.col("_total") > 0).then(pl.col("_value") / pl.col("_total")).otherwise(0) if priced else pl.lit(1.0)
     )
     leaves = nodes.filter(is_leaf).with_columns(price=price)
     if (orders := result.table("orders")) is not None:
-        orders = orders.rename(aliases, strict=False).select(pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES)
+        orders = orders.rename({key: aliases[key] for key in result.keys}).select(
+            pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES
+        )
         leaves = leaves.join(orders.collect(engine="streaming"), on=keys, how="left")
     return Ledger(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")
