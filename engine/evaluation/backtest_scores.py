@@ -1,13 +1,12 @@
 """Score every fold's runs against the truth: the leaves shard by shard, and then the aggregates that they sum to."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
-from engine.evaluation.past_runs import Excerpt, published_demand
+from engine.evaluation.past_runs import published_demand
 from engine.hashing import stable_hash
 from engine.ingest import Dataset
 from engine.metrics.coverage import stable_uniforms
@@ -36,9 +35,6 @@ class Folds:
     runs: dict[tuple[str, int], Result]
     """By model and first period."""
 
-    def excerpts(self, dataset: Dataset, shard: int | None) -> dict[tuple[str, int], Excerpt]:
-        return {key: Excerpt.of(run, dataset, shard) for key, run in self.runs.items()}
-
 
 def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspace) -> pl.DataFrame:
     """The sums of `engine.metrics.sums`, by `LABELS`."""
@@ -50,13 +46,12 @@ def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspa
             if name not in totals:
                 totals[name] = np.zeros((len(structure), partial.values.shape[1]), np.float32)
             partial.add_to(totals[name])
-    runs = folds.excerpts(dataset, None)
     for nodes in structure.slices.values():
         for start in range(nodes.start, nodes.stop, BATCH):
             rows = slice(start, min(start + BATCH, nodes.stop))
             sums = {name: values[rows] for name, values in totals.items()}
             panel = _aggregate_panel(structure.nodes[rows], sums, dataset.timeline)
-            tables.append(_score_nodes(folds, runs, structure.nodes[rows], panel, sums["weights"], leaves=False))
+            tables.append(_score_nodes(folds, dataset, None, structure.nodes[rows], panel, sums["weights"]))
     order = {
         "level": [*structure.slices, level_name(dataset.keys)],
         "demand_class": CLASSES,
@@ -72,7 +67,7 @@ def _score_shard(
     panel = dataset.panel(shard)
     labels = panel.ids[list(panel.keys)].with_columns(level=pl.lit(level_name(panel.keys)))
     weights = np.column_stack([_recent_value(panel, first, folds.horizon) for first in folds.firsts])
-    table = _score_nodes(folds, folds.excerpts(dataset, shard), labels, panel, weights, leaves=True)
+    table = _score_nodes(folds, dataset, shard, labels, panel, weights)
     if not len(structure):
         return table, {}
     membership = structure.locate(panel.ids)
@@ -103,24 +98,19 @@ def _aggregate_panel(nodes: pl.DataFrame, sums: dict[str, Floats], timeline: Tim
 
 
 def _score_nodes(
-    folds: Folds,
-    runs: Mapping[tuple[str, int], Excerpt],
-    labels: pl.DataFrame,
-    truth: Panel,
-    weights: Floats,
-    leaves: bool,
+    folds: Folds, dataset: Dataset, shard: int | None, labels: pl.DataFrame, truth: Panel, weights: Floats
 ) -> pl.DataFrame:
-    """Some nodes of one level. `weights` is `(nodes, folds)`."""
+    """A shard's leaves, or without one, some aggregates of one level. `weights` is `(nodes, folds)`."""
     hashes, tables = stable_hash(labels), []
     for first, weight in zip(folds.firsts, weights.T, strict=True):
         ahead = np.arange(first, first + folds.horizon)
         shown = np.ones(1) if truth.in_stock is None else truth.in_stock[:, ahead]
-        actual = outcomes(truth.sales[:, ahead], shown, np.full(len(truth), leaves))
+        actual = outcomes(truth.sales[:, ahead], shown, np.full(len(truth), shard is not None))
         before = replace(truth, drivers={}).until(first, folds.horizon)
         past, cells = Past.of(before.observed()), {}
-        for (model, start), run in runs.items():
+        for (model, start), run in folds.runs.items():
             if start == first:
-                demand = published_demand(run, labels, folds.horizon)
+                demand = published_demand(run, dataset, shard, labels, folds.horizon)
                 cells[model] = point_cells(demand.mean, actual) | pinball_cells(demand, actual, folds.quantiles)
                 cells[model] |= coverage_cells(demand, actual, stable_uniforms(hashes, ahead))
         cells |= {model: point_cells(mean, actual) for model, mean in _baselines(before, folds.window).items()}

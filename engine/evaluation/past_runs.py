@@ -4,7 +4,6 @@ import datetime as dt
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ import polars as pl
 
 from engine.ingest import Dataset, ingest
 from engine.job import Job
-from engine.results import Result
+from engine.results import Result, demand_of
 from engine.runtime import Workspace, open_workspace
 from engine.runtime.files import as_path, scan_parquet
 from engine.stages.tables import AGGREGATES_FILE, leaves_file
@@ -45,36 +44,30 @@ def last_day_before(timeline: Timeline, period: int) -> dt.date:
     return timeline.dates[period - 1] if timeline.month_end else timeline.dates[period] - dt.timedelta(1)
 
 
-@dataclass(frozen=True)
-class Excerpt(Result):
-    """Some of a run's files, so that each shard does not search them all."""
+def published_demand(run: Result, dataset: Dataset, shard: int | None, labels: pl.DataFrame, horizon: int) -> Demand:
+    """The run's demand for the nodes with these `level`s and ids. One that the run did not know of yet has none.
 
-    files: list[str]
-
-    @classmethod
-    def of(cls, run: Result, dataset: Dataset, shard: int | None) -> "Excerpt":
-        """With the leaves of one of the dataset's shards, or else with the aggregates."""
-        shards = [] if shard is None else dataset.overlapping(shard, run.manifest["shard_divisions"])
-        files = [*map(leaves_file, shards)] or [AGGREGATES_FILE]
-        return cls(run.folder, run.manifest, [name for name in files if (run.folder / "nodes" / name).exists()])
-
-    @property
-    def forecast(self) -> pl.LazyFrame:
-        return pl.concat(scan_parquet(self.folder / "forecast" / name) for name in self.files)
-
-    @property
-    def nodes(self) -> pl.LazyFrame:
-        return pl.concat(scan_parquet(self.folder / "nodes" / name) for name in self.files)
-
-
-def published_demand(run: Excerpt, labels: pl.DataFrame, horizon: int) -> Demand:
-    """The run's demand for the nodes with these `level`s and ids. One that the run did not know of yet has none."""
+    They are leaves of one of the dataset's shards, or aggregates if `shard` is None.
+    """
     mean, variance = np.zeros((2, labels.height, horizon))
     correlation, whole = np.zeros(labels.height), np.ones(labels.height, bool)
-    if run.files:
-        wanted = labels.lazy().with_row_index("_place")
-        nodes = run.nodes.drop("_history", "_shown").join(wanted, labels.columns, nulls_equal=True).collect()
+    wanted = labels.lazy().with_row_index("_place")
+    for name in _files(run, dataset, shard):
+        listed = scan_parquet(run.folder / "nodes" / name).drop("_history", "_shown").with_row_index("_row")
+        nodes = listed.join(wanted, labels.columns, nulls_equal=True).collect()
         if nodes.height:
-            rows, found = nodes["_place"].to_numpy(), run.demand(nodes, extended=True).first(horizon)
-            mean[rows], variance[rows], correlation[rows], whole[rows] = vars(found).values()
+            # A forecast file has its nodes file's rows in order, which saves reading its ids.
+            rows = (nodes["_row"].to_numpy()[:, None] * run.horizon + np.arange(run.horizon)).ravel()
+            forecast = scan_parquet(run.folder / "forecast" / name).select("mean", "sd").collect()[rows]
+            found = demand_of(nodes, forecast, run.horizon, extended=True).first(horizon)
+            places = nodes["_place"].to_numpy()
+            mean[places], variance[places], correlation[places], whole[places] = vars(found).values()
     return Demand(mean, variance, correlation, whole)
+
+
+def _files(run: Result, dataset: Dataset, shard: int | None) -> list[str]:
+    """Only those that can hold the shard's series, so that the work stays linear in the number of shards."""
+    if shard is None:
+        return [AGGREGATES_FILE]
+    names = map(leaves_file, dataset.overlapping(shard, run.manifest["shard_divisions"]))
+    return [name for name in names if (run.folder / "nodes" / name).exists()]

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import special
 
 from engine.arrays import Flags, Floats, Ints
-from engine.evaluation.past_runs import Excerpt, published_demand
+from engine.evaluation.past_runs import published_demand
 from engine.evaluation.replay_ledger import Ledger, Lot
 from engine.evaluation.replay_rules import RULES, moving_average, order_up_to, unit_costs
 from engine.hashing import stable_hash
@@ -107,7 +107,7 @@ def _round(script: Script, shard: int, truth: Panel, first: int, run: Result) ->
     keys = {key: panel.ids.get_column(key) for key in panel.keys}
     terms = pl.DataFrame(({} if table is None else aligned(table, panel.ids, panel.keys).to_dict()) | keys)
     labels = pl.DataFrame(keys).with_columns(level=pl.lit(level_name(panel.keys)))
-    demand = published_demand(Excerpt.of(run, script.dataset, shard), labels, panel.timeline.horizon)
+    demand = published_demand(run, script.dataset, shard, labels, panel.timeline.horizon)
     situation = assess(script.job.stock, panel, demand, terms.with_columns(on_hand=0.0), None)
     return Round(script.job, first - script.firsts[0], panel, demand, situation, terms)
 
