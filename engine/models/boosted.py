@@ -73,7 +73,7 @@ def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:
     count = min(ROWS, len(panel) * timeline.history * min(blocks, 2) // layout.block, 1000 * len(panel))
     span = min(timeline.history, YEARS[timeline.frequency] * timeline.year)
     rows, steps = random.integers(len(panel), size=count), random.integers(blocks, size=count)
-    ends = timeline.history - (span * random.random(count) ** 1.3).astype(np.int64)
+    ends = timeline.history - (span * random.random(count) ** 2).astype(np.int64)
     origins = ends - (steps + 1) * layout.block
     order = np.argsort(rows * timeline.history + origins, kind="stable")
     order = order[origins[order] > min(timeline.history // 5, 28)]
