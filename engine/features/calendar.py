@@ -14,6 +14,8 @@ from engine.timeline import Timeline
 
 DATE = pl.col("date")
 WEEKDAY = DATE.dt.weekday()
+USUAL_PAYDAYS = (1, 3, 5, 10, 15, 20, 25, 28)
+"""Days of the month on which wages, pensions and benefits are commonly due."""
 Families = dict[str, list[pl.Expr]]
 Events = Mapping[str, list[dt.date]]
 
@@ -40,7 +42,7 @@ def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events) -> Des
     drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
     families = seasons(timeline) | events(timeline, listed) | {"drift": [drift]}
     if "weekday" in families:
-        families["weekday_drift"] = [(day.cast(pl.Float64) - 1 / 7) * drift.clip(-3, 0) for day in families["weekday"]]
+        families["weekday_drift"] = [day * drift.clip(-3, 0) for day in families["weekday"]]
     if fitted.history > 5 * fitted.year:
         families["recent_drift"] = [drift.clip(-3)]
     dates = timeline.dates.to_frame()
@@ -67,12 +69,14 @@ def seasons(timeline: Timeline) -> Families:
         spikes = [(1 - ((52 * year - week + 26) % 52 - 26).abs()).clip(0) for week in range(52)]
         return families | {"year_spikes": spikes, "month": _waves(month, range(1, 3))}
     # Paydays fall on days of the month, counted from its start or from its end, or in every other week.
-    paydays = [DATE.dt.day() == day for day in range(1, 31)] + [DATE.dt.month_end() == DATE]
+    month_end = DATE.dt.month_end() == DATE
+    weekdays = [(day == WEEKDAY).cast(pl.Float64) - 1 / 7 for day in range(1, 8)]
     return families | {
-        "weekday": [day == WEEKDAY for day in range(1, 8)],
+        "weekday": weekdays,
         "month": _waves(month, range(1, 3)),
-        "payday": paydays,
-        "banked_payday": [_banked(payday) for payday in paydays],
+        "weekend_month": [day * wave for day in weekdays[4:] for wave in _waves(month, (1,))],
+        "payday": [*(DATE.dt.day() == day for day in range(1, 31)), month_end],
+        "banked_payday": [*(_banked(DATE.dt.day() == day) for day in USUAL_PAYDAYS), _banked(month_end)],
         "fortnight": _waves(DATE.cast(pl.Int32) / 14, (1, 3)),
     }
 

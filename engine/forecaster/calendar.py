@@ -12,10 +12,11 @@ from engine.forecaster.ridge import fit_ridge
 from engine.timeline import Timeline
 
 PRIOR_SD = {
-    "weekday": 0.2, "month": 0.03, "payday": 0.02, "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
-    "event": 0.15, "near_event": 0.06, "easter": 0.2, "fixed_date": 0.015, "drift": 0.1, "recent_drift": 0.03,
-    "level": 3.0, "walk": 0.02, "event_weekday": 0.05, "banked_payday": 0.02, "fortnight": 0.01,
-    "weekday_drift": 0.03,
+    "weekday": 0.2, "weekday_drift": 0.03, "fortnight": 0.007,
+    "month": 0.03, "weekend_month": 0.015, "payday": 0.02, "banked_payday": 0.04,
+    "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
+    "event": 0.15, "near_event": 0.06, "event_weekday": 0.05, "easter": 0.3, "fixed_date": 0.015,
+    "drift": 0.1, "recent_drift": 0.03, "level": 3.0, "walk": 0.02,
 }  # fmt: skip
 """First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
 EVENTS = ("event", "event_weekday", "near_event", "easter", "fixed_date")
@@ -27,7 +28,7 @@ YEARS = {"daily": 5, "weekly": 6, "monthly": 16}
 """How far back the fit looks."""
 KNOT = {"daily": 14, "weekly": 4, "monthly": 6}
 """Periods between the bends of the level's random walk."""
-STUDENT = 4
+STUDENT = 3
 """Degrees of freedom of the chain's errors."""
 
 
@@ -83,7 +84,7 @@ def fit_calendar(
         weight = weight * (due * trading).any(axis=0)
         fine = len(grouping) > MANY_GROUPS and timeline.history < 2 * timeline.year
         coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, due * trading, chain)
-        if chain and STUDENT:
+        if chain:
             weight = weight * _typical(_log_ratio(sold, due, due > 0)[0] - design.values @ coefficients[0], weight > 0)
             coefficients = _fit_layer(design, weight, sold, due * trading, chain)
         scale_rows(expected, rows, _bounded(coefficients @ design.values.T) * trading)
@@ -135,10 +136,11 @@ def _log_ratio(sold: Floats, due: Floats, seen: Flags) -> Floats:
 def _recurring_share(coefficients: Floats, families: Flags, years: float, chain: bool) -> Floats:
     """Until the year has been seen twice, season cannot be told from a passing swing, except that season is larger."""
     share = np.ones_like(coefficients)
+    share[:, families == "drift"] = min(years, 1) ** 2  # Nor can growth be told from season, within the first year.
     for name in set(YEARLY) & set(families):
         power = coefficients[:, families == name] ** 2
         power = power if name == "year_spikes" else power.mean(axis=1, keepdims=True)
-        passing = ((0.3 if chain else 2) * PRIOR_SD[name]) ** 2
+        passing = ((0.15 if chain else 2) * PRIOR_SD[name]) ** 2
         share[:, families == name] = 1 - np.clip(2.2 - years, 0, 1) * passing / (power + passing)
     return share
 
