@@ -93,7 +93,6 @@ class Launcher:
         watched = np.minimum(exposure.sum(axis=1) / youth.young, 1)
         own = np.where(watched > 0, np.maximum(watched, age / youth.young).clip(0, 1), 0) ** 2
         counts = +Counter(
-            new_series=int(np.sum(age <= 0)),
             young_series=int(np.sum(age > 0)),
             predecessors_without_sales=len(links) - len(known),
         )

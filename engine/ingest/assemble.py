@@ -12,6 +12,7 @@ from engine.ingest import stock_tables
 from engine.ingest.dataset import Stored
 from engine.ingest.findings import Findings
 from engine.ingest.folding import Walk, sum_sales
+from engine.ingest.ids import matches
 from engine.ingest.known_ahead import DriverType, KnownAhead
 from engine.ingest.lifecycle import apply_lifecycle
 from engine.ingest.packing import Packed
@@ -19,8 +20,10 @@ from engine.ingest.periods import Periods
 from engine.ingest.pieces import read_rows
 from engine.ingest.series import ShardTable, describe_series, find_series
 from engine.ingest.split import SplitTable
+from engine.ingest.stock_scope import compare_inventory
 from engine.ingest.trade import Trade, settle
 from engine.job.data import Data
+from engine.job.stock import Where
 from engine.runtime import Store
 
 
@@ -33,6 +36,8 @@ class Recipe:
     periods: Periods
     drivers: Mapping[str, DriverType]
     outlet: str | None
+    wheres: Mapping[str, Where]
+    """Of the stock rules and limits."""
     buckets: list[range]
     """Of each shard."""
     cache: Store
@@ -44,10 +49,12 @@ class Assembled:
     series: int
     findings: Findings
     tallies: Counter[str]
-    """Rows and units, for the accounts."""
+    """Sums for the accounts and the notes."""
     trade: Trade
     joined: set[str]
     """The tables that some series has rows in."""
+    matched: set[str]
+    """The `wheres` that some series meets."""
 
 
 def assemble(shard: int, recipe: Recipe) -> Assembled:
@@ -65,7 +72,8 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     trade, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
     _count_settled(settled, keys, start, recipe, findings)
 
-    known = KnownAhead(tables, ids, start, data, periods, findings)
+    tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
+    known = KnownAhead(tables, ids, start, closed, data, periods, findings, tallies)
     stored = Stored(
         start=start,
         sales=Packed.of(sales),
@@ -77,6 +85,7 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     recipe.scratch.save(f"panel/{shard}/arrays", stored)
     recipe.scratch.save(f"panel/{shard}/ids", ids[list(dict.fromkeys([*data.keys, *data.attributes]))])
     if "inventory" in special:
+        compare_inventory(special["inventory"], tables, keys, findings, tallies)
         recipe.scratch.save(
             f"panel/{shard}/inventory", stock_tables.inventory(special["inventory"], data.keys, findings)
         )
@@ -84,9 +93,9 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
         orders = stock_tables.open_orders(special["open_orders"], data.keys, periods, findings)
         recipe.scratch.save(f"panel/{shard}/open_orders", orders)
 
-    tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
-    return Assembled(keys.height, findings, tallies, trade, joined)
+    matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
+    return Assembled(keys.height, findings, tallies, trade, joined, matched)
 
 
 def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:

@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from engine.ingest.findings import WORDING, Findings
-from engine.ingest.periods import NOUN
+from engine.ingest.findings import Findings
 from engine.ingest.stages import ingest
 from engine.job import Job
 from engine.runtime import Progress, open_workspace
@@ -20,6 +19,8 @@ ALWAYS_SHOWN = ("duplicate_rows_summed", "return_rows", "unmatched_ids", "missin
 class Check:
     series: int
     timeline: Timeline
+    horizon: int
+    """The periods that a run writes. Orders may take the timeline further."""
     zero_share: float
     findings: Findings
     accounting: dict[str, Any]
@@ -33,12 +34,12 @@ class Check:
     def lines(self) -> list[str]:
         """Plain text, which may hold the user's ids: print it without markup."""
         timeline, findings = self.timeline, self.findings
-        counted = [findings.sentence(name) for name in WORDING if name in self.counts or name in ALWAYS_SHOWN]
+        counted = [findings.sentence(name) for name in sorted({*self.counts, *ALWAYS_SHOWN})]
         return [
             f"Series: {self.series:,}.",
             f"Frequency: {timeline.frequency}.",
-            f"Dates: {timeline.first} to {timeline.origin} ({timeline.history:,} {NOUN[timeline.frequency]}s), "
-            f"then a forecast to {timeline.dates[-1]}.",
+            f"Dates: {timeline.first} to {timeline.origin} ({timeline.history:,} {timeline.noun}s), "
+            f"then a forecast to {timeline.future[self.horizon - 1]}.",
             f"Zeros: {self.zero_share:.1%} of the observed periods.",
             *(f"{what.capitalize()}: {_entries(self.accounting[what])}." for what in ("rows", "units")),
             *counted,
@@ -56,7 +57,9 @@ def check(
         open_workspace(local, folder, "", progress) as work,
     ):
         data = ingest(local, work, as_of, horizon or job.forecast.horizon)
-    return Check(data.series, data.timeline, data.zero_share, data.findings, data.accounting, data.notes)
+    return Check(
+        data.series, data.timeline, job.forecast.horizon, data.zero_share, data.findings, data.accounting, data.notes
+    )
 
 
 def _entries(account: dict[str, float]) -> str:

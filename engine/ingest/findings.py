@@ -15,7 +15,7 @@ EXAMPLES = 3
 WORDING = {
     "empty_rows_skipped": "Empty lines, skipped",
     "repeated_headers_skipped": "Repeated header lines, skipped",
-    "total_rows_skipped": "Lines of totals, skipped",
+    "footer_rows_skipped": "Totals and notes at the end of a file, skipped",
     "rows_outside_calendar": "Rows for a week or month that the calendar table lacks, left out",
     "rows_after_as_of": "Sales rows after the as-of date, whose units were not used",
     "duplicate_rows_summed": "Sales rows that repeat a series and date, which were summed",
@@ -29,6 +29,7 @@ WORDING = {
     "unmatched_ids": "Series missing from a table that describes them",
     "unknown_attributes": 'Attribute values that no table gives, put under "unknown"',
     "new_series": "Series with no history",
+    "series_only_in_inventory": "Series known only from the inventory, taken as new",
     "sales_outside_lifecycle": "Periods with sales while delisted or closed, set aside",
     "prices_not_positive": "Prices of zero or less, ignored",
     "prices_carried_forward": "Past periods with no price, given the last known one",
@@ -67,4 +68,4 @@ class Findings:
 
     def sentence(self, name: str) -> str:
         examples = f" For example: {'; '.join(self.examples[name])}." if self.examples.get(name) else ""
-        return f"{WORDING[name]}: {self.counts[name]:,}.{examples}"
+        return f"{WORDING.get(name, name)}: {self.counts[name]:,}.{examples}"

@@ -1,11 +1,11 @@
 """Small frames of ids. Columns are taken by position, since Polars would read a name such as `*` as a pattern."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints
+from engine.arrays import Flags, Ints
 
 
 def find(wanted: pl.DataFrame, table: pl.DataFrame, columns: Sequence[str]) -> Ints:
@@ -15,6 +15,14 @@ def find(wanted: pl.DataFrame, table: pl.DataFrame, columns: Sequence[str]) -> I
     left, right = _by_position(wanted, columns), _by_position(table, columns).with_row_index("row")
     found = left.join(right, on=left.columns, how="left", maintain_order="left")
     return found["row"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def matches(ids: pl.DataFrame, where: Mapping[str, Sequence[str]]) -> Flags:
+    """`(len(ids),)`: the rows that have one of the given values in every given column."""
+    chosen = np.ones(ids.height, bool)
+    for column, values in where.items():
+        chosen &= ids.get_column(column).cast(pl.String).is_in(values).to_numpy()
+    return chosen
 
 
 def distinct(frames: Sequence[pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The price, the drivers and `in_stock` of a shard's series, from whichever tables have them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints, kernel
+from engine.arrays import Flags, Floats, Ints, kernel
 from engine.errors import InputError
 from engine.ingest.findings import Findings
 from engine.ingest.folding import Folded, fold
@@ -61,15 +62,19 @@ class KnownAhead:
     tables: Sequence[ShardTable]
     ids: pl.DataFrame
     start: Ints
+    closed: Flags | None
     data: Data
     periods: Periods
     findings: Findings
+    tallies: Counter[str]
 
     def price(self, name: str) -> Floats:
         """`(series, periods)`, carried forward."""
         price, before = (np.array(self._per_series(array)) for array in self._overlaid(name, self._last_day))
-        carried = np.zeros((len(price), 2), np.int64)
-        _carry_forward(price, before, self.start, self.periods.timeline.history, carried)
+        history, carried = self.periods.timeline.history, np.zeros((len(price), 2), np.int64)
+        self.tallies["future_prices"] += int(np.count_nonzero(~np.isnan(price[:, history:])))
+        closed = np.zeros((0, 0), bool) if self.closed is None else self.closed
+        _carry_forward(price, before, self.start, closed, history, carried)
         self.findings.add_series("prices_carried_forward", carried[:, 0], self._keys)
         self.findings.add_series("future_prices_carried_forward", carried[:, 1], self._keys)
         self.findings.add_series("series_without_price", np.isnan(price[:, -1]), self._keys)
@@ -111,8 +116,11 @@ class KnownAhead:
         return np.broadcast_to(array, (self.ids.height, *array.shape[1:]))
 
     def _count(self, missing: Floats, first: int, stop: int) -> Ints:
-        """`(series,)`: in these periods, from each series' start on."""
-        return np.count_nonzero(missing[:, first:stop] & (np.arange(first, stop) >= self.start[:, None]), axis=1)
+        """`(series,)`: in these periods, while each series is on sale."""
+        counted = missing[:, first:stop] & (np.arange(first, stop) >= self.start[:, None])
+        if self.closed is not None:
+            counted &= ~self.closed[:, first:stop]
+        return np.count_nonzero(counted, axis=1)
 
     def _overlaid(self, name: str, last_day: int, type_: DriverType | None = None) -> tuple[Floats, Floats]:
         """`(series or 1, periods)` values and `(series or 1,)` earlier ones. Later tables only fill gaps."""
@@ -169,7 +177,7 @@ def _refuse_clash(table: ShardTable, name: str, folded: Folded, type_: DriverTyp
 
 
 @kernel
-def _carry_forward(price: Floats, before: Floats, start: Ints, history: int, carried: Ints) -> None:
+def _carry_forward(price: Floats, before: Floats, start: Ints, closed: Flags, history: int, carried: Ints) -> None:
     for series in range(len(price)):
         last = before[series]
         for period in range(price.shape[1]):
@@ -177,4 +185,5 @@ def _carry_forward(price: Floats, before: Floats, start: Ints, history: int, car
                 last = price[series, period]
             elif not np.isnan(last):
                 price[series, period] = last
-                carried[series, int(period >= history)] += period >= start[series]
+                if period >= start[series] and not (len(closed) and closed[series, period]):
+                    carried[series, int(period >= history)] += 1

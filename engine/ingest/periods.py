@@ -10,12 +10,10 @@ from engine.arrays import Ints
 from engine.errors import InputError
 from engine.ingest.census import Census
 from engine.job.data import Data
-from engine.job.stock import WEEKDAYS
-from engine.timeline import Frequency, Timeline
+from engine.timeline import NOUN, WEEKDAYS, Frequency, Timeline
 
 MOST_PERIODS = 20_000
 EPOCH = dt.date(1970, 1, 1)
-NOUN: dict[Frequency, str] = {"daily": "day", "weekly": "week", "monthly": "month"}
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def _infer_frequency(days: Ints, rows: Ints, name: str, locate: Callable[[int], 
                     f'Mend it, or set data.frequency to "{noun}ly" or "daily".'
                 )
         return "daily"
-    if len(steps) >= 5 and (step := np.gcd.reduce(steps)) > 1:
+    if len(steps) >= 3 and (step := np.gcd.reduce(steps)) > 1:
         raise InputError(
             f"{name}: the dates come every {step} {NOUN[frequency]}s, but periods are days, weeks or months. "
             f'If the {NOUN[frequency]}s between had no sales, set data.frequency = "{frequency}".'

@@ -9,7 +9,6 @@ from engine.arrays import Flags, Floats
 from engine.ingest.findings import Findings
 from engine.ingest.gaps import Gaps
 from engine.ingest.ids import find
-from engine.ingest.periods import NOUN
 from engine.timeline import Timeline
 
 MOST_NAMED = 5
@@ -59,7 +58,7 @@ def _observed_nearby(sales: Floats) -> Flags:
 
 def explain(gaps: Gaps, outlets: pl.Series, timeline: Timeline, findings: Findings) -> list[str]:
     """Plain notes, with the counts added to `findings`."""
-    noun, notes = NOUN[timeline.frequency], []
+    noun, notes = timeline.noun, []
 
     def note(name: str, flags: Flags, sentence: str) -> None:
         if not flags.any():

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from engine.errors import InputError
 from engine.ingest.accounts import accounts
 from engine.ingest.assemble import Assembled, Recipe, assemble
 from engine.ingest.census import Sketch
@@ -15,10 +16,11 @@ from engine.ingest.findings import Findings
 from engine.ingest.gaps import find_gaps
 from engine.ingest.known_ahead import driver_types, require_future
 from engine.ingest.layout import open_tables
-from engine.ingest.periods import NOUN, Periods, date_of, find_periods
+from engine.ingest.periods import Periods, date_of, find_periods
 from engine.ingest.pieces import BUCKETS, divide
 from engine.ingest.repairs import Repairs, explain
 from engine.ingest.split import SplitTable, split
+from engine.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
 from engine.ingest.trade import outlet_column
 from engine.job import Job
 from engine.readers import Table
@@ -28,10 +30,7 @@ VALUES_PER_SERIES = 800
 """With more periods, drivers or rows than this, a shard has fewer series than `run.shard_size`."""
 FEWEST_TO_SHARE = 2000
 """Series that are worth a shard for each core."""
-NOTED = (
-    *("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle"),
-    *("future_prices_carried_forward", "incomplete_open_orders"),
-)
+NOTED = ("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle", "incomplete_open_orders")
 
 
 def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, with_drivers: bool = True) -> Dataset:
@@ -49,12 +48,14 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, wi
     require_future(tables, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
-    recipe = Recipe(data, tables, periods, drivers, outlet_column(tables, data), buckets, work.cache, work.scratch)
+    outlet, wheres = outlet_column(tables, data), selections(job.stock)
+    recipe = Recipe(data, tables, periods, drivers, outlet, wheres, buckets, work.cache, work.scratch)
     whole, shards = None, []
     for shard, part in enumerate(work.map("assemble", assemble, range(len(buckets)), recipe)):
         whole = part if whole is None else _merged(whole, part)
         shards += [shard] if part.series else []
     assert whole is not None
+    _refuse_negated_sales(whole, recipe)
     with work.stage("repair"):
         return _repaired(whole, shards, recipe)
 
@@ -93,9 +94,18 @@ def _merged(one: Assembled, other: Assembled) -> Assembled:
     for part in (one, other):
         findings.update(part.findings)
         tallies.update(part.tallies)
-    return Assembled(
-        one.series + other.series, findings, tallies, one.trade.merged(other.trade), one.joined | other.joined
-    )
+    trade, joined, matched = one.trade.merged(other.trade), one.joined | other.joined, one.matched | other.matched
+    return Assembled(one.series + other.series, findings, tallies, trade, joined, matched)
+
+
+def _refuse_negated_sales(whole: Assembled, recipe: Recipe) -> None:
+    """A ledger books a sale as stock going out. Rows count as well as units, so that one huge return stops nothing."""
+    returns, trade = whole.findings.counts["return_rows"], whole.trade
+    if whole.tallies["clipped"] > trade.units.sum() and returns > trade.selling.sum():
+        raise InputError(
+            f'{recipe.tables[0].layout.name}: "{recipe.data.target}" is negative in {returns:,} of the rows, so more '
+            "was returned than sold. Export sales as positive numbers, and only returns as negative ones."
+        )
 
 
 def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
@@ -130,13 +140,16 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
 
 def _notes(whole: Assembled, recipe: Recipe) -> list[str]:
     periods, sales = recipe.periods, recipe.tables[0].census
-    notes = [whole.findings.sentence(name) for name in NOTED if name in whole.findings.counts]
+    # With no plan of prices at all, carrying them forward is no news.
+    noted = (*NOTED, "future_prices_carried_forward") if whole.tallies["future_prices"] else NOTED
+    notes = [whole.findings.sentence(name) for name in noted if name in whole.findings.counts]
     last = sales.days[(sales.targets_by_day > 0) & (sales.days <= periods.as_of)][-1:]
     if silent := periods.timeline.history - 1 - int(periods.of(last)[0]):
-        noun = NOUN[periods.timeline.frequency] + "s" * (silent > 1)
+        noun = periods.timeline.noun + "s" * (silent > 1)
         notes.append(f"The sales end on {date_of(last[0])}, {silent:,} {noun} before the as-of date.")
     for table in recipe.tables[1:]:
         layout = table.layout
         if table.census.rows and layout.role == "side" and layout.name not in whole.joined:
             notes.append(f"No row of {layout.name} matches a series. It is joined on {', '.join(layout.on)}.")
-    return notes
+    notes += unmatched_selections(recipe.wheres, whole.matched)
+    return notes + mismatched_inventory(whole.findings, whole.tallies)

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
+from engine.ingest.ids import matches
 from engine.panel import Panel
 from engine.stocking.flows import running
 from engine.stocking.policy import Decision
 from engine.stocking.situation import Situation
-from engine.stocking.terms import matches
 
 NOT_DUE = ("closed", "not_an_order_day")
 HELD = ("missing_from_inventory", "no_unit_cost", "stopped_selling", "far_beyond_past_sales")

@@ -18,7 +18,11 @@ def periods_needed(job: Job) -> int:
     if job.stock is None:
         return 0
     stock = job.stock
-    _check_names(job, stock)
+    if taken := [key for key in job.data.keys if key in COLUMNS]:
+        raise InputError(
+            f'The orders have a column "{taken[0]}" of their own, so no key can be spelled that way. '
+            f'Write "{taken[0].capitalize()}" in the job: the file\'s column is found in any letter case.'
+        )
     columns = _inventory_terms(job, stock)
     costed = "unit_cost" in columns or any(terms.unit_cost for terms in (stock, *stock.rules))
     if not costed and any(limit.budget is not None for limit in stock.limits):
@@ -41,17 +45,3 @@ def _inventory_terms(job: Job, stock: Stock) -> SeriesTerms:
     table = open_table(stock.inventory, job.data)
     kinds = {name: kind for name, kind in INVENTORY_COLUMNS.items() if table.has(name) and name not in job.data.keys}
     return read_terms(table.read(kinds), table.name, Counter()) if kinds else {}
-
-
-def _check_names(job: Job, stock: Stock) -> None:
-    if taken := [key for key in job.data.keys if key in COLUMNS]:
-        raise InputError(f'The key "{taken[0]}" has the name of a column of the orders. Rename it in the input.')
-    ids = [*job.data.keys, *job.data.attributes]
-    named = [("rules", column) for rule in stock.rules for column in rule.where]
-    named += [("limits", column) for limit in stock.limits for column in (*limit.by, *limit.where)]
-    for setting, column in named:
-        if column not in ids:
-            raise InputError(
-                f'stock.{setting} names "{column}", which is neither a key nor an attribute ({", ".join(ids)}). '
-                "Add it to data.attributes."
-            )

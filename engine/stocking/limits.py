@@ -15,13 +15,14 @@ import polars as pl
 
 from engine.arrays import Floats, Ints, kernel
 from engine.hashing import stable_hash
+from engine.ingest.ids import matches
 from engine.job import Job
 from engine.job.stock import Limit, Stock
 from engine.panel import Panel
 from engine.stocking.holds import reasons_against
 from engine.stocking.policy import Decision
 from engine.stocking.situation import assess
-from engine.stocking.terms import SeriesTerms, matches
+from engine.stocking.terms import SeriesTerms
 from engine.uncertainty.demand import Demand
 
 _CUTS = np.array([np.inf, 3.2, 2.5, 2, 1.6, 1.25, 1, 0.75, 0.5, 0.3, 0.15, 0])

@@ -48,6 +48,8 @@ def read_supply(
 ) -> Supply:
     """`inventory` has a row for each series of the panel, in its order."""
     on_hand = np.zeros(len(panel)) if inventory is None else inventory["on_hand"].cast(pl.Float64).to_numpy()
+    if inventory is None:
+        counts["series_taken_as_empty_with_no_inventory"] += len(panel)
     unknown = ~np.isfinite(on_hand)
     on_hand = np.where(unknown, 0, on_hand)
     counts["series_missing_from_inventory"] += int(unknown.sum())

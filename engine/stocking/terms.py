@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from engine.arrays import Flags, Floats
+from engine.arrays import Floats
 from engine.errors import InputError
-from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, WEEKDAYS, Stock, Terms, Where
+from engine.ingest.ids import matches
+from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
+from engine.timeline import WEEKDAYS
 
 SeriesTerms = dict[str, Floats]
 """`(series,)` for each name in `Terms`, NaN where it has no value. Weekdays are bits, with Monday the lowest."""
@@ -56,13 +58,6 @@ def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> Ser
             _checked(table, name, float(value))
         terms[name] = values
     return terms
-
-
-def matches(ids: pl.DataFrame, where: Where) -> Flags:
-    chosen = np.ones(ids.height, bool)
-    for column, values in where.items():
-        chosen &= ids.get_column(column).cast(pl.String).is_in(values).to_numpy()
-    return chosen
 
 
 def _overlay(terms: SeriesTerms, layer: Mapping[str, Floats]) -> None:

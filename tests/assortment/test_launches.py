@@ -50,7 +50,7 @@ def test_a_new_product_borrows_from_its_category_price_and_store():
     assert log_error(launched.mean[:120, 0], rate[:120]) < 0.15
     assert (launched.mean[120:] == 1).all() and not launched.doubt[120:].any()
     assert launched.analogues.row(0) == ("p0", "s0", "peers", "category = c0, store = s0", 1.0)
-    assert launched.counts == {"new_series": 120}
+    assert not launched.counts
 
 
 def test_a_new_store_borrows_from_the_same_products_elsewhere_and_is_surer_for_it():

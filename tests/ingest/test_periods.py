@@ -80,6 +80,11 @@ def test_one_date_out_of_step_does_not_make_weekly_sales_daily():
         ingested(on([*range(0, 140, 7), 141]))
 
 
+def test_four_years_are_not_taken_for_months_with_no_sales():
+    with pytest.raises(InputError, match="every 12 months"):
+        ingested(on([dt.date(year, 1, 1) for year in range(2020, 2024)]))
+
+
 def test_quarters_are_not_taken_for_months_with_no_sales():
     with pytest.raises(InputError, match="every 3 months"):
         ingested(on([dt.date(year, month, 1) for year in (2022, 2023) for month in (1, 4, 7, 10)]))

@@ -100,3 +100,10 @@ def test_the_unit_of_measure_does_not_matter(tmp_path):
     small, large = (engine.run(job_of(long_table(kilos * k)), tmp_path / str(k)).forecast.collect() for k in (1, 1000))
     for column in ("mean", "q0.9"):
         assert large[column].sum() == pytest.approx(1000 * small[column].sum(), rel=0.02)
+
+
+def test_the_manifest_counts_a_new_series_once_and_says_that_there_is_no_inventory(tmp_path):
+    plan = pl.DataFrame({"sku": "new", "date": MONDAY + dt.timedelta(30), "price": 2.0})
+    job = job_of(long_table(np.ones((3, 30))), data__tables=[plan], data__price="price", stock__service_level=0.9)
+    counts = engine.run(job, tmp_path).manifest["counts"]
+    assert (counts["new_series"], counts["series_taken_as_empty_with_no_inventory"]) == (1, 4)

@@ -38,7 +38,7 @@ def test_without_a_target_or_a_margin_the_service_level_is_95_percent(stock):
     orders = plan_orders(job_with(**stock), panel_for(TEN), TEN, None, None)
     assert orders.frame["order"].to_list() == [stats.poisson(10).ppf(0.95)] * 4
     assert orders.frame["expected_cost"].is_null().all()
-    assert orders.counts == {"default_service_level": 4}
+    assert orders.counts == {"default_service_level": 4, "series_taken_as_empty_with_no_inventory": 4}
 
 
 def test_demand_lost_before_the_arrival_is_not_bought_again():
