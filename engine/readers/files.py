@@ -37,7 +37,8 @@ def reading(name: str, what: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except UnicodeError as error:
-        raise InputError(f"{name}: {error}. Set data.encoding, or save the file as UTF-8.") from None
+        cause = re.sub(r" in position \S+:", ":", str(error))  # It counts from the start of a block, not of the file.
+        raise InputError(f'{name}: {cause}. Set data.encoding ("cp1252" from Windows), or save it as UTF-8.') from None
     except (Exception, pl.exceptions.PanicException) as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         raise InputError(f"{name}: cannot be read as {what} ({cause}). Check that it is whole and readable.") from error

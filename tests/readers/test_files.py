@@ -117,7 +117,7 @@ def test_an_accent_past_the_sample_is_never_misread(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "ENCODING_BYTES", len(CLEAN) + 3)
     text = CLEAN + "Crème,2024-01-01,1\n"
     assert read(write(tmp_path / "cut.csv", text))[-1][0] == "Crème"
-    with pytest.raises(InputError, match=r"data\.encoding"):
+    with pytest.raises(InputError, match=r"late\.csv: .* byte 0xe8: .* Set data\.encoding"):
         read(write(tmp_path / "late.csv", text, "cp1252"))
 
 
