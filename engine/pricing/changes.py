@@ -9,6 +9,7 @@ import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
 from engine.errors import InputError
+from engine.ingest.ids import find
 from engine.ingest.periods import Periods
 from engine.job.data import Data, plain_name
 from engine.pricing.curves import Plan
@@ -32,12 +33,7 @@ class Changes:
 
     def target_of(self, ids: pl.DataFrame) -> Ints:
         """`(series,)`: each series' row of `targets`, or -1."""
-        if not self.targets.width:
-            return np.zeros(ids.height, np.int64)
-        wanted = ids[self.targets.columns].to_struct("ids").to_frame()
-        known = self.targets.to_struct("ids").to_frame().with_row_index("row")
-        found = wanted.join(known, on="ids", how="left", maintain_order="left")
-        return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+        return find(ids, self.targets, self.targets.columns)
 
     def applied(self, plan: Plan, target: Ints) -> tuple[Plan, Flags]:
         """The new plan, and the series for which it differs."""

@@ -7,6 +7,7 @@ import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.errors import InputError
+from engine.ingest.ids import find
 from engine.job.pricing import Pricing
 from engine.panel import Panel
 
@@ -52,9 +53,7 @@ def codes(names: pl.Series) -> Ints:
 
 def places(names: pl.Series, known: pl.Series) -> Ints:
     """Each name's place in `known`, or -1."""
-    numbered = pl.DataFrame({"name": known, "place": np.arange(len(known))})
-    found = names.to_frame("name").join(numbered, on="name", how="left", maintain_order="left")
-    return found["place"].fill_null(-1).to_numpy()
+    return find(names.to_frame("name"), known.to_frame("name"), ["name"]).astype(np.int64)
 
 
 def _checked(setting: str, column: str, panel: Panel) -> str:

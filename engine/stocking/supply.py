@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
+from engine.ingest.ids import find
 from engine.job.stock import Stock
 from engine.panel import Panel
 from engine.stocking.flows import running
@@ -28,19 +29,9 @@ class Supply:
         return arrivals
 
 
-def rows_in(table: pl.DataFrame, other: pl.DataFrame, keys: tuple[str, ...]) -> pl.Series:
-    """For each row of `table`, the row of `other` that has its keys, or null."""
-
-    def plain(frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame({str(place): frame.get_column(key).cast(pl.String) for place, key in enumerate(keys)})
-
-    names = plain(table.clear()).columns
-    return plain(table).join(plain(other).with_row_index(), on=names, how="left", maintain_order="left")["index"]
-
-
 def aligned(table: pl.DataFrame, ids: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     """A row of `table` for each of `ids`, all null where it has none."""
-    return table[rows_in(ids, table, keys)] if table.height else table.clear(ids.height)
+    return table[pl.Series(find(ids, table, keys)).replace(-1, None)] if table.height else table.clear(ids.height)
 
 
 def read_supply(
@@ -59,9 +50,9 @@ def read_supply(
 
     due = np.zeros((len(panel), panel.timeline.horizon + 1))
     if open_orders is not None and open_orders.height:
-        row = rows_in(open_orders, panel.ids, panel.keys).fill_null(len(panel)).to_numpy()
+        row = find(open_orders, panel.ids, panel.keys)
         period, quantity = open_orders["period"].to_numpy(), open_orders["quantity"].cast(pl.Float64).to_numpy()
-        known, sound = row < len(panel), np.isfinite(quantity) & (quantity >= 0)
+        known, sound = row >= 0, np.isfinite(quantity) & (quantity >= 0)
         counts["open_orders_without_a_quantity"] += int((known & ~sound).sum())
         counts[f"overdue_orders_{stock.overdue}"] += int((known & sound & (period < 0)).sum())
         kept = known & sound & ((period >= 0) | (stock.overdue == "expected"))
