@@ -4,7 +4,6 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Sequence
 
-from engine.errors import InputError
 from engine.job.forecast import Holidays
 from engine.panel import Panel
 
@@ -37,8 +36,5 @@ def _public_holidays(settings: Holidays, years: range) -> list[tuple[dt.date, st
     import holidays
 
     regions: Sequence[str | None] = settings.regions or [None]
-    try:
-        calendars = [holidays.country_holidays(settings.country, region, years) for region in regions]
-    except NotImplementedError as error:
-        raise InputError(f'holidays: {error}. Use ISO 3166 codes, such as country = "US", regions = ["CA"].') from None
+    calendars = [holidays.country_holidays(settings.country, region, years) for region in regions]
     return [(day, name) for calendar in calendars for day in calendar for name in calendar.get_list(day)]

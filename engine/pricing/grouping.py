@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
-from engine.errors import InputError
 from engine.ingest.ids import find
 from engine.job.pricing import Pricing
 from engine.panel import Panel
@@ -18,7 +17,7 @@ _PRODUCTS_PER_CATEGORY = 4
 def product_column(panel: Panel, settings: Pricing) -> str:
     """A product costs, and sells, much the same in every store, while a store's products differ widely."""
     if settings.product is not None:
-        return _checked("product", settings.product, panel)
+        return settings.product
     if len(panel.keys) == 1:
         return panel.keys[0]
     traits = [
@@ -30,7 +29,7 @@ def product_column(panel: Panel, settings: Pricing) -> str:
 def category_column(panel: Panel, product: str, settings: Pricing) -> str | None:
     """The finest column that describes products and leaves a few in each group. One named like a category wins."""
     if settings.category is not None:
-        return _checked("category", settings.category, panel)
+        return settings.category
     products = panel.ids[product].n_unique()
     groups = {column: panel.ids[column].n_unique() for column in panel.ids.columns if column != product}
     suitable = [
@@ -54,15 +53,6 @@ def codes(names: pl.Series) -> Ints:
 def places(names: pl.Series, known: pl.Series) -> Ints:
     """Each name's place in `known`, or -1."""
     return find(names.to_frame("name"), known.to_frame("name"), ["name"]).astype(np.int64)
-
-
-def _checked(setting: str, column: str, panel: Panel) -> str:
-    if column not in panel.ids.columns:
-        raise InputError(
-            f'pricing.{setting} names "{column}", which is neither a key nor an attribute '
-            f"({', '.join(panel.ids.columns)}). Add it to data.attributes."
-        )
-    return column
 
 
 def _log_mean(values: Floats) -> Floats:
