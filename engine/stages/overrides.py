@@ -3,7 +3,10 @@
 import datetime as dt
 from collections import Counter
 
+import numpy as np
+
 from engine.errors import InputError
+from engine.ingest.periods import Periods, date_of, day_number
 from engine.job import Job
 from engine.job.data import plain_name
 from engine.readers import Kind, Part, open_table
@@ -75,14 +78,16 @@ def _periods(name: str, timeline: Timeline, first: dt.date | None, last: dt.date
     """The future periods that hold any day from `first` to `last`. An empty end is open."""
     if first and last and first > last:
         raise InputError(f"{name}: from ({first}) is after to ({last}).")
-    dates = timeline.until(timeline.history, timeline.horizon + 1).future
-    starts = (dates.dt.month_start() if timeline.frequency == "monthly" else dates).to_list()
-    periods = [
-        k for k in range(timeline.horizon) if (not first or first < starts[k + 1]) and (not last or starts[k] <= last)
-    ]
-    if total and periods and ((first and first < starts[0]) or (last and last >= starts[-1])):
+    days = Periods(timeline, 0)
+    begin, end = (
+        int(days.of(np.array(day_number(date)))) - timeline.history if date else open_end
+        for date, open_end in ((first, 0), (last, timeline.horizon - 1))
+    )
+    periods = list(range(max(begin, 0), min(end + 1, timeline.horizon)))
+    if total and periods and (begin < 0 or end >= timeline.horizon):
+        opens, closes = date_of(days.first_day(timeline.history)), date_of(days.first_day(timeline.periods) - 1)
         raise InputError(
-            f"{name}: a total must lie within the forecast, {starts[0]} to {starts[-1] - dt.timedelta(1)}. "
+            f"{name}: a total must lie within the forecast, {opens} to {closes}. "
             "Give the total of the days that are left, or a value or factor."
         )
     return periods
