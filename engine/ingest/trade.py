@@ -15,8 +15,9 @@ from engine.ingest.packing import Packed
 from engine.ingest.pieces import narrow
 from engine.ingest.split import SplitTable
 from engine.job.data import Data
+from engine.readers.guess.vocabulary import PHRASES
 
-OUTLET_WORDS = re.compile(r"(store|shop|outlet|branch|site|location|warehouse|depot)[ _]?(id|no|nbr|code|number|name)?")
+OUTLET_WORDS = re.compile(rf"({'|'.join(PHRASES['place'])})[ _]?(id|no|nbr|code|number|name)?")
 MOST_OUTLETS = 5000
 """With more, only the chain as a whole is watched, so that this reduction stays small."""
 SERIES_TALLIES = ("gaps", "cells_outside", "units_outside", "selling_outside")

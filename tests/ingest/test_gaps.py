@@ -112,3 +112,10 @@ def test_what_follows_the_as_of_date_does_not_decide_a_repair():
     sundays_from_then_on = units.copy()
     sundays_from_then_on[:, :, 104::7] = 0
     assert_array_equal(repaired(units, as_of=105)[0], repaired(sundays_from_then_on, as_of=105)[0])
+
+
+def test_a_store_named_in_another_language_is_watched_for_missing_feeds():
+    units = chain(products=3, rate=40)
+    units[:, 1, 70] = NAN
+    sales = long(units.reshape(-1, units.shape[2]), STORES).rename({"store": "Filiale"})
+    assert ingested(sales, keys=["sku", "Filiale"]).dataset.counts["missing_feeds"] == 1
