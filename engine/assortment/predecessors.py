@@ -14,11 +14,11 @@ from engine.panel import Panel
 from engine.readers import Kind, open_table
 
 
-def wanted(ids: pl.DataFrame, settings: Launches, data: Data | None = None) -> Flags:
-    """`(series,)`: the named predecessors, which must be in the sample. `data` says how files are read."""
+def wanted(ids: pl.DataFrame, links: pl.DataFrame) -> Flags:
+    """`(series,)`: the named predecessors, which must be in the sample. `links` are from `read_links`."""
     flags = np.zeros(len(ids), bool)
-    for (key,), links in _read_links(settings, data.keys if data else ids.columns, data).group_by("key"):
-        flags |= ids[key].is_in(links["old"].implode()).to_numpy()
+    for (key,), named in links.group_by("key"):
+        flags |= ids[key].is_in(named["old"].implode()).to_numpy()
     return flags
 
 
@@ -46,7 +46,8 @@ class Predecessors:
 
 
 def fit_predecessors(panel: Panel, settings: Launches, span: int, data: Data | None) -> Predecessors:
-    links, rows = _read_links(settings, list(panel.keys), data), np.flatnonzero(wanted(panel.ids, settings, data))
+    links = read_links(settings, list(panel.keys), data)
+    rows = np.flatnonzero(wanted(panel.ids, links))
     selling = panel.sales[rows] > 0
     rows, last = rows[selling.any(axis=1)], _last(selling[selling.any(axis=1)])
     # A short silence is part of a slow mover's rate. A long one is the delisting that made room for the successor.
@@ -66,7 +67,8 @@ def _split(ids: pl.DataFrame, key: str, name: str) -> pl.DataFrame:
     return ids.select(others=pl.concat_str(pl.lit(""), *others, separator="\0")).with_columns(ids[key].alias(name))
 
 
-def _read_links(settings: Launches, keys: list[str], data: Data | None) -> pl.DataFrame:
+def read_links(settings: Launches, keys: list[str], data: Data | None) -> pl.DataFrame:
+    """As `Predecessors.links`. `data` says how files are read."""
     schema = {"key": pl.String, "new": pl.String, "old": pl.String, "share": pl.Float64}
     if settings.predecessors is None:
         return pl.DataFrame(schema=schema)

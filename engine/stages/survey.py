@@ -7,7 +7,7 @@ import polars as pl
 from upath import UPath
 
 from engine.arrays import Floats
-from engine.assortment import wanted
+from engine.assortment import read_links, wanted
 from engine.forecaster.hindcasts import hindcast_origins
 from engine.hashing import stable_hash
 from engine.ingest import Dataset
@@ -39,7 +39,8 @@ class Setting:
 def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]:
     """The sample's series are in a random order that does not depend on the shards."""
     share = min(SAMPLE_SERIES, SAMPLE_CELLS / dataset.timeline.periods) / dataset.series
-    nodes, samples = zip(*work.map("survey", _survey_shard, dataset.shards, job, dataset, share), strict=True)
+    links = read_links(job.launches, job.data.keys, job.data)
+    nodes, samples = zip(*work.map("survey", _survey_shard, dataset.shards, job, dataset, share, links), strict=True)
     with work.stage("survey"):
         structure = Structure.from_leaves(nodes, job.aggregate_levels)
         check_size(job.hierarchy.method, dataset.series + len(structure))
@@ -55,7 +56,9 @@ def lottery(ids: pl.DataFrame, job: Job) -> Floats:
     return stable_hash(ids[job.data.keys].with_columns(pl.Series("\0", ["sample"] * ids.height, pl.String))) / 2.0**64
 
 
-def _survey_shard(shard: int, job: Job, dataset: Dataset, share: float) -> tuple[pl.DataFrame, Panel]:
+def _survey_shard(
+    shard: int, job: Job, dataset: Dataset, share: float, links: pl.DataFrame
+) -> tuple[pl.DataFrame, Panel]:
     panel = dataset.panel(shard)
-    drawn = (lottery(panel.ids, job) <= share) | wanted(panel.ids, job.launches, job.data)
+    drawn = (lottery(panel.ids, job) <= share) | wanted(panel.ids, links)
     return distinct_nodes(panel.ids, job.aggregate_levels), panel if drawn.all() else panel.take(drawn)

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.assortment import fit_launches, wanted
+from engine.assortment import fit_launches, read_links, wanted
 from engine.errors import InputError
 from engine.job.assortment import Launches
 from tests.assortment.panels import panel_of
@@ -164,7 +164,7 @@ def test_a_successor_takes_over_its_predecessors_last_rate_from_another_shard(tm
     sales[:6], sales[6:12, -40:] = np.nan, 0
     (tmp_path / "links.csv").write_text("sku,predecessor,share\np0,p1,0.5\n")
     settings, panel = Launches(predecessors=tmp_path / "links.csv"), panel_of(sales, **described)
-    assert np.flatnonzero(wanted(panel.ids, settings)).tolist() == list(range(6, 12))
+    assert np.flatnonzero(wanted(panel.ids, read_links(settings, list(KEYS), None))).tolist() == list(range(6, 12))
     launcher = fit_launches(panel.take(slice(6, None)), settings)
     launched = launcher.blend(panel.take(slice(6)), np.full((6, 28), np.nan))
     np.testing.assert_allclose(launched.mean[:, 0], rate[6:12] / 2, rtol=0.15)
@@ -191,4 +191,4 @@ def test_a_store_may_have_a_predecessor_and_an_unknown_one_is_counted():
 )
 def test_a_wrong_table_of_predecessors_is_refused(links, message):
     with pytest.raises(InputError, match=message):
-        wanted(pl.DataFrame({"sku": ["p0"], "store": ["s0"]}), Launches(predecessors=pl.DataFrame(links)))
+        read_links(Launches(predecessors=pl.DataFrame(links)), list(KEYS), None)
