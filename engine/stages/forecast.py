@@ -8,10 +8,9 @@ import polars as pl
 
 from engine.arrays import Flags, Floats
 from engine.assortment import lost_demand
-from engine.features.history import MISSED_SALES, NEAR, latest_states
 from engine.forecaster.aggregates import Sums, leaf_sums
 from engine.forecaster.estimate import Estimate
-from engine.forecaster.leaves import Forecaster, Prepared
+from engine.forecaster.leaves import Forecaster
 from engine.forecaster.steps import base_steps
 from engine.panel import Panel
 from engine.pricing import plan_table
@@ -19,6 +18,7 @@ from engine.results import RECENT
 from engine.runtime import Workspace
 from engine.runtime.files import write_parquet
 from engine.stages.evidence import across_nights, evidence_of
+from engine.stages.exceptions import exceptions
 from engine.stages.judged import Judged, judge
 from engine.stages.survey import Setting, lottery
 from hierarchy import Evidence, Membership, Partial, summarise
@@ -78,7 +78,7 @@ def _forecast_shard(
     evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views)
     evidence = across_nights(setting, str(shard), panel.ids[job.data.keys], evidence)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
-    lost, exception = _lost(panel, prepared), _exceptions(panel, prepared)
+    lost, exception = _lost(panel, prepared.views.final), exceptions(panel, prepared)
     on_sale = panel.on_sale(panel.timeline.history)
     kept = ShardForecast(membership, evidence, forecast.final, on_sale, steps.sum(axis=2).T, lost, exception)
     setting.scratch.save(f"forecast/{shard}", kept)
@@ -94,22 +94,10 @@ def _forecast_shard(
     return partials, judged, steps.sum(axis=1, dtype=float), prepared.counts + forecast.counts
 
 
-def _lost(panel: Panel, prepared: Prepared) -> Floats:
-    if not prepared.counts.keys() - {"spikes_capped"}:
+def _lost(panel: Panel, treated: Panel) -> Floats:
+    recent = np.s_[:, -RECENT[panel.timeline.frequency] :]
+    # Imputing leaves no `in_stock`, and shows as sales above those recorded.
+    short = treated.sales[recent] > panel.sales[recent] if treated.in_stock is None else treated.in_stock[recent] < 1
+    if not short.any():
         return np.zeros(len(panel), np.float32)
-    lost = lost_demand(prepared.views.final, panel.sales)
-    return np.maximum(lost[:, -RECENT[panel.timeline.frequency] :], 0).sum(axis=1)
-
-
-def _exceptions(panel: Panel, prepared: Prepared) -> pl.Series:
-    """Why a planner may want to look at a series, or null."""
-    month = 4 * NEAR[panel.timeline.frequency]
-    recent = np.s_[:, -month:]
-    stopped = latest_states(prepared.views.final).select((MISSED_SALES > 10) & (pl.col("idle") < month))
-    reasons = {
-        "spike": prepared.spiked & (panel.sales[recent] > prepared.views.final.sales[recent]).any(axis=1),
-        "new": panel.start >= panel.timeline.history,
-        "stopped selling": stopped.to_series().to_numpy() & panel.on_sale(panel.timeline.history).any(axis=1),
-    }
-    chosen = np.select(list(reasons.values()), range(len(reasons)), len(reasons))
-    return pl.Series("exception", [*reasons, None]).gather(chosen)
+    return np.maximum(lost_demand(treated, panel.sales)[recent], 0).sum(axis=1)
