@@ -4,12 +4,10 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import platform
-import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from engine.job import Job
 from engine.job.run import PLACEMENT
@@ -79,15 +77,6 @@ def source_of(module: str) -> Path | None:
 
 def own_modules(job: Job) -> list[str]:
     """The top-level modules of the models that the job names as `package.module:Class`."""
-    named = (
-        re.search(r"([^\W\d]\w*)[\w.]*:[^\W\d]\w*$", text) for text in _texts(job.forecast.model_dump(mode="json"))
-    )
-    return sorted({match[1] for match in named if match} - set(PACKAGES))
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            yield from _texts(part)
+    forecast = job.forecast
+    names = chain(forecast.models, forecast.aggregate_models, *forecast.level_models.values())
+    return sorted({name.partition(":")[0].partition(".")[0] for name in names if ":" in name} - set(PACKAGES))
