@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ray._private import ray_constants
-from ray._private.authentication_test_utils import reset_auth_token_state
+from ray._raylet import AuthenticationTokenLoader, Config
 
 NO_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 """Arguments for a new node. Left to look for accelerators, Ray may ask the cloud's metadata server."""
@@ -69,7 +69,9 @@ def loopback_only(home: Path) -> Iterator[None]:
 
 def reread_settings() -> None:
     """Before connecting: forget the token of any earlier Ray."""
-    reset_auth_token_state()
+    # The settings go first, or a thread of the earlier Ray may load the token again under the old ones.
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
     # Under `uv run`, Ray would upload the working directory and start its workers through uv.
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
 
