@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from engine.runtime.files import as_path, write_parquet
+from engine.timeline import Frequency
 
 TABLES = ("summary", "by_level", "by_horizon", "by_fold", "by_class", "sums")
 
@@ -36,7 +37,7 @@ class Backtest:
     """What the others are made from, by all those labels. `engine.metrics.figures(sums, by)` gives any other cut."""
     origins: list[dt.date]
     horizon: int
-    frequency: str
+    frequency: Frequency
     window: int | None
     """The periods of history that each fold saw, or None for all."""
     series: int

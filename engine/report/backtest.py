@@ -1,7 +1,7 @@
 """A backtest's page."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS, COVERAGES, OURS
 from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
 from engine.report.words import MISSING, about, change, count_of, day, percent, plain
-from engine.timeline import NOUN, Frequency
+from engine.timeline import NOUN
 
 if TYPE_CHECKING:
     from engine.evaluation.backtest_result import Backtest
@@ -31,7 +31,7 @@ _MODELS: Columns = {"model": ("Model", plain), **_METRICS}
 
 
 def write_backtest(backtest: "Backtest", path: str | Path) -> None:
-    ours, period = pl.col("model") == OURS, NOUN[cast(Frequency, backtest.frequency)]
+    ours, period = pl.col("model") == OURS, NOUN[backtest.frequency]
     summary = backtest.summary.filter(ours).row(0, named=True)
     tiles = [
         Tile("Error (WAPE)", percent(summary["wape"]), "mean over levels"),
