@@ -14,7 +14,7 @@ _COMMON = 8
 
 
 @dataclass(frozen=True)
-class Curves:
+class LaunchCurves:
     """Launches that have been watched to the end of their youth. A step is a week of daily data, or else a period."""
 
     names: pl.Series
@@ -56,7 +56,7 @@ class Curves:
         return _ending_at_one(total)
 
 
-def fit_curves(names: pl.Series, sales: Floats, exposure: Floats, unit: float) -> Curves:
+def fit_curves(names: pl.Series, sales: Floats, exposure: Floats, unit: float) -> LaunchCurves:
     """`sales` and `exposure` are `(launches, steps)`, and `unit` is the size of a small sale."""
     usable = np.flatnonzero((sales.sum(axis=1) > 0) & ((exposure > 0).mean(axis=1) > 0.7))
     usable = usable[names.gather(usable).arg_sort().to_numpy()][:: len(usable) // _KEPT + 1]
@@ -67,7 +67,7 @@ def fit_curves(names: pl.Series, sales: Floats, exposure: Floats, unit: float) -
     rates = (sales / levels[:, None] + padding) / (exposure + padding)
     weight = 1 / (1 + 4 * unit / sales.mean(axis=1))
     common = _ending_at_one((weight @ rates + 5) / (weight.sum() + 5))
-    return Curves(names.gather(usable), rates, levels, common, _drift(sales, exposure * common, weight, unit))
+    return LaunchCurves(names.gather(usable), rates, levels, common, _drift(sales, exposure * common, weight, unit))
 
 
 def _drift(sales: Floats, exposure: Floats, weight: Floats, unit: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Flags, Floats, Ints
-from engine.assortment.curves import Curves, fit_curves
+from engine.assortment.curves import LaunchCurves, fit_curves
 from engine.assortment.peers import Peers, fit_peers
 from engine.assortment.predecessors import Predecessors, fit_predecessors
 from engine.assortment.windows import binned, window
@@ -38,7 +38,7 @@ class Launcher:
     settings: Launches
     youth: Youth
     peers: Peers
-    curves: Curves
+    curves: LaunchCurves
     predecessors: Predecessors
 
     def blend(self, panel: Panel, mean: Floats) -> Launched:

@@ -2,6 +2,6 @@
 
 from engine.ingest.dataset import Dataset
 from engine.ingest.fingerprints import input_fingerprints
-from engine.ingest.stages import ingest
+from engine.ingest.passes import ingest
 
 __all__ = ["Dataset", "ingest", "input_fingerprints"]

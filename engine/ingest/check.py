@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.ingest.findings import Findings
-from engine.ingest.stages import ingest
+from engine.ingest.passes import ingest
 from engine.job import Job
 from engine.runtime import Progress, open_workspace
 from engine.timeline import Timeline

@@ -7,7 +7,7 @@ import polars as pl
 from engine.job.data import Spelling
 from engine.readers import limits
 from engine.readers.dates import TIME, depends_on_order, looks_yearless, parse_by_format, parse_date, week_format
-from engine.readers.grid import Cells, Coded, coded, is_text, spelled_out
+from engine.readers.grid import Cells, CodedCells, coded, is_text, spelled_out
 from engine.readers.numbers import has_marks, parse_flags, parse_numbers
 
 Kind = Literal["id", "date", "number", "flag", "any", "measure"]
@@ -47,7 +47,7 @@ class BadCell(Exception):
 
 def convert(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:
     """`kind` is not "any"."""
-    dtype = cells.values.dtype if isinstance(cells, Coded) else cells.dtype
+    dtype = cells.values.dtype if isinstance(cells, CodedCells) else cells.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Duration, pl.Time):
         raise BadCell(0, f"holds values of type {dtype}. Store it as text, numbers or dates.")
     if dtype == pl.Null:
@@ -154,7 +154,7 @@ def _plain_numbers(text: pl.Series, column: str, judge: Judge) -> pl.Series | No
     return None
 
 
-def _check_read(distinct: Coded, text: pl.Series, read: pl.Series, wanted: str) -> None:
+def _check_read(distinct: CodedCells, text: pl.Series, read: pl.Series, wanted: str) -> None:
     if read.null_count() > text.null_count():
         _refuse(distinct.spread(read.is_null() & text.is_not_null()), distinct, wanted)
 

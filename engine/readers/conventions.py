@@ -13,8 +13,8 @@ from engine.job.data import Spelling
 from engine.readers.cells import Kind, days_written, written
 from engine.readers.dates import depends_on_order, looks_year_first, orders_shown, parse_date
 from engine.readers.files import reading
-from engine.readers.grid import Cells, Coded, Grid, coded, is_text
-from engine.readers.layout import Layout, Origin, origins, position
+from engine.readers.grid import Cells, CodedCells, Grid, coded, is_text
+from engine.readers.layout import FileLayout, Origin, origins, position
 from engine.readers.numbers import are_flags, mark_shown, parse_numbers
 
 _deciding = threading.RLock()
@@ -27,7 +27,7 @@ class Conventions:
 
     source: Origin | str
     name: str
-    layout: Layout
+    layout: FileLayout
     _answers: dict[tuple[str, str], Any] = field(default_factory=dict)
 
     @property
@@ -128,7 +128,7 @@ class Conventions:
 
     def _kind_shown(self, cells: Cells, typed: bool) -> Kind | None:
         """None while a column of text has held only numbers."""
-        dtype = cells.values.dtype if isinstance(cells, Coded) else cells.dtype
+        dtype = cells.values.dtype if isinstance(cells, CodedCells) else cells.dtype
         if dtype == pl.Null:
             return None
         if not is_text(cells):

@@ -14,7 +14,7 @@ from engine.errors import InputError
 from engine.job.data import Spelling
 from engine.readers import limits
 from engine.readers.files import File, reading
-from engine.readers.grid import Rows
+from engine.readers.grid import RawRows
 from engine.readers.header import data_rows, filled, find_header, known_names
 from engine.readers.text import line_blocks
 
@@ -36,7 +36,7 @@ class Delimited:
     def usual_mark(self) -> str | None:
         return "." if self.separator == "," else None
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         with reading(self.file.name, "CSV"):
             yield from data_rows(self._frames(), self.columns, positions, counts)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from engine.readers import limits
-from engine.readers.grid import Rows
+from engine.readers.grid import RawRows
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,12 @@ class Frame:
     def columns(self) -> list[str]:
         return self.frame.columns
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         for start in range(0, self.frame.height, limits.BATCH_ROWS):
             batch = self.frame.slice(start, limits.BATCH_ROWS)
-            yield Rows([batch.to_series(at).alias("") for at in positions], range(start + 1, start + 1 + batch.height))
+            yield RawRows(
+                [batch.to_series(at).alias("") for at in positions], range(start + 1, start + 1 + batch.height)
+            )
 
 
 def content_hash(frame: pl.DataFrame) -> str:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedCells:
     """A column as its distinct values and an index into them, so that text work is done once per value."""
 
     values: pl.Series
@@ -24,11 +24,11 @@ class Coded:
         return converted.gather(self.codes)
 
 
-Cells = pl.Series | Coded
+Cells = pl.Series | CodedCells
 
 
 @dataclass(frozen=True)
-class Rows:
+class RawRows:
     cells: list[Cells]
     numbers: range | np.ndarray
     """Each row's number, as an editor or a spreadsheet shows it."""
@@ -46,7 +46,7 @@ class Grid(Protocol):
     def usual_mark(self) -> str | None:
         """The decimal mark that the format implies, if any."""
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         """The columns at `positions`. Rows that hold no data are left out, and added to `counts`."""
 
 
@@ -65,27 +65,27 @@ class Reshaped:
         return self.grid.usual_mark
 
 
-def coded(cells: Cells) -> Coded:
-    if isinstance(cells, Coded):
+def coded(cells: Cells) -> CodedCells:
+    if isinstance(cells, CodedCells):
         return cells
     # Arrow's hashing of text takes about half the time of Polars' cast to Categorical.
     return from_dictionary(cells.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode())
 
 
-def from_dictionary(array: pa.DictionaryArray) -> Coded:
+def from_dictionary(array: pa.DictionaryArray) -> CodedCells:
     codes = array.indices.view(pa.uint32()) if array.indices.type == pa.int32() else array.indices  # as Polars indexes
-    return Coded(pl.Series(array.dictionary), pl.Series(codes))
+    return CodedCells(pl.Series(array.dictionary), pl.Series(codes))
 
 
 def spelled_out(cells: Cells) -> pl.Series:
-    return cells.spread(cells.values) if isinstance(cells, Coded) else cells
+    return cells.spread(cells.values) if isinstance(cells, CodedCells) else cells
 
 
 def is_text(cells: Cells) -> bool:
-    return (cells.values if isinstance(cells, Coded) else cells).dtype in (pl.String, pl.Categorical, pl.Enum)
+    return (cells.values if isinstance(cells, CodedCells) else cells).dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def constant(value: str | int | None, rows: int) -> Cells:
     if isinstance(value, int):
         return pl.repeat(value, rows, dtype=pl.Int32, eager=True)
-    return Coded(pl.Series([value], dtype=pl.String), pl.zeros(rows, pl.UInt32, eager=True))
+    return CodedCells(pl.Series([value], dtype=pl.String), pl.zeros(rows, pl.UInt32, eager=True))

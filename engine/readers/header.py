@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from engine.job.data import plain_name
 from engine.readers.dates import is_date
-from engine.readers.grid import Rows
+from engine.readers.grid import RawRows
 
 FOOT_ROWS = 20
 TOTAL = re.compile(r"(grand |overall )?(totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|total g\w+):?", re.I)
@@ -39,9 +39,9 @@ def data_rows(
     header: Sequence[str],
     positions: Sequence[int],
     counts: Counter[str],
-) -> Iterator[Rows]:
+) -> Iterator[RawRows]:
     """Leaves out empty rows, repeated headers, and totals and notes at the foot. `frames` come with row numbers."""
-    held: list[Rows] = []  # the foot of the table, if nothing follows
+    held: list[RawRows] = []  # the foot of the table, if nothing follows
     for frame, numbers in frames:
         frame, numbers = _without_filler(frame, numbers, header, counts)
         end = frame.height
@@ -51,9 +51,9 @@ def data_rows(
         if end:
             yield from held
             held = []
-            yield Rows([column[:end] for column in cells], numbers[:end])
+            yield RawRows([column[:end] for column in cells], numbers[:end])
         if end < frame.height:
-            held.append(Rows([column[end:] for column in cells], numbers[end:]))
+            held.append(RawRows([column[end:] for column in cells], numbers[end:]))
     if held:
         counts["footer_rows_skipped"] += sum(len(rows.numbers) for rows in held)
 

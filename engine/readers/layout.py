@@ -15,7 +15,7 @@ from engine.readers import limits
 from engine.readers.delimited import open_delimited
 from engine.readers.files import WORKBOOKS, File, list_files, reading
 from engine.readers.frames import Frame
-from engine.readers.grid import Grid, Reshaped, Rows, constant
+from engine.readers.grid import Grid, RawRows, Reshaped, constant
 from engine.readers.header import TOTAL
 from engine.readers.wide import Unpivoted, period_columns
 
@@ -23,7 +23,7 @@ Origin = File | pl.DataFrame
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     spelling: Spelling
     known: frozenset[str]
     """Plain names that the header may hold."""
@@ -83,13 +83,13 @@ class _Extended(Reshaped):
     def columns(self) -> list[str]:
         return [*self.grid.columns, *self.constants]
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         width, values = len(self.grid.columns), list(self.constants.values())
         own = [at for at in positions if at < width] or [0]
         for rows in self.grid.rows(own, counts):
             read = dict(zip(own, rows.cells, strict=True))
             height = len(rows.numbers)
-            yield Rows(
+            yield RawRows(
                 [read[at] if at < width else constant(values[at - width], height) for at in positions], rows.numbers
             )
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from engine.readers import limits
 from engine.readers.files import File, reading
-from engine.readers.grid import Cells, Rows, from_dictionary
+from engine.readers.grid import Cells, RawRows, from_dictionary
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Parquet:
     typed = True
     usual_mark = "."
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         names = [self.columns[position] for position in positions]
         first = 1
         with reading(self.file.name, "Parquet"), self.file.path.open("rb") as stream:
@@ -29,7 +29,7 @@ class Parquet:
             leaves = {self.metadata.schema.column(i).path for i in range(self.metadata.num_columns)}
             reader = pq.ParquetFile(stream, metadata=self.metadata, read_dictionary=list(leaves & set(names)))
             for table in self._tables(reader, list(dict.fromkeys(names))):
-                yield Rows([_cells(table[name]) for name in names], range(first, first + len(table)))
+                yield RawRows([_cells(table[name]) for name in names], range(first, first + len(table)))
                 first += len(table)
 
     def _tables(self, reader: pq.ParquetFile, names: list[str]) -> Iterator[pa.Table]:

@@ -18,8 +18,8 @@ from engine.readers.cells import DTYPES, BadCell, Kind, convert
 from engine.readers.conventions import Conventions
 from engine.readers.files import File, reading
 from engine.readers.frames import content_hash
-from engine.readers.grid import Cells, Rows
-from engine.readers.layout import Layout, Origin, has, origins, position
+from engine.readers.grid import Cells, RawRows
+from engine.readers.layout import FileLayout, Origin, has, origins, position
 from engine.readers.wide import period_columns
 
 ONLY_SERIES = "all"
@@ -50,7 +50,7 @@ class Part:
         positions = [position(self.name, grid.columns, column) for column in kinds]
         settled = self.conventions.settle(kinds)
 
-        def typed(rows: Rows) -> pl.DataFrame:
+        def typed(rows: RawRows) -> pl.DataFrame:
             columns = zip(settled.items(), rows.cells, strict=True)
             return pl.DataFrame([self._convert(rows, cells, name, kind) for (name, kind), cells in columns])
 
@@ -65,7 +65,7 @@ class Part:
             index -= len(rows.numbers)
         return self.name
 
-    def _convert(self, rows: Rows, cells: Cells, column: str, kind: Kind) -> pl.Series:
+    def _convert(self, rows: RawRows, cells: Cells, column: str, kind: Kind) -> pl.Series:
         try:
             return convert(cells, kind, column, self.conventions).alias(column)
         except BadCell as bad:
@@ -114,7 +114,7 @@ def open_table(source: str | pl.DataFrame, data: Data, *, keyed: bool = False) -
     return open_laid_out(source, replace(layout, date=data.date, value=_wide_value(table.name, data)))
 
 
-def open_laid_out(source: str | pl.DataFrame, layout: Layout) -> Table:
+def open_laid_out(source: str | pl.DataFrame, layout: FileLayout) -> Table:
     found = origins(source)
     name = PurePath(source).name if isinstance(source, str) else found[0][0]
     conventions = Conventions(source if len(found) > 1 else found[0][1], name, layout)
@@ -126,13 +126,13 @@ def spelling_of(data: Data, without: Collection[str] = ()) -> Spelling:
     return Spelling(**{name: getattr(data, name) for name in Spelling.model_fields if name not in without})
 
 
-def _layout(data: Data, without: set[str], keyed: bool) -> Layout:
+def _layout(data: Data, without: set[str], keyed: bool) -> FileLayout:
     spelling = spelling_of(data, without)
     known = frozenset(plain_name(column) for column, _ in data.roles) | (FIXED_NAMES if without else set())
-    return Layout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
+    return FileLayout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
 
 
-def _side_by_side(function: Callable[[Rows], pl.DataFrame], batches: Iterator[Rows]) -> Iterator[pl.DataFrame]:
+def _side_by_side(function: Callable[[RawRows], pl.DataFrame], batches: Iterator[RawRows]) -> Iterator[pl.DataFrame]:
     """Like `map`. Converting text takes as long as parsing it, on one core, so the next batches begin meanwhile."""
     with ThreadPoolExecutor(limits.BATCHES_AHEAD) as pool:
         waiting: deque[Future[pl.DataFrame]] = deque()

@@ -13,7 +13,7 @@ from engine.job.data import Spelling
 from engine.readers import limits
 from engine.readers.cells import as_text
 from engine.readers.dates import is_date, parse_by_format, parse_date
-from engine.readers.grid import Cells, Coded, Reshaped, Rows, coded, spelled_out
+from engine.readers.grid import Cells, CodedCells, RawRows, Reshaped, coded, spelled_out
 
 
 def period_columns(table: str, columns: Sequence[str], spelling: Spelling) -> list[int]:
@@ -48,7 +48,7 @@ class Unpivoted(Reshaped):
     def columns(self) -> list[str]:
         return [*(self.grid.columns[at] for at in self.kept), self.label, self.value]
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         kept = self.kept
         ids = [at for at in positions if at < len(kept)]
         for rows in self.grid.rows([*(kept[at] for at in ids), *self.spread], counts):
@@ -61,14 +61,16 @@ class Unpivoted(Reshaped):
                 cells: dict[int, Cells] = {
                     at: _tiled(rows.cells[ids.index(at)], column, len(values)) for at, column in repeated.items()
                 }
-                cells[len(kept)] = Coded(headers, pl.Series(np.arange(len(values), dtype=np.uint32).repeat(height)))
+                cells[len(kept)] = CodedCells(
+                    headers, pl.Series(np.arange(len(values), dtype=np.uint32).repeat(height))
+                )
                 cells[len(kept) + 1] = _stacked([spelled_out(column) for column in values])
-                yield Rows([cells[at] for at in positions], np.tile(rows.numbers, len(values)))
+                yield RawRows([cells[at] for at in positions], np.tile(rows.numbers, len(values)))
 
 
-def _tiled(cells: Cells, distinct: Coded, times: int) -> Cells:
+def _tiled(cells: Cells, distinct: CodedCells, times: int) -> Cells:
     if distinct.values.dtype == pl.String:
-        return Coded(distinct.values, pl.concat([distinct.codes] * times, rechunk=True))
+        return CodedCells(distinct.values, pl.concat([distinct.codes] * times, rechunk=True))
     return pl.concat([spelled_out(cells)] * times, rechunk=True)
 
 

@@ -15,7 +15,7 @@ from engine.errors import InputError
 from engine.job.data import plain_name
 from engine.readers import limits
 from engine.readers.files import File, reading
-from engine.readers.grid import Rows
+from engine.readers.grid import RawRows
 from engine.readers.header import data_rows, filled, find_header, known_names
 
 
@@ -27,7 +27,7 @@ class Sheet:
     typed = False
     usual_mark = "."
 
-    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[Rows]:
+    def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         numbers = range(self.first_row, self.first_row + self.body.height)
         return data_rows([(self.body, numbers)] if numbers else [], self.columns, positions, counts)
 

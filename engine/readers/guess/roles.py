@@ -14,7 +14,7 @@ from engine.readers.dates import is_date
 from engine.readers.guess.ids import find_attributes, find_keys
 from engine.readers.guess.sample import Column, Sample, choices, distinct_rows, quoted, take_sample
 from engine.readers.guess.vocabulary import KNOWN, PHRASES, meanings, words
-from engine.readers.layout import Layout, has, position
+from engine.readers.layout import FileLayout, has, position
 from engine.readers.numbers import parse_flags, parse_numbers
 from engine.readers.table import Table, open_laid_out, spelling_of
 from engine.readers.wide import period_columns
@@ -35,7 +35,7 @@ def guess_job(source: Any, settings: Mapping[str, Any] | None = None) -> Guess:
     data = sections["data"]
     given = _validated(data)
     named = [column for column, role in given.roles if role in data]
-    table = open_laid_out(given.sales, Layout(spelling_of(given), KNOWN | set(map(plain_name, named))))
+    table = open_laid_out(given.sales, FileLayout(spelling_of(given), KNOWN | set(map(plain_name, named))))
 
     guessed, notes, free = _guess_roles(table, given, {role for role in ROLES if role in data}, named)
     data |= {"sales": given.sales, **guessed, **{role: getattr(given, role) for role in ROLES if role in data}}
