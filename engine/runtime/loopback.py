@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 NO_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 """Arguments for a new node. Left to look for accelerators, Ray may ask the cloud's metadata server."""
