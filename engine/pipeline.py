@@ -48,18 +48,18 @@ def _forecast_and_order(job: Job, work: Workspace, as_of: dt.date | None, report
     overrides, counts = read_overrides(job, dataset.timeline)
     surveyed, sample = survey(job, dataset, work)
     forecaster = fit(surveyed, sample, work)
-    setting, lessons = recall(surveyed, forecaster, work)
-    base = forecast_leaves(setting, forecaster, work)
-    aggregates = forecast_levels(setting, base.sums, sample, lessons.ensembles if lessons else None, work)
-    reconciliation = reconcile(setting, aggregates.evidence, overrides, work)
-    lessons = lessons or learn(setting, base, aggregates, reconciliation.solution, work)
-    decisions = decide(setting, reconciliation, lessons.calibrations.by_level, aggregates.estimate, base.sums, work)
+    context, lessons = recall(surveyed, forecaster, work)
+    base = forecast_leaves(context, forecaster, work)
+    aggregates = forecast_levels(context, base.sums, sample, lessons.ensembles if lessons else None, work)
+    reconciliation = reconcile(context, aggregates.evidence, overrides, work)
+    lessons = lessons or learn(context, base, aggregates, reconciliation.solution, work)
+    decisions = decide(context, reconciliation, lessons.calibrations.by_level, aggregates.estimate, base.sums, work)
     with work.stage("publish"):
-        retain(lessons, setting, forecaster, work)
+        retain(lessons, context, forecaster, work)
         accuracy = lessons.calibrations.accuracy
         importance = permutation_importance(sample, forecaster.lens, surveyed.origins) if report else None
-        write_summaries(setting, forecaster, base, decisions, accuracy=accuracy, importance=importance)
-    manifest = describe(setting, forecaster, lessons, counts + base.counts + decisions.counts)
+        write_summaries(context, forecaster, base, decisions, accuracy=accuracy, importance=importance)
+    manifest = describe(context, forecaster, lessons, counts + base.counts + decisions.counts)
     return manifest | {"reconciliation": reconciliation.solution.reason}
 
 

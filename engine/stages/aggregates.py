@@ -13,7 +13,7 @@ from engine.panel import Panel
 from engine.runtime import Store, Workspace
 from engine.stages.evidence import across_nights, evidence_of
 from engine.stages.judged import Judged, judge
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from hierarchy import Evidence
 
 BATCH = 3000
@@ -37,18 +37,18 @@ class AggregateForecasts:
 
 
 def forecast_levels(
-    setting: Setting, sums: Sums, like: Panel, fitted: dict[str, Ensemble] | None, work: Workspace
+    context: Context, sums: Sums, like: Panel, fitted: dict[str, Ensemble] | None, work: Workspace
 ) -> AggregateForecasts:
     """`like` is any panel of the run. `fitted` has an earlier night's ensembles, by level."""
-    job, slices, like = setting.job, setting.structure.slices, like.take(slice(2))
+    job, slices, like = context.job, context.structure.slices, like.take(slice(2))
     if not slices:
-        nothing = np.empty((0, len(setting.origins), like.timeline.horizon))
+        nothing = np.empty((0, len(context.origins), like.timeline.horizon))
         none = Evidence(np.empty((0, like.timeline.horizon)), nothing, nothing)
-        return AggregateForecasts(across_nights(setting, "aggregates", setting.structure.nodes, none), None, {})
+        return AggregateForecasts(across_nights(context, "aggregates", context.structure.nodes, none), None, {})
 
     def stored(name: str, rows: Ints) -> str:
         picked = Sums(*(array[rows] for array in vars(sums).values()))
-        work.scratch.save(name, (setting.structure.nodes[rows], picked, like, setting.origins))
+        work.scratch.save(name, (context.structure.nodes[rows], picked, like, context.origins))
         return name
 
     models = [job.forecast.level_models.get(level, job.forecast.aggregate_models) for level in slices]
@@ -77,7 +77,7 @@ def forecast_levels(
     }
     arrays = zip(*(evidence.arrays for evidence, _, _ in results), strict=True)
     evidence = across_nights(
-        setting, "aggregates", setting.structure.nodes.fill_null(""), Evidence(*map(np.concatenate, arrays))
+        context, "aggregates", context.structure.nodes.fill_null(""), Evidence(*map(np.concatenate, arrays))
     )
     return AggregateForecasts(evidence, Estimate.stack([estimate for _, estimate, _ in results]), levels)
 

@@ -12,7 +12,7 @@ from engine.metrics.figures import BASELINES
 from engine.runtime import Workspace
 from engine.stages.aggregates import AggregateForecasts
 from engine.stages.judged import Judged
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from hierarchy import Solution, level_name
 
 
@@ -24,9 +24,9 @@ class Calibrations:
 
 
 def calibrate_levels(
-    setting: Setting, leaves: Judged | None, aggregates: AggregateForecasts, solution: Solution, work: Workspace
+    context: Context, leaves: Judged | None, aggregates: AggregateForecasts, solution: Solution, work: Workspace
 ) -> Calibrations:
-    leaf_level = level_name(setting.job.data.keys)
+    leaf_level = level_name(context.job.data.keys)
     if leaves is None:
         return Calibrations(dict.fromkeys([*aggregates.levels, leaf_level], Calibration(START)), None)
     judged = {leaf_level: leaves}
@@ -35,16 +35,16 @@ def calibrate_levels(
         judged[name] = replace(level.judged, hindcasts=replace(level.judged.hindcasts, mean=reconciled))
     for place, rows in enumerate(judged.values()):
         work.scratch.save(f"judged/{place}", rows)
-    results = work.map("calibrate", _calibrate_level, list(enumerate(judged)), setting)
+    results = work.map("calibrate", _calibrate_level, list(enumerate(judged)), context)
     calibrations, tables = zip(*results, strict=True)
     return Calibrations(dict(zip(judged, calibrations, strict=True)), pl.concat(tables))
 
 
-def _calibrate_level(item: tuple[int, str], setting: Setting) -> tuple[Calibration, pl.DataFrame]:
+def _calibrate_level(item: tuple[int, str], context: Context) -> tuple[Calibration, pl.DataFrame]:
     place, level = item
-    judged: Judged = setting.scratch.load(f"judged/{place}")
+    judged: Judged = context.scratch.load(f"judged/{place}")
     calibration = calibrate(judged.hindcasts, judged.actual)
-    return calibration, _accuracy(level, judged, calibration).filter(pl.col("step") <= setting.job.forecast.horizon)
+    return calibration, _accuracy(level, judged, calibration).filter(pl.col("step") <= context.job.forecast.horizon)
 
 
 def _accuracy(level: str, judged: Judged, calibration: Calibration) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from engine.runtime import Workspace
 from engine.runtime.files import write_parquet
 from engine.stages.forecast import ShardForecast
 from engine.stages.reconcile import Reconciliation, statistical_means
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from engine.stages.tables import AGGREGATES_FILE, Figures, leaves_file, write_tables
 from engine.stocking import plan_orders
 from engine.stocking.limits import Bids, allocate, make_bids
@@ -33,32 +33,32 @@ class Decisions:
 
 
 def decide(
-    setting: Setting,
+    context: Context,
     reconciliation: Reconciliation,
     calibrations: dict[str, Calibration],
     aggregates: Estimate | None,
     history: Sums,
     work: Workspace,
 ) -> Decisions:
-    job, shards = setting.job, setting.dataset.shards
+    job, shards = context.job, context.dataset.shards
     lean = replace(reconciliation, solution=replace(reconciliation.solution, hindcast=np.empty(0)))
-    shared = (setting, lean, calibrations[level_name(job.data.keys)])
+    shared = (context, lean, calibrations[level_name(job.data.keys)])
     allowances = allocate(job, work.map("limits", _bid, shards, *shared)) if job.stock and job.stock.limits else None
     sums: dict[str, Floats] = {}
     total = Decisions(np.zeros(1), np.zeros(1), Counter())
     for partials, shard in work.map("decide", _decide_shard, shards, *shared, allowances):
         for name, partial in partials.items():
             if name not in sums:
-                sums[name] = np.zeros((len(setting.structure), *partial.values.shape[1:]))
+                sums[name] = np.zeros((len(context.structure), *partial.values.shape[1:]))
             partial.add_to(sums[name])
         total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, total.counts + shard.counts)
     if aggregates is not None:
         work.once(
             "publish",
             _write_aggregates,
-            setting,
+            context,
             Figures(**sums),
-            history.shown(RECENT[setting.dataset.timeline.frequency]),
+            history.shown(RECENT[context.dataset.timeline.frequency]),
             aggregates,
             calibrations,
         )
@@ -66,43 +66,43 @@ def decide(
 
 
 def _final_demand(
-    shard: int, setting: Setting, reconciliation: Reconciliation, calibration: Calibration
+    shard: int, context: Context, reconciliation: Reconciliation, calibration: Calibration
 ) -> tuple[Panel, ShardForecast, Floats, Demand]:
     """With the shard's panel, its base forecast, and its means before overrides."""
-    panel = setting.dataset.panel(shard)
-    forecast: ShardForecast = setting.scratch.load(f"forecast/{shard}")
+    panel = context.dataset.panel(shard)
+    forecast: ShardForecast = context.scratch.load(f"forecast/{shard}")
     mean = statistical = statistical_means(forecast, reconciliation.solution)
     if reconciliation.adjustment is not None:
         mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
     return panel, forecast, statistical, calibration.demand(forecast.estimate, mean)
 
 
-def _bid(shard: int, setting: Setting, reconciliation: Reconciliation, calibration: Calibration) -> Bids:
-    panel, _, _, demand = _final_demand(shard, setting, reconciliation, calibration)
-    return make_bids(setting.job, panel, demand, setting.dataset.inventory(shard), setting.dataset.open_orders(shard))
+def _bid(shard: int, context: Context, reconciliation: Reconciliation, calibration: Calibration) -> Bids:
+    panel, _, _, demand = _final_demand(shard, context, reconciliation, calibration)
+    return make_bids(context.job, panel, demand, context.dataset.inventory(shard), context.dataset.open_orders(shard))
 
 
 def _decide_shard(
     shard: int,
-    setting: Setting,
+    context: Context,
     reconciliation: Reconciliation,
     calibration: Calibration,
     allowances: pl.DataFrame | None,
 ) -> tuple[dict[str, Partial], Decisions]:
-    job, name, counts = setting.job, leaves_file(shard), Counter[str]()
-    panel, forecast, statistical, demand = _final_demand(shard, setting, reconciliation, calibration)
+    job, name, counts = context.job, leaves_file(shard), Counter[str]()
+    panel, forecast, statistical, demand = _final_demand(shard, context, reconciliation, calibration)
     figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
     shown = np.ones_like(figures.history) if panel.in_stock is None else panel.in_stock[:, -figures.history.shape[1] :]
-    write_tables(setting, name, nodes, figures, shown, demand, forecast.exception)
+    write_tables(context, name, nodes, figures, shown, demand, forecast.exception)
     if job.stock is not None:
-        inventory, open_orders = setting.dataset.inventory(shard), setting.dataset.open_orders(shard)
+        inventory, open_orders = context.dataset.inventory(shard), context.dataset.open_orders(shard)
         orders = plan_orders(job, panel, demand, inventory, open_orders, allowances)
         for folder, table in (("orders", orders.frame), ("inventory", inventory), ("open_orders", open_orders)):
             if table is not None:
-                write_parquet(table, setting.output / folder / name)
+                write_parquet(table, context.output / folder / name)
         counts = orders.counts
-    summed = vars(figures) if len(setting.structure) else {}
+    summed = vars(figures) if len(context.structure) else {}
     partials = {field: forecast.membership.sum(values) for field, values in summed.items()}
     return partials, Decisions(statistical.sum(axis=0, dtype=float), demand.mean.sum(axis=0, dtype=float), counts)
 
@@ -116,13 +116,13 @@ def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: F
 
 
 def _write_aggregates(
-    setting: Setting, figures: Figures, shown: Floats, estimate: Estimate, calibrations: dict[str, Calibration]
+    context: Context, figures: Figures, shown: Floats, estimate: Estimate, calibrations: dict[str, Calibration]
 ) -> None:
     mean = figures.mean.astype(np.float32)
     figures = replace(figures, history=np.where(shown > 1e-4, figures.history, np.nan))
     levels = [
-        calibrations[level].demand(estimate.take(rows), mean[rows]) for level, rows in setting.structure.slices.items()
+        calibrations[level].demand(estimate.take(rows), mean[rows]) for level, rows in context.structure.slices.items()
     ]
     demand = Demand(*map(np.concatenate, zip(*(vars(level).values() for level in levels), strict=True)))
     no_exception = pl.repeat(None, len(mean), dtype=pl.String, eager=True).alias("exception")
-    write_tables(setting, AGGREGATES_FILE, setting.structure.nodes, figures, shown, demand, no_exception)
+    write_tables(context, AGGREGATES_FILE, context.structure.nodes, figures, shown, demand, no_exception)

@@ -7,7 +7,7 @@ from engine.features.history import sales_and_exposure
 from engine.forecaster.estimate import Estimate
 from engine.forecaster.groups import Grouping
 from engine.forecaster.hindcasts import Views
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from hierarchy import Evidence
 
 
@@ -19,14 +19,14 @@ def evidence_of(estimates: list[Estimate], views: Views) -> Evidence:
     return Evidence(base, hindcast, views.outcomes(), history_mean)
 
 
-def across_nights(setting: Setting, name: str, nodes: pl.DataFrame, evidence: Evidence) -> Evidence:
+def across_nights(context: Context, name: str, nodes: pl.DataFrame, evidence: Evidence) -> Evidence:
     """Where models are reused: store tonight's hindcasts or, with none, fetch the stored ones. New nodes get NaN."""
-    if setting.errors is None:
+    if context.errors is None:
         return evidence
-    if setting.origins:
-        setting.cache.save(f"{setting.errors}/{name}", (nodes, evidence.hindcast, evidence.actual))
+    if context.origins:
+        context.cache.save(f"{context.errors}/{name}", (nodes, evidence.hindcast, evidence.actual))
         return evidence
-    known, *stored = setting.cache.load(f"{setting.errors}/{name}")
+    known, *stored = context.cache.load(f"{context.errors}/{name}")
     rows = Grouping(known).locate(nodes)
     hindcast, actual = (np.concatenate([array, np.full_like(array[:1], np.nan)])[rows] for array in stored)
     return Evidence(evidence.base, hindcast, actual, evidence.history_mean)

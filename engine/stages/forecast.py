@@ -20,7 +20,7 @@ from engine.runtime.files import write_parquet
 from engine.stages.evidence import across_nights, evidence_of
 from engine.stages.exceptions import exceptions
 from engine.stages.judged import Judged, judge
-from engine.stages.survey import Setting, lottery
+from engine.stages.survey import Context, lottery
 from hierarchy import Evidence, Membership, Partial, summarise
 
 JUDGED_ROWS = 12_000
@@ -52,45 +52,45 @@ class BaseForecasts:
     counts: Counter[str]
 
 
-def forecast_leaves(setting: Setting, forecaster: Forecaster, work: Workspace) -> BaseForecasts:
-    timeline, nodes = setting.dataset.timeline, len(setting.structure)
+def forecast_leaves(context: Context, forecaster: Forecaster, work: Workspace) -> BaseForecasts:
+    timeline, nodes = context.dataset.timeline, len(context.structure)
     widths = (timeline.history, timeline.history, timeline.periods, timeline.periods)
     sums = Sums(*(np.zeros((nodes, width), np.float32) for width in widths))
     judged, steps, counts = [], [], Counter[str]()
     for partials, shard_judged, shard_steps, shard_counts in work.map(
-        "forecast", _forecast_shard, setting.dataset.shards, setting, forecaster
+        "forecast", _forecast_shard, context.dataset.shards, context, forecaster
     ):
         for name, partial in partials.items():
             partial.add_to(getattr(sums, name))
         judged.append(shard_judged)
         steps.append(shard_steps)
         counts += shard_counts
-    return BaseForecasts(sums, Judged.stack(judged) if setting.origins else None, np.sum(steps, axis=0), counts)
+    return BaseForecasts(sums, Judged.stack(judged) if context.origins else None, np.sum(steps, axis=0), counts)
 
 
 def _forecast_shard(
-    shard: int, setting: Setting, forecaster: Forecaster
+    shard: int, context: Context, forecaster: Forecaster
 ) -> tuple[dict[str, Partial], Judged, Floats, Counter[str]]:
-    job, panel = setting.job, setting.dataset.panel(shard)
-    prepared = forecaster.lens.prepare(panel, setting.origins)
+    job, panel = context.job, context.dataset.panel(shard)
+    prepared = forecaster.lens.prepare(panel, context.origins)
     forecast = forecaster.forecast(panel, prepared.views)
-    membership = setting.structure.locate(panel.ids)
+    membership = context.structure.locate(panel.ids)
     evidence = evidence_of([*forecast.hindcasts, forecast.final], prepared.views)
-    evidence = across_nights(setting, str(shard), panel.ids[job.data.keys], evidence)
+    evidence = across_nights(context, str(shard), panel.ids[job.data.keys], evidence)
     steps = base_steps(prepared, forecaster.lens.final, forecast.final)[:, :, : job.forecast.horizon]
     lost, exception = _lost(panel, prepared.views.final), exceptions(panel, prepared)
     on_sale = panel.on_sale(panel.timeline.history)
     kept = ShardForecast(membership, evidence, forecast.final, on_sale, steps.sum(axis=2).T, lost, exception)
-    setting.scratch.save(f"forecast/{shard}", kept)
-    setting.scratch.save(f"share/{shard}", summarise(job.hierarchy.method, membership, evidence))
+    context.scratch.save(f"forecast/{shard}", kept)
+    context.scratch.save(f"share/{shard}", summarise(job.hierarchy.method, membership, evidence))
 
     for folder, table in (("pricing", plan_table(panel, prepared.parts.factors)), ("analogues", forecast.analogues)):
         if table is not None and table.height:
-            write_parquet(table, setting.output / folder / f"{shard:05}.parquet")
-    share = JUDGED_ROWS / max(len(setting.origins), 1) / setting.dataset.series
+            write_parquet(table, context.output / folder / f"{shard:05}.parquet")
+    share = JUDGED_ROWS / max(len(context.origins), 1) / context.dataset.series
     draw = lottery(panel.ids, job)
     judged = judge(prepared.views, forecast.hindcasts or [forecast.final], draw, draw <= share)
-    partials = leaf_sums(prepared, forecast, membership) if len(setting.structure) else {}
+    partials = leaf_sums(prepared, forecast, membership) if len(context.structure) else {}
     return partials, judged, steps.sum(axis=1, dtype=float), prepared.counts + forecast.counts
 
 

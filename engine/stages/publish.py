@@ -12,38 +12,38 @@ from engine.runtime.files import write_parquet
 from engine.stages.decide import Decisions
 from engine.stages.forecast import BaseForecasts
 from engine.stages.lessons import Lessons
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from hierarchy import level_name
 
 
 def write_summaries(
-    setting: Setting, forecaster: Forecaster, base: BaseForecasts, decisions: Decisions, **tables: pl.DataFrame | None
+    context: Context, forecaster: Forecaster, base: BaseForecasts, decisions: Decisions, **tables: pl.DataFrame | None
 ) -> None:
-    tables["components"] = _components(setting, base, decisions)
+    tables["components"] = _components(context, base, decisions)
     tables |= {f"pricing_tables/{name}": table for name, table in forecaster.lens.final.response.tables().items()}
     for name, table in tables.items():
         if table is not None:
-            write_parquet(table, setting.output / f"{name}.parquet")
+            write_parquet(table, context.output / f"{name}.parquet")
 
 
-def _components(setting: Setting, base: BaseForecasts, decisions: Decisions) -> pl.DataFrame:
+def _components(context: Context, base: BaseForecasts, decisions: Decisions) -> pl.DataFrame:
     """Each step's part of the total, by date."""
-    horizon = setting.job.forecast.horizon
+    horizon = context.job.forecast.horizon
     later = np.diff([base.steps.sum(axis=0), decisions.statistical[:horizon], decisions.mean[:horizon]], axis=0)
     return pl.DataFrame(
-        {"date": setting.dataset.timeline.future[:horizon], **dict(zip(STEPS, [*base.steps, *later], strict=True))}
+        {"date": context.dataset.timeline.future[:horizon], **dict(zip(STEPS, [*base.steps, *later], strict=True))}
     )
 
 
 def describe(
-    setting: Setting,
+    context: Context,
     forecaster: Forecaster,
     lessons: Lessons,
     counts: Counter[str],
 ) -> dict[str, Any]:
-    job, dataset, timeline = setting.job, setting.dataset, setting.dataset.timeline
+    job, dataset, timeline = context.job, context.dataset, context.dataset.timeline
     leaves = level_name(job.data.keys)
-    sizes = {level: rows.stop - rows.start for level, rows in setting.structure.slices.items()} | {
+    sizes = {level: rows.stop - rows.start for level, rows in context.structure.slices.items()} | {
         leaves: dataset.series
     }
     ensembles = lessons.ensembles | {leaves: forecaster.ensemble}

@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.runtime import Workspace
 from engine.stages.forecast import ShardForecast
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from hierarchy import Adjustment, Evidence, Overrides, OverrideShare, Partial, Solution, solve
 
 
@@ -17,14 +17,14 @@ class Reconciliation:
     adjustment: Adjustment | None
 
 
-def reconcile(setting: Setting, aggregates: Evidence, overrides: Overrides | None, work: Workspace) -> Reconciliation:
-    shards = setting.dataset.shards
-    solution = work.once("reconcile", _solve, setting, aggregates)
+def reconcile(context: Context, aggregates: Evidence, overrides: Overrides | None, work: Workspace) -> Reconciliation:
+    shards = context.dataset.shards
+    solution = work.once("reconcile", _solve, context, aggregates)
     if not solution.settled:
-        solution = solution.settle(work.map("reconcile", _clipped_sums, shards, setting, solution))
+        solution = solution.settle(work.map("reconcile", _clipped_sums, shards, context, solution))
     if overrides is None:
         return Reconciliation(solution, None)
-    shares = work.map("overrides", _override_share, shards, setting, solution, overrides)
+    shares = work.map("overrides", _override_share, shards, context, solution, overrides)
     return Reconciliation(solution, overrides.solve(shares))
 
 
@@ -33,17 +33,17 @@ def statistical_means(forecast: ShardForecast, solution: Solution) -> Floats:
     return (solution.apply(forecast.membership, forecast.evidence) * forecast.on_sale).astype(np.float32)
 
 
-def _solve(setting: Setting, aggregates: Evidence) -> Solution:
-    shares = (setting.scratch.load(f"share/{shard}") for shard in setting.dataset.shards)
-    hierarchy = setting.job.hierarchy
-    return solve(hierarchy.method, setting.structure, shares, aggregates, middle=hierarchy.middle)
+def _solve(context: Context, aggregates: Evidence) -> Solution:
+    shares = (context.scratch.load(f"share/{shard}") for shard in context.dataset.shards)
+    hierarchy = context.job.hierarchy
+    return solve(hierarchy.method, context.structure, shares, aggregates, middle=hierarchy.middle)
 
 
-def _clipped_sums(shard: int, setting: Setting, solution: Solution) -> Partial:
-    forecast: ShardForecast = setting.scratch.load(f"forecast/{shard}")
+def _clipped_sums(shard: int, context: Context, solution: Solution) -> Partial:
+    forecast: ShardForecast = context.scratch.load(f"forecast/{shard}")
     return forecast.membership.sum(statistical_means(forecast, solution))
 
 
-def _override_share(shard: int, setting: Setting, solution: Solution, overrides: Overrides) -> OverrideShare:
-    means = statistical_means(setting.scratch.load(f"forecast/{shard}"), solution)
-    return overrides.summarise(setting.dataset.ids(shard), means)
+def _override_share(shard: int, context: Context, solution: Solution, overrides: Overrides) -> OverrideShare:
+    means = statistical_means(context.scratch.load(f"forecast/{shard}"), solution)
+    return overrides.summarise(context.dataset.ids(shard), means)

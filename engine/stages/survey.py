@@ -21,7 +21,7 @@ SAMPLE_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What every later task is told about the run."""
 
     job: Job
@@ -36,7 +36,7 @@ class Setting:
     """Where models are reused: the folder in the cache that holds the hindcasts."""
 
 
-def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]:
+def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Context, Panel]:
     """The sample's series are in a random order that does not depend on the shards."""
     share = min(SAMPLE_SERIES, SAMPLE_CELLS / dataset.timeline.periods) / dataset.series
     links = read_links(job.launches, job.data.keys, job.data)
@@ -47,7 +47,7 @@ def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Setting, Panel]
         sample = stack(samples)
         sample = sample.take(np.argsort(lottery(sample.ids, job)))
     origins = hindcast_origins(dataset.timeline, dataset.series)
-    return Setting(job, dataset, structure, origins, work.scratch, work.cache, work.output), sample
+    return Context(job, dataset, structure, origins, work.scratch, work.cache, work.output), sample
 
 
 def lottery(ids: pl.DataFrame, job: Job) -> Floats:

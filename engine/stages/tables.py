@@ -8,7 +8,7 @@ import polars as pl
 from engine.arrays import Floats
 from engine.results import STEPS, forecast_labels
 from engine.runtime.files import write_parquet
-from engine.stages.survey import Setting
+from engine.stages.survey import Context
 from engine.uncertainty.demand import Demand
 from engine.uncertainty.distribution import quantiles
 
@@ -39,7 +39,7 @@ def leaves_file(shard: int) -> str:
 
 
 def write_tables(
-    setting: Setting,
+    context: Context,
     name: str,
     nodes: pl.DataFrame,
     figures: Figures,
@@ -48,7 +48,7 @@ def write_tables(
     exception: pl.Series,
 ) -> None:
     """`nodes` has `level` and some id columns. `shown` is the share of recent demand that sales could show."""
-    job, horizon = setting.job, setting.job.forecast.horizon
+    job, horizon = context.job, context.job.forecast.horizon
     ids = [*job.data.keys, *job.data.attributes]
     blank = pl.repeat(None, nodes.height, dtype=pl.String, eager=True)
     nodes = pl.DataFrame({column: nodes.get_column(column, default=blank) for column in ("level", *ids)})
@@ -67,7 +67,7 @@ def write_tables(
     detail_frame = pl.DataFrame([*columns, pl.Series("whole", demand.whole), exception]).select(
         pl.all().name.prefix("_")
     )
-    write_parquet(nodes.hstack(detail_frame), setting.output / "nodes" / name, **FAST)
+    write_parquet(nodes.hstack(detail_frame), context.output / "nodes" / name, **FAST)
 
     values = {"mean": figures.mean[:, :horizon], "sd": sd[:, :horizon]}
     levels = job.forecast.quantiles
@@ -77,7 +77,7 @@ def write_tables(
     if job.hierarchy.overrides is not None:
         values["statistical"] = figures.statistical[:, :horizon]
     rows = np.repeat(np.arange(nodes.height, dtype=np.uint32), horizon)
-    dates = pl.Series("date", np.tile(setting.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
+    dates = pl.Series("date", np.tile(context.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
     numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
     labels = forecast_labels(nodes, job.data.keys, job.aggregate_levels)
-    write_parquet(labels[rows].hstack([dates, *numbers]), setting.output / "forecast" / name, **FAST)
+    write_parquet(labels[rows].hstack([dates, *numbers]), context.output / "forecast" / name, **FAST)
