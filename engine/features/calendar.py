@@ -70,7 +70,7 @@ def seasons(timeline: Timeline) -> Families:
         return families | {"year_spikes": spikes, "month": _waves(month, range(1, 3))}
     # Paydays fall on days of the month, counted from its start or from its end, or in every other week.
     month_end = DATE.dt.month_end() == DATE
-    weekdays = [(day == WEEKDAY).cast(pl.Float64) - 1 / 7 for day in range(1, 8)]
+    weekdays = [WEEKDAY.eq(day).cast(pl.Float64) - 1 / 7 for day in range(1, 8)]
     return families | {
         "weekday": weekdays,
         "month": _waves(month, range(1, 3)),

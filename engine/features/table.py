@@ -21,6 +21,8 @@ class Layout:
     yearly: bool
     """History is long enough to learn from last year and from the date, not just to memorise them."""
     drivers: tuple[str, ...]
+    promotions: tuple[str, ...]
+    """The flags and categories among them whose spells are read closely."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, ste
     features = [*history_features(), pl.col("step"), pl.col("last") / BASE]
     groups = [_calendar(panel, layout, rows, sales, exposure), _price(panel, layout, rows)]
     groups += [
-        _driver(f"driver{n}", panel, name, block, rows, sales, exposure) for n, name in enumerate(layout.drivers)
+        _driver(f"driver{n}", panel, name, layout, rows, sales, exposure) for n, name in enumerate(layout.drivers)
     ]
     for columns, expressions in groups:
         raw |= columns
@@ -104,16 +106,17 @@ def _price(panel: Panel, layout: Layout, rows: Rows) -> Group:
     return raw, [pl.col("coming_effects") / pl.col("effects")]
 
 
-def _driver(label: str, panel: Panel, name: str, block: int, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+def _driver(label: str, panel: Panel, name: str, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
     driver, near = panel.drivers[name], NEAR[panel.timeline.frequency]
     values = np.minimum(driver.values, 1) if driver.kind == "category" else driver.values
-    raw = {
-        label: rows.mean(values, rows.start, block),
-        f"{label}_usual": rows.mean(values, rows.origin - 4 * near, 4 * near),
-    }
+    raw = {label: rows.mean(values, rows.start, layout.block)}
+    if driver.kind != "number" and name not in layout.promotions:
+        return raw, [pl.col(label)]
+    raw[f"{label}_usual"] = rows.mean(values, rows.origin - 4 * near, 4 * near)
     features = [pl.col(label), (pl.col(label) - pl.col(f"{label}_usual")).alias(f"{label}_change")]
-    if driver.kind == "number" or block > 1:
+    if driver.kind == "number" or layout.block > 1:
         return raw, features
+    values = np.ascontiguousarray(values)
     # Where in a promotion the period falls, and how the last ones went against what was expected of them.
     on = values[:, : panel.timeline.history]
     spell = {

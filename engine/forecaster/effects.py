@@ -34,7 +34,7 @@ class Effects:
     """Over every period of the run."""
     calendar: Calendar
     response: Response
-    profile_variance: float = 0.0
+    profile_variance: float
 
     def parts(self, panel: Panel) -> Parts:
         calendar = self.calendar.index(panel.ids, self.design.during(np.s_[: panel.timeline.periods]))
@@ -56,8 +56,8 @@ class Effects:
         return replace(self, design=design, response=self.response.updated(sample))
 
 
-def fit_effects(sample: Panel, job: Job) -> Effects:
-    """Season and promotions are fitted in turn, so that neither takes the credit for the other."""
+def fit_effects(sample: Panel, job: Job) -> tuple[Effects, Floats]:
+    """With the sample's own `Panel.effects`. Season and promotions are fitted in turn, so that each gets its due."""
     timeline, ids, past = sample.timeline, sample.ids, np.s_[:, : sample.timeline.history]
     events = event_dates(sample, event_lists(sample), job.holidays)
     design = calendar_design(timeline, timeline, events)
@@ -65,17 +65,22 @@ def fit_effects(sample: Panel, job: Job) -> Effects:
     drivers = [name for name in sample.drivers if name not in (*event_lists(sample), FLAG)]
     planned = bool(drivers) or sample.price is not None
 
-    calendar, response = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 5000), Response()
+    calendar = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 5000)
+    season, response, factors = calendar.index(ids, design), Response(), Factors()
     if planned:
-        season = calendar.index(ids, design)
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
-        plan = _times(np.ones_like(season), response.factors(sample, season))[past]
+        factors = response.factors(sample, season)
+        plan = _times(np.ones_like(season), factors)[past]
         calendar = fit_calendar(ids, timeline, design, sales, exposure * plan)
+        season = calendar.index(ids, design)
         if (sales * np.abs(plan - 1)).sum() > 0.1 * sales.sum():
-            response = fit_response(sample, calendar.index(ids, design)[past], drivers, job.pricing, job.data)
-    effects = Effects(timeline, tuple(events), design, calendar, response)
-    few = sample.take(slice(5000))
-    return replace(effects, profile_variance=fit_profile_variance(replace(few, effects=effects.parts(few).total)))
+            response = fit_response(sample, season[past], drivers, job.pricing, job.data)
+            factors = response.factors(sample, season)
+    total = _times(season, factors)
+    explained = replace(sample, effects=total)
+    variance = fit_profile_variance(explained.take(slice(5000)))
+    apply_profile(explained, variance, total)
+    return Effects(timeline, tuple(events), design, calendar, response, variance), total
 
 
 def _times(index: Floats, factors: Factors) -> Floats:

@@ -104,8 +104,8 @@ class Fit:
 
 def fit_at(origin: int, sample: Panel, job: Job) -> Fit:
     known = _before(cap_spikes(sample)[0], origin, job)
-    effects = fit_effects(known, job)
-    seen = view(known, origin, effects.parts(known).total).until(origin, sample.timeline.horizon)
+    effects, total = fit_effects(known, job)
+    seen = view(known, origin, total).until(origin, sample.timeline.horizon)
     return Fit(effects, fit_members(job.forecast.models, seen), fit_launches(seen, job.launches, job.data))
 
 

@@ -1,12 +1,13 @@
 """The default global model: one LightGBM that adjusts each series' base rate, directly for each block ahead."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from engine.features.events import event_lists
+from engine.features.history import sales_and_exposure
 from engine.features.table import Layout, feature_table
 from engine.models.contract import Prediction
 from engine.models.forest import Forest
@@ -23,6 +24,8 @@ MOST_TREES = 160
 ROWS = 300_000
 FEWEST_ROWS = 2000
 """With fewer, there is nothing to learn, and the base rate stands."""
+PROMOTIONS = 3
+"""Each costs a dozen features. The other flags get one, and act mainly through their lifts."""
 YEARS = {"daily": 3, "weekly": 4, "monthly": 15}
 FEATURES = "^x_.*$"
 
@@ -34,7 +37,7 @@ class Boosted:
         # Large daily panels are forecast by the week, and the effects share each week among its days.
         block = 7 if timeline.frequency == "daily" and len(panel) * timeline.horizon > 400_000 else 1
         drivers = tuple(name for name in panel.drivers if name not in event_lists(panel))
-        layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers)
+        layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers))
         table = _training_table(panel, layout)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
             return BoostedPredictor(layout, None)
@@ -64,6 +67,18 @@ class BoostedPredictor:
             rates = rates * np.exp(self.forest.score(table.select(FEATURES).to_numpy().T))
         mean = np.repeat(rates.reshape(steps.shape), block, axis=1)[:, : timeline.horizon]
         return Prediction(mean if panel.effects is None else mean * panel.effects[:, timeline.history :])
+
+
+def _strongest_promotions(panel: Panel, drivers: tuple[str, ...]) -> tuple[str, ...]:
+    """The flags and categories under which sales depart most from each series' mean."""
+    switches = [name for name in drivers if panel.drivers[name].kind != "number"]
+    if len(switches) <= PROMOTIONS:
+        return tuple(switches)
+    few = panel.take(slice(2000))
+    sales, exposure = sales_and_exposure(replace(few, effects=None))
+    surplus = sales - exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None]
+    moved = {name: abs((surplus * (few.drivers[name].values[:, : sales.shape[1]] > 0)).sum()) for name in switches}
+    return tuple(sorted(switches, key=lambda name: -moved[name])[:PROMOTIONS])
 
 
 def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from engine.pricing.lasso import constrained_lasso
 from engine.pricing.own import OwnEffects
 from engine.pricing.pooling import times
 from engine.pricing.rivals import Rivals, price_moves, sum_by
-from engine.pricing.spells import block_starts, on_sale
+from engine.pricing.spells import block_starts, telling_sales
 
 _CELLS_AT_ONCE = 4_000_000
 _OWN_TERMS = 2
@@ -56,7 +56,7 @@ def _totals(
     """By product and period: sales, expected sales, and `(products, 2, periods)` mean log own factors."""
     curves, _ = own.curves(panel, season)
     plan = {term.driver: term.source(panel)[:, window] for term in curves.terms}
-    sales, expected = on_sale(panel, season, window)
+    sales, expected = telling_sales(panel, season, window)
     factors = [np.ones_like(sales) if f is None else f for f in (curves.price(plan), curves.promotion(plan))]
     expected = expected * factors[0] * factors[1]
     level = np.add.reduceat(sales, starts, axis=1) / np.maximum(np.add.reduceat(expected, starts, axis=1), 1e-9)

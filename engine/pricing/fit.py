@@ -62,14 +62,13 @@ def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tu
     """Newton's method, in which each step is a linear mixed model. Also gives the blocks' weights."""
     coefficients = np.zeros((len(category), len(scale)))
     variances = np.tile(scale**2 / 16, (2, 1))
-    weights = np.ones(len(spells.series))
     halves = product[spells.series] + len(category) * (spells.age % 2)
-    found = spells.evidence(coefficients[product], weights, halves, 2 * len(category))
+    misfit = spells.misfit(coefficients[product])
     for _ in range(_MAX_STEPS):
-        noise = fit_noise(spells, found.misfit)
-        weights = noise.weights(spells, found.misfit)
+        noise = fit_noise(spells, misfit)
+        weights = noise.weights(spells, misfit)
         found = spells.evidence(coefficients[product], weights, halves, 2 * len(category))
-        doubt = overconfidence(found, scale)
+        misfit, doubt = found.misfit, overconfidence(found, scale)
         information, score = (np.add(*np.split(part, 2)) / doubt for part in (found.information, found.score))
         weighted = score + times(information, coefficients)
         pooled = pool(information, weighted, category, scale**2, variances, rounds=3)

@@ -22,7 +22,7 @@ class Noise:
 
     def weights(self, spells: Spells, misfit: Floats) -> Floats:
         """`(blocks,)`. A series' dispersion is its own, shrunk towards the typical one. A wild block has its own."""
-        freedom, size = _freedom_and_size(spells)
+        freedom, size = spells.freedom_and_size
         own, count, sizes = (np.bincount(spells.series, part) for part in (misfit, freedom, size * freedom))
         typical = self.floor + self.slope * sizes / np.maximum(count, 1)
         dispersion = (own + _PRIOR_SPELLS * typical) / (count + _PRIOR_SPELLS)
@@ -34,7 +34,7 @@ def fit_noise(spells: Spells, misfit: Floats) -> Noise:
     """A line through the dispersions of the smaller and of the larger blocks."""
     if not len(misfit):
         return Noise(1.0, 0.0)
-    freedom, size = _freedom_and_size(spells)
+    freedom, size = spells.freedom_and_size
     large = size > np.median(size)
     count, own, sizes = (np.bincount(large, part, minlength=2) for part in (freedom, misfit, size * freedom))
     overall = max(own.sum(), 1e-4 * sizes.sum()) / count.sum()
@@ -55,9 +55,3 @@ def overconfidence(halves: Evidence, scale: Floats) -> float:
     variance = np.einsum("gij,gji->gi", share, odd).clip(0)
     trust = 1 / (variance + 1 / scale**2)
     return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), _LEAST_DOUBT)
-
-
-def _freedom_and_size(spells: Spells) -> tuple[Floats, Floats]:
-    """`(blocks,)`: the spells beyond the one that the level uses up, and the mean sales of a spell."""
-    count = np.diff(spells.edges)
-    return count - 1.0, np.add.reduceat(spells.sales, spells.edges[:-1], dtype=np.float64) / count

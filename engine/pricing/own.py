@@ -71,8 +71,7 @@ class OwnEffects:
         for first in range(0, len(panel), _SERIES_AT_ONCE):
             rows = slice(first, first + _SERIES_AT_ONCE)
             spells, mean = find_spells(panel.take(rows), season[rows], self.terms, usual[rows]), products.mean[rows]
-            misfit = spells.evidence(mean, np.ones(len(spells.series)), spells.series, len(mean)).misfit
-            own = spells.evidence(mean, self.noise.weights(spells, misfit), spells.series, len(mean))
+            own = spells.evidence(mean, self.noise.weights(spells, spells.misfit(mean)), spells.series, len(mean))
             score[rows], information[rows] = own.score, own.information
         kept = shrinkage(information, self.between_series)
         covariance = kept * self.between_series

@@ -6,6 +6,7 @@ exactly, so only moves within a block count as evidence, and a block in which no
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,12 @@ class Spells:
     recency: Floats
     """`(blocks,)`: 1 for that block, and less for older ones."""
 
+    @cached_property
+    def freedom_and_size(self) -> tuple[Floats, Floats]:
+        """`(blocks,)`: the spells beyond the one that the level uses up, and the mean sales of a spell."""
+        count = np.diff(self.edges)
+        return count - 1.0, np.add.reduceat(self.sales, self.edges[:-1], dtype=np.float64) / count
+
     def evidence(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Evidence":
         """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
         size = self.terms.shape[1]
@@ -44,7 +51,11 @@ class Spells:
         misfit = np.zeros(len(self.series))
         arrays = (self.terms, self.sales, self.exposure, self.edges, self.series)
         _accumulate(*arrays, np.ascontiguousarray(coefficients), weights, groups, score, information, misfit)
-        return Evidence(score, information + np.triu(information.swapaxes(1, 2), 1), misfit)
+        return Evidence(score, information, misfit)
+
+    def misfit(self, coefficients: Floats) -> Floats:
+        """`Evidence.misfit` alone, which costs less."""
+        return self.evidence(coefficients, np.zeros(len(self.series)), np.zeros_like(self.series), 1).misfit
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ def block_starts(panel: Panel, blocks: int = MAX_BLOCKS) -> Ints:
     return np.unique(np.maximum(history - length * np.arange(1, blocks + 1), 0))
 
 
-def on_sale(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
+def telling_sales(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
     """Sales and exposure, `(series, periods)` float32. Both are 0 where sales say nothing about demand."""
     sales, exposure = panel.sales[:, periods], season[:, periods]
     if panel.in_stock is not None:
@@ -77,7 +88,7 @@ def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floa
     """`usual` is `(series, terms)`."""
     starts = block_starts(panel, blocks)
     window = slice(starts[0], panel.timeline.history)
-    sales, exposure = on_sale(panel, season, window)
+    sales, exposure = telling_sales(panel, season, window)
     begins = np.zeros(sales.shape, bool)
     begins[:, starts - starts[0]] = True
     for term in {term.driver: term for term in terms}.values():
@@ -96,14 +107,18 @@ def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floa
     kept = np.flatnonzero(telling[block] & (exposure > 0))
     rows, periods, block = rows[kept], periods[kept], block[kept]
 
-    values = np.empty((len(kept), len(terms)), np.float32)
+    values = np.empty((len(terms), len(kept)), np.float32)
     for k, term in enumerate(terms):
-        values[:, k] = term.of(term.source(panel)[rows, periods], usual[rows, k])
+        values[k] = term.of(_cells(term.source(panel), rows, periods), usual[:, k].take(rows))
     edges = np.flatnonzero(np.diff(block, prepend=-1, append=-1))
     series, place = np.divmod(block[edges[:-1]], len(starts))
     age = len(starts) - 1 - place
     recency = 0.5 ** (age / HALF_LIFE_BLOCKS[panel.timeline.frequency])
-    return Spells(values, sales[kept], exposure[kept], edges, series, age, recency)
+    return Spells(np.ascontiguousarray(values.T), sales[kept], exposure[kept], edges, series, age, recency)
+
+
+def _cells(values: Floats, rows: Ints, periods: Ints) -> Floats:
+    return np.ascontiguousarray(values).take(rows * values.shape[1] + periods)
 
 
 @kernel
@@ -120,7 +135,7 @@ def _accumulate(
     information: Floats,
     misfit: Floats,
 ) -> None:
-    """Given a block's total, its spells' sales are multinomial. Fills the lower triangle of `information`."""
+    """Given a block's total, its spells' sales are multinomial."""
     size = terms.shape[1]
     share, centre = np.empty(len(sales)), np.empty(size)
     for block in range(len(series)):
@@ -137,11 +152,14 @@ def _accumulate(
                 centre[k] += share[spell] * terms[spell, k]
         for k in range(size):
             centre[k] /= expected
-        for spell in range(edges[block], edges[block + 1]):
+        group, first = groups[block], edges[block]
+        for spell in range(first, edges[block + 1]):
             mean = share[spell] * total / expected
             misfit[block] += (sales[spell] - mean) ** 2 / max(mean, sales[spell] / 10)
-            for k in range(size):
-                apart = weights[block] * (terms[spell, k] - centre[k])
-                score[groups[block], k] += (sales[spell] - mean) * apart
-                for j in range(k + 1):
-                    information[groups[block], k, j] += mean * apart * (terms[spell, j] - centre[j])
+            for k in range(size if weights[block] else 0):
+                # Centring one side is enough. The other is measured from the first spell, and is mostly zero.
+                if terms[spell, k] != terms[first, k]:
+                    apart = weights[block] * (np.float64(terms[spell, k]) - terms[first, k])
+                    score[group, k] += (sales[spell] - mean) * apart
+                    for j in range(size):
+                        information[group, k, j] += mean * apart * (terms[spell, j] - centre[j])

@@ -90,9 +90,9 @@ def usual_values(terms: Sequence[Term], panel: Panel) -> Floats:
 
 
 def usual_value(values: Floats, panel: Panel) -> Floats:
-    """`(series,)`: the median over a spread of each series' past periods. With no past value, its first value."""
+    """`(series,)`: the median over a spread of each series' last year. With no past value, its first value."""
     last = panel.timeline.history - 1
-    first = np.minimum(panel.start, last)[:, None]
+    first = np.minimum(np.maximum(panel.start, last - panel.timeline.year), last)[:, None]
     periods = first + (last - first) * np.arange(_USUAL_PERIODS) // (_USUAL_PERIODS - 1)
     rows = np.arange(len(panel))
     ordered = np.sort(values[rows[:, None], periods], axis=1)

@@ -9,6 +9,7 @@ from engine.arrays import Floats
 from engine.forecaster.calibration import START, Calibration, calibrate
 from engine.metrics import covered, randomised_rank
 from engine.metrics.figures import BASELINES
+from engine.metrics.sums import point_cells
 from engine.runtime import Workspace
 from engine.stages.aggregates import AggregateForecasts
 from engine.stages.judged import Judged
@@ -43,34 +44,27 @@ def calibrate_levels(
 def _calibrate_level(item: tuple[int, str], context: Context) -> tuple[Calibration, pl.DataFrame]:
     place, level = item
     judged: Judged = context.scratch.load(f"judged/{place}")
-    calibration = calibrate(judged.hindcasts, judged.actual)
+    timeline = context.dataset.timeline
+    calibration = calibrate(judged.hindcasts, judged.actual).widened(timeline.history / timeline.year)
     return calibration, _accuracy(level, judged, calibration).filter(pl.col("step") <= context.job.forecast.horizon)
 
 
 def _accuracy(level: str, judged: Judged, calibration: Calibration) -> pl.DataFrame:
     means = {"forecast": judged.hindcasts.mean} | dict(zip(BASELINES, judged.baselines.swapaxes(0, 1), strict=True))
     seen = np.isfinite(judged.actual) & np.isfinite(list(means.values())).all(axis=0)
-    actual = np.where(seen, judged.actual, 0).astype(float)
     tables = []
     for model, mean in means.items():
-        error = np.where(seen, mean - actual, 0)
-        sums = {
-            "count": seen,
-            "actual": actual,
-            "error": error,
-            "absolute_error": np.abs(error),
-            "squared_error": error**2,
-        }
+        sums = point_cells(mean, np.where(seen, judged.actual, np.nan))
         table = pl.DataFrame({name: values.sum(axis=0) for name, values in sums.items()}).with_row_index("step", 1)
         tables.append(table.select(pl.lit(level).alias("level"), pl.lit(model).alias("model"), pl.all()))
-    tables[0] = tables[0].with_columns(**_coverage(judged, calibration, actual, seen))
+    tables[0] = tables[0].with_columns(**_coverage(judged, calibration, seen))
     return pl.concat(tables, how="diagonal")
 
 
-def _coverage(judged: Judged, calibration: Calibration, actual: Floats, seen: Floats) -> dict[str, Floats]:
+def _coverage(judged: Judged, calibration: Calibration, seen: Floats) -> dict[str, Floats]:
     """The share of outcomes inside each central interval, by step. Ties in whole units are split at random."""
     few = np.s_[:1000]
-    hindcasts, actual, seen = judged.hindcasts.take(few), actual[few], seen[few]
+    hindcasts, actual, seen = judged.hindcasts.take(few), np.nan_to_num(judged.actual[few].astype(float)), seen[few]
     demand = calibration.demand(hindcasts, np.nan_to_num(hindcasts.mean))
     inside = covered(randomised_rank(demand, actual, np.random.default_rng(0).random(actual.shape)))
     count = np.maximum(seen.sum(axis=0), 1)

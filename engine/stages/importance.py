@@ -14,7 +14,12 @@ from engine.forecaster.leaves import Lens
 from engine.panel import Panel
 
 SERIES = 500
-CALENDAR = {"weekday": ("weekday",), "day of month": ("month", "payday"), "time of year": YEARLY, "events": EVENTS}
+CALENDAR = {
+    "weekday": ("weekday", "weekday_drift"),
+    "day of month": ("month", "weekend_month", "payday", "banked_payday"),
+    "time of year": YEARLY,
+    "events": EVENTS,
+}
 
 
 def permutation_importance(sample: Panel, lens: Lens, origins: tuple[int, ...]) -> pl.DataFrame | None:

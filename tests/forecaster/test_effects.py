@@ -12,8 +12,9 @@ from tests.panels import MONDAY, job_of, panel_of
 
 
 def future_effects(panel):
-    effects = fit_effects(panel, job_of(pl.DataFrame())).parts(panel).total
-    return effects[:, panel.timeline.history :]
+    effects, total = fit_effects(panel, job_of(pl.DataFrame()))
+    np.testing.assert_allclose(effects.parts(panel).total, total, rtol=1e-6)
+    return total[:, panel.timeline.history :]
 
 
 def shape(values):
@@ -48,6 +49,32 @@ def test_an_event_and_its_eve_are_learned_from_their_past_dates():
     drivers = {"fair": Driver("flag", event[None])}
     found = future_effects(panel_of(np.random.default_rng(3).poisson(4 * truth[:400], (50, 400)), drivers=drivers))
     np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[400:]), rtol=0.08)
+
+
+def test_pay_that_is_due_on_a_weekend_is_spent_on_the_friday():
+    days = np.datetime64(MONDAY) + np.arange(540)
+    due = np.arange(days[0], days[-1] + 3, dtype="datetime64[M]").astype("datetime64[D]") + 24
+    truth = 1 + 0.5 * np.isin(days, np.busday_offset(due, 0, roll="backward"))
+    found = future_effects(panel_of(np.random.default_rng(7).poisson(8 * truth[:420], (100, 420)), 120))
+    assert not np.is_busday(due[due > days[420]]).all()
+    np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[420:]), rtol=0.07)
+
+
+def test_a_holiday_never_seen_acts_like_the_others_on_its_weekday():
+    days = np.arange(36, 350, 22) // 7 * 7 + np.arange(15) % 2 * 6
+    codes, truth = np.zeros((1, 358), np.float32), np.ones(358)
+    codes[0, days], truth[days] = np.arange(1, 16), np.where(days % 7, 0.7, 1.4)
+    drivers = {"holiday": Driver("category", codes, tuple("abcdefghijklmno"))}
+    sales = np.random.default_rng(8).poisson(8 * truth[:320], (100, 320))
+    found = future_effects(panel_of(sales, 38, drivers=drivers)).mean(axis=0)
+    sunday, monday = (found[day - 320] / found[day - 313] for day in days[-2:])
+    assert sunday < 0.87 < 1.15 < monday
+
+
+def test_a_storm_is_not_learned_as_a_day_of_the_month():
+    level = np.where(np.isin(np.arange(200), (100, 101)), 3, 10)
+    found = future_effects(panel_of(np.random.default_rng(9).poisson(level, (200, 200)), 35))
+    assert np.ptp(shape(found.mean(axis=0))) < 0.04
 
 
 def test_ridge_recovers_a_strong_family_and_silences_an_idle_one():

@@ -10,6 +10,7 @@ from engine.features.events import event_dates
 from engine.features.history import HALF_LIVES, RATES, latest_states, sales_and_exposure, states, window_means
 from engine.features.table import Layout, feature_table
 from engine.job.forecast import Holidays
+from engine.models.boosted import Boosted
 from engine.panel import Driver
 from tests.panels import panel_of
 
@@ -47,14 +48,21 @@ def test_training_features_do_not_change_with_sales_after_their_origin(block):
     promotion = {"promo": Driver("flag", (random.random((3, 828)) < 0.3).astype(np.float32))}
     later = np.where(np.arange(800) >= 400, 99, sales)
     steps = np.tile(np.arange(392 // block), (3, 1))
+    layout = Layout(block, True, ("promo",), ("promo",))
     tables = [
-        feature_table(
-            panel_of(y, drivers=promotion), Layout(block, True, ("promo",)), np.arange(3), np.full(3, 400), steps
-        )
+        feature_table(panel_of(y, drivers=promotion), layout, np.arange(3), np.full(3, 400), steps)
         for y in (sales, later)
     ]
     assert tables[0].select("^x_.*$").equals(tables[1].select("^x_.*$"))
     assert not tables[0]["sales"].equals(tables[1]["sales"])
+
+
+def test_of_many_flags_the_trees_read_closely_those_that_move_sales():
+    random = np.random.default_rng(3)
+    flags = (random.random((8, 40, 228)) < 0.1).astype(np.float32)
+    sales = random.poisson(5 * (1 + flags[6]) * (1 + 0.5 * flags[2]) * (1 - 0.4 * flags[4]))[:, :200]
+    panel = panel_of(sales, drivers={f"flag{n}": Driver("flag", values) for n, values in enumerate(flags)})
+    assert Boosted().fit(panel).layout.promotions == ("flag6", "flag2", "flag4")
 
 
 def test_holidays_come_from_the_country_and_each_region():
