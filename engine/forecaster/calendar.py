@@ -126,7 +126,7 @@ def _typical(errors: Floats, seen: Flags) -> Floats:
 
 def _log_ratio(sold: Floats, due: Floats, seen: Flags) -> Floats:
     """The centred log of sold over due, bent towards a line for noisy groups so that zeros do not dominate."""
-    count = seen.sum(axis=1, keepdims=True)
+    count = np.maximum(seen.sum(axis=1, keepdims=True), 1)
     ratio = np.divide(sold, due, out=np.ones_like(sold), where=seen)
     bend = np.clip((np.diff(ratio, axis=1) ** 2).sum(axis=1, keepdims=True) / count, 0.01, 2)
     target = (1 + bend) * np.log((ratio + bend) / (1 + bend))

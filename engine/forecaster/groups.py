@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints, kernel
+from engine.ingest.ids import find
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,7 @@ class Grouping:
 
     def locate(self, ids: pl.DataFrame) -> Ints:
         """`(series,)`: each series' group, or `len(self)` for one in no known group."""
-        if not self.labels.width:
-            return np.zeros(ids.height, np.int64)
-        names = [f"id{place}" for place in range(self.labels.width)]
-        wanted, known = (pl.DataFrame(frame[self.labels.columns].get_columns(), names) for frame in (ids, self.labels))
-        found = wanted.join(known.with_row_index("group"), on=names, how="left", maintain_order="left")
-        return found["group"].fill_null(len(self)).to_numpy().astype(np.int64)
+        return find(ids, self.labels, self.labels.columns).astype(np.int64) % (len(self) + 1)
 
 
 def groupings(ids: pl.DataFrame, most_groups: int) -> list[Grouping]:

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from engine import pipeline
 from engine.errors import InputError
 from engine.evaluation.backtest import backtest
-from engine.ingest import pieces, split, stages
+from engine.ingest import passes, pieces, split
 from tests.panels import MONDAY, job_of, long_table
 
 SERIES, DAYS, HORIZON = 30, 100, 7
@@ -89,7 +89,7 @@ def test_scores_do_not_depend_on_shards(tested):
 
 def test_folds_with_other_shards_than_the_truth_are_scored_alike(monkeypatch):
     whole, divisions = backtest(shop(), folds=3), iter([5, 2, 7, 64])
-    monkeypatch.setattr(stages, "divide", lambda _: pieces.divide(next(divisions)))
+    monkeypatch.setattr(passes, "divide", lambda _: pieces.divide(next(divisions)))
     assert_frame_equal(backtest(shop(), folds=3).by_fold, whole.by_fold, abs_tol=1e-4)
 
 

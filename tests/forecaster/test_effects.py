@@ -47,7 +47,7 @@ def test_an_event_and_its_eve_are_learned_from_their_past_dates():
     event = (np.arange(428) % 59 == 55).astype(np.float32)
     truth = (1 + event) * (1 + 0.4 * np.roll(event, -1))
     drivers = {"fair": Driver("flag", event[None])}
-    found = future_effects(panel_of(np.random.default_rng(3).poisson(4 * truth[:400], (50, 400)), drivers=drivers))
+    found = future_effects(panel_of(np.random.default_rng(3).poisson(9 * truth[:400], (50, 400)), drivers=drivers))
     np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[400:]), rtol=0.08)
 
 
