@@ -1,6 +1,6 @@
 """From a mean to a distribution: a variance function whose few parameters are fitted to out-of-sample errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import lsq_linear
@@ -15,8 +15,6 @@ START = {"noise": 1.0, "power": 0.5, "mixed": 0.05, "level": 0.002, "growth": 0.
 MOST = {"noise": 20, "power": 1.2, "mixed": 20, "level": 20, "growth": 1, "dormant": 20, "model": 1}
 CELLS = 6000
 ROUNDS = 12
-UNSEEN_SEASON = 0.1**2
-"""The squared relative error, at the end of the horizon, that a time of year never seen may bring."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +29,6 @@ class Calibration:
         share = shared.sum(axis=1) / np.maximum((noise + shared).sum(axis=1), 1e-20)
         low, high = self.correlation
         return Demand(mean, (noise + shared).astype(np.float32), low + (high - low) * share, estimate.whole)
-
-    def widened(self, years: float) -> "Calibration":
-        """For a history of under a year, whose few hindcasts may all have fallen in a calm season."""
-        level = self.parameters["level"] + UNSEEN_SEASON * max(1 - years, 0)
-        return replace(self, parameters=self.parameters | {"level": level})
 
 
 def _steps(mean: Floats) -> Floats:
@@ -87,7 +80,7 @@ def _most_likely(cells: Estimate, step: Floats, actual: Floats) -> dict[str, flo
     unit = np.where(cells.whole & (mean < 20), 1, first / mean / 8)
     # Between counting every series alike, as coverage does, and by its size, as money does.
     weight = (first + 1e-3 * mean.mean() ** 2) ** 0.25
-    firmness = np.array([6 if name == "noise" else 1 for name in names]) * (5e-5 + 0.4 / len(actual))
+    firmness = np.array([6 if name == "noise" else 1 for name in names]) * (5e-5 + 0.6 / len(actual))
     count = actual / unit
 
     def likelihood(logs: Floats) -> Floats:

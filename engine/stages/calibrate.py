@@ -44,8 +44,7 @@ def calibrate_levels(
 def _calibrate_level(item: tuple[int, str], context: Context) -> tuple[Calibration, pl.DataFrame]:
     place, level = item
     judged: Judged = context.scratch.load(f"judged/{place}")
-    timeline = context.dataset.timeline
-    calibration = calibrate(judged.hindcasts, judged.actual).widened(timeline.history / timeline.year)
+    calibration = calibrate(judged.hindcasts, judged.actual)
     return calibration, _accuracy(level, judged, calibration).filter(pl.col("step") <= context.job.forecast.horizon)
 
 

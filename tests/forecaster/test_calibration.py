@@ -31,11 +31,3 @@ def test_a_level_error_is_found_and_carried_into_totals(whole):
     for made, seen in ((demand, actual), (demand.totals(np.array([0])), actual.sum(axis=1, keepdims=True))):
         low, high = quantiles(made, [0.1, 0.9])
         assert ((low <= seen) & (seen <= high)).mean() == pytest.approx(0.8, abs=0.04)
-
-
-def test_a_season_never_seen_widens_large_totals_until_a_year_has_passed():
-    estimate = hindcasts(np.full((50, 14), 10_000.0))
-    calm = calibrate(estimate, np.random.default_rng(2).poisson(estimate.mean).astype(float))
-    spread = [np.sqrt(calm.widened(years).demand(estimate, estimate.mean).variance[0, -1]) for years in (0.25, 1, 3)]
-    assert spread[0] > 800
-    assert spread[1] == spread[2] < 250

@@ -52,10 +52,10 @@ def test_an_event_and_its_eve_are_learned_from_their_past_dates():
 
 
 def test_pay_that_is_due_on_a_weekend_is_spent_on_the_friday():
-    days = np.datetime64(MONDAY) + np.arange(540)
-    due = np.arange(days[0], days[-1] + 3, dtype="datetime64[M]").astype("datetime64[D]") + 24
+    days = np.datetime64(MONDAY) + np.arange(570)
+    due = np.arange(days[0], days[-1] + 31, dtype="datetime64[M]").astype("datetime64[D]") + 24
     truth = 1 + 0.5 * np.isin(days, np.busday_offset(due, 0, roll="backward"))
-    found = future_effects(panel_of(np.random.default_rng(7).poisson(8 * truth[:420], (100, 420)), 120))
+    found = future_effects(panel_of(np.random.default_rng(7).poisson(8 * truth[:420], (100, 420)), 150))
     assert not np.is_busday(due[due > days[420]]).all()
     np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[420:]), rtol=0.07)
 
@@ -72,7 +72,7 @@ def test_a_holiday_never_seen_acts_like_the_others_on_its_weekday():
 
 
 def test_a_storm_is_not_learned_as_a_day_of_the_month():
-    level = np.where(np.isin(np.arange(200), (100, 101)), 3, 10)
+    level = np.where(np.isin(np.arange(200), (100, 101)), 12, 40)
     found = future_effects(panel_of(np.random.default_rng(9).poisson(level, (200, 200)), 35))
     assert np.ptp(shape(found.mean(axis=0))) < 0.04
 

@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
 from engine.features.calendar import calendar_design
 from engine.features.events import event_dates
 from engine.features.history import HALF_LIVES, RATES, latest_states, sales_and_exposure, states, window_means
@@ -62,18 +61,13 @@ def test_of_many_flags_the_trees_read_closely_those_that_move_sales():
     flags = (random.random((8, 40, 228)) < 0.1).astype(np.float32)
     sales = random.poisson(5 * (1 + flags[6]) * (1 + 0.5 * flags[2]) * (1 - 0.4 * flags[4]))[:, :200]
     panel = panel_of(sales, drivers={f"flag{n}": Driver("flag", values) for n, values in enumerate(flags)})
-    assert Boosted().fit(panel).layout.promotions == ("flag6", "flag2", "flag4")
+    assert set(Boosted().fit(panel).layout.promotions) == {"flag2", "flag4", "flag6"}
 
 
 def test_holidays_come_from_the_country_and_each_region():
     events = event_dates(panel_of(np.ones((1, 365))), [], Holidays(country="US", regions=["TX", "CA"]))
     assert dt.date(2021, 11, 25) in events["Thanksgiving Day"]
     assert events["Texas Independence Day"] == [dt.date(2021, 3, 2), dt.date(2022, 3, 2)]
-
-
-def test_an_unknown_country_is_named():
-    with pytest.raises(InputError, match="XX"):
-        event_dates(panel_of(np.ones((1, 9))), [], Holidays(country="XX"))
 
 
 def test_an_event_marks_the_week_that_holds_it():

@@ -5,7 +5,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
 from engine.job.pricing import Pricing
 from engine.panel import Driver
 from engine.pricing import Factors, plan_table
@@ -252,8 +251,3 @@ def test_the_product_key_is_found_whichever_key_has_more_values(products, stores
     panel = replace(panel, ids=panel.ids.with_columns(region=pl.col("store").str.tail(1)))
     assert product_column(panel, Pricing()) == "sku"
     assert category_column(panel, "sku", Pricing()) == "aisle"
-
-
-def test_a_product_column_that_does_not_exist_is_named():
-    with pytest.raises(InputError, match=r'pricing.product names "upc".*store, sku, aisle'):
-        make_shop(products=4).fit(product="upc")

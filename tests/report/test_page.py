@@ -120,8 +120,11 @@ def test_with_no_inventory_the_page_says_so_and_no_shelf_is_said_to_run_out(tmp_
     assert "Runs out early" not in text
 
 
-def test_a_note_on_the_data_stands_with_the_decisions(shop, page):
-    assert page.text.index(shop.manifest["notes"][0]) < page.text.index("Scenarios")
+def test_a_note_on_the_data_stands_with_the_decisions(tmp_path):
+    sales = long_table(np.full((2, 40), 9))
+    result = pipeline.run(job_of(sales), tmp_path, sales["date"].max() + dt.timedelta(3))
+    text = Read(result.folder / "report.html").text
+    assert text.index("The sales end on") < text.index("Scenarios")
 
 
 def test_ids_may_have_the_names_of_the_runs_own_figures(tmp_path):
