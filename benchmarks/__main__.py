@@ -29,6 +29,7 @@ BENCHMARKS = {
     "peers": "accuracy DATA --only peers",
     "vn2-orders": "accuracy DATA --only orders",
     "coverage": "accuracy DATA --only coverage",
+    "methods": "accuracy DATA --only methods",
     "pricing": "pricing DATA",
     "assortment": "assortment DATA --windows 2",
     "models": "models DATA",

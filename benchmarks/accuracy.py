@@ -1,6 +1,6 @@
-"""The default forecast on every scored window, the cost of its orders on VN2, and the coverage of its intervals.
+"""The default forecast on every scored window, its orders on VN2, its intervals, and its choice of reconciliation.
 
-    python -m benchmarks.accuracy DATA [--only m5|peers|orders|coverage]
+    python -m benchmarks.accuracy DATA [--only m5|peers|orders|coverage|methods]
 
 The peers' scores are read from the table in the data's README.
 """
@@ -21,6 +21,7 @@ from benchmarks.scoring import WINDOWS, scores, tool
 from benchmarks.tables import show
 
 SOUNDNESS = ("incoherence", "bad_quantiles", "missing_rows")
+METHODS = ("auto", "bottom_up", "top_down", "mint_struct", "mint_var", "mint_shrink")
 
 
 def sound(scored: dict) -> dict:
@@ -84,8 +85,16 @@ def coverage(data: Path) -> None:
     show("Share of outcomes inside each interval, by `shelfcast backtest`", table)
 
 
+def methods(data: Path) -> None:
+    table: dict[str, list] = {"Method": [f"`{method}`" for method in METHODS]}
+    for name in ("m5", "tourism"):
+        runs = (engine.backtest(data / name / "job.toml", settings={"hierarchy.method": method}) for method in METHODS)
+        table[name] = [run.by_level.filter(model="forecast")["wrmsse"].mean() for run in runs]
+    show("WRMSSE by `shelfcast backtest`, averaged over levels and four folds", pl.DataFrame(table))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (m5, peers, orders, coverage)}
+    parts = {part.__name__: part for part in (m5, peers, orders, coverage, methods)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", choices=list(parts))

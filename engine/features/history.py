@@ -153,7 +153,8 @@ def window_means(values: Floats, rows: Ints, starts: Ints, width: int) -> Floats
     for pair in range(len(rows)):
         first, last = max(starts[pair], 0), min(starts[pair] + width, values.shape[1])
         total = np.float32(0)
-        for period in range(first, last):
-            total += values[rows[pair], period]
+        window = values[rows[pair], first : max(last, first)]
+        for period in range(len(window)):
+            total += window[period]
         means[pair] = total / (last - first) if last > first else np.nan
     return means
