@@ -80,7 +80,7 @@ def _most_likely(cells: Estimate, step: Floats, actual: Floats) -> dict[str, flo
     unit = np.where(cells.whole & (mean < 20), 1, first / mean / 8)
     # Between counting every series alike, as coverage does, and by its size, as money does.
     weight = (first + 1e-3 * mean.mean() ** 2) ** 0.25
-    firmness = np.array([6 if name == "noise" else 1 for name in names]) * (5e-5 + 0.6 / len(actual))
+    firmness = np.array([6 if name == "noise" else 1 for name in names]) * (5e-5 + 0.3 / len(actual))
     count = actual / unit
 
     def likelihood(logs: Floats) -> Floats:

@@ -34,11 +34,15 @@ class Effects:
     """Over every period of the run."""
     calendar: Calendar
     response: Response
+    backdrop: Calendar
+    """The calendar that the response was fitted against. Against a later one, series' lifts would shrink twice."""
     profile_variance: float
 
     def parts(self, panel: Panel) -> Parts:
-        calendar = self.calendar.index(panel.ids, self.design.during(np.s_[: panel.timeline.periods]))
-        factors = self.response.factors(panel, calendar)
+        design = self.design.during(np.s_[: panel.timeline.periods])
+        calendar = self.calendar.index(panel.ids, design)
+        season = calendar if self.backdrop is self.calendar else self.backdrop.index(panel.ids, design)
+        factors = self.response.factors(panel, season)
         total = _times(calendar, factors)
         indices = [calendar] if total is calendar else [calendar, total]
         apply_profile(replace(panel, effects=total), self.profile_variance, *indices)
@@ -65,7 +69,7 @@ def fit_effects(sample: Panel, job: Job) -> tuple[Effects, Floats]:
     drivers = [name for name in sample.drivers if name not in (*event_lists(sample), FLAG)]
     planned = bool(drivers) or sample.price is not None
 
-    calendar = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 5000)
+    calendar = backdrop = fit_calendar(ids, timeline, design, sales, exposure, 1 if planned else 5000)
     season, response, factors = calendar.index(ids, design), Response(), Factors()
     if planned:
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
@@ -75,12 +79,12 @@ def fit_effects(sample: Panel, job: Job) -> tuple[Effects, Floats]:
         season = calendar.index(ids, design)
         if (sales * np.abs(plan - 1)).sum() > 0.1 * sales.sum():
             response = fit_response(sample, season[past], drivers, job.pricing, job.data)
-            factors = response.factors(sample, season)
+            factors, backdrop = response.factors(sample, season), calendar
     total = _times(season, factors)
     explained = replace(sample, effects=total)
     variance = fit_profile_variance(explained.take(slice(5000)))
     apply_profile(explained, variance, total)
-    return Effects(timeline, tuple(events), design, calendar, response, variance), total
+    return Effects(timeline, tuple(events), design, calendar, response, backdrop, variance), total
 
 
 def _times(index: Floats, factors: Factors) -> Floats:
