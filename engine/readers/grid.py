@@ -9,6 +9,9 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+RUN_PROBE = 2048
+"""Cells at the top of a column that show whether it is sorted."""
+
 
 @dataclass(frozen=True)
 class CodedCells:
@@ -68,6 +71,16 @@ class Reshaped:
 def coded(cells: Cells) -> CodedCells:
     if isinstance(cells, CodedCells):
         return cells
+    # In a sorted column, each run of one value is hashed once.
+    if len(cells) > RUN_PROBE and cells.dtype == pl.String and len(cells[:RUN_PROBE].rle()) < RUN_PROBE / 16:
+        lengths, values = cells.rle().struct.unnest()
+        runs = _hashed(values)
+        if not runs.codes.has_nulls():
+            return CodedCells(runs.values, pl.Series(np.repeat(runs.codes.to_numpy(), lengths.to_numpy())))
+    return _hashed(cells)
+
+
+def _hashed(cells: pl.Series) -> CodedCells:
     # Arrow's hashing of text takes about half the time of Polars' cast to Categorical.
     return from_dictionary(cells.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode())
 

@@ -12,5 +12,5 @@ HEAD_ROWS = 100
 ENCODING_BYTES = 2**24
 """The encoding is told from this much of a file."""
 BATCH_ROWS = 2**22
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 BATCHES_AHEAD = 2
