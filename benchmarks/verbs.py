@@ -57,7 +57,7 @@ def cases(products: int, stores: int, scratch: Path) -> Iterator[Case]:
     leaf = result.leaves({}).top_k(1, by="_total").select(result.keys).collect().row(0, named=True)
     node = [f"{key}={value}" for key, value in leaf.items()]
     yield "explain", [out, *node], lambda: engine.explain(out, leaf)
-    yield "paths", [out, node[0], "--out", scratch / "paths"], lambda: engine.paths(out, {"sku": leaf["sku"]})
+    yield "paths", [out, node[0], "--out", scratch / "p.parquet"], lambda: engine.paths(out, {"sku": leaf["sku"]})
     yield "export", [out, "--out", scratch / "a.csv"], lambda: engine.export(out, scratch / "b.csv")
 
     if large:
