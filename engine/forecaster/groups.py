@@ -24,7 +24,8 @@ class Grouping:
 
     def locate(self, ids: pl.DataFrame) -> Ints:
         """`(series,)`: each series' group, or `len(self)` for one in no known group."""
-        return find(ids, self.labels, self.labels.columns).astype(np.int64) % (len(self) + 1)
+        found = find(ids, self.labels, self.labels.columns).astype(np.int64)
+        return np.where(found < 0, len(self), found)
 
 
 def groupings(ids: pl.DataFrame, most_groups: int) -> list[Grouping]:

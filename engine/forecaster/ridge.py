@@ -6,7 +6,7 @@ from engine.arrays import Floats, Ints
 
 ROUNDS = 3
 KINSHIP = 8
-"""How many observations a term's family counts for. So few let one large effect, such as Christmas, stay large."""
+"""How many observations a term's family counts for. With fewer, single terms follow autocorrelated noise."""
 
 
 def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targets: Floats, share: Floats) -> Floats:
