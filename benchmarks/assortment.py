@@ -15,12 +15,12 @@ import polars as pl
 from benchmarks.samples import job_panel
 from benchmarks.scoring import WINDOWS, scores
 from benchmarks.tables import show
-from engine.assortment import fit_launches
+from engine.forecasting.assortment import fit_launches
+from engine.forecasting.distribution import quantiles
+from engine.forecasting.distribution.demand import Demand
 from engine.job import load_job
 from engine.job.assortment import Launches
 from engine.panel import Panel
-from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import quantiles
 
 TREATMENTS = {
     "ignore": {"stockouts.method": "ignore"},

@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.samples import job_panel, sampled_job
 from benchmarks.tables import show
-from engine.arrays import Floats
 from engine.models import registry
 from engine.panel import Panel
+from engine.panel.arrays import Floats
 
 DATA = ("m5", "tourism")
 

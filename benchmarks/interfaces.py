@@ -18,7 +18,7 @@ import polars as pl
 import engine
 from benchmarks.tables import show
 from benchmarks.verbs import DAYS, python, shelfcast
-from engine.errors import InputError
+from engine import InputError
 from engine.job import load_job
 from engine.models import registry
 from engine.synthetic import write_retailer

@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.samples import job_panel, sampled_job
 from benchmarks.tables import show
-from engine.errors import InputError
+from engine import InputError
 from engine.job import Job, load_job
 from engine.models import registry
 from engine.panel import Panel
-from engine.pipeline import run
+from engine.pipeline.nightly import run
 
 DATA = ("m5", "breakfast", "tourism")
 SLOW_SECONDS = 0.01

@@ -15,11 +15,11 @@ import numpy as np
 import polars as pl
 
 from engine.evaluation.replay import replay
+from engine.forecasting.distribution.demand import Demand
 from engine.job import load_job
 from engine.panel import Panel
-from engine.stocking import periods_needed, plan_orders
-from engine.timeline import Timeline
-from engine.uncertainty.demand import Demand
+from engine.panel.timeline import Timeline
+from engine.supply import periods_needed, plan_orders
 
 SHARD, HISTORY, LEAD_TIME = 20_000, 365, 7
 COSTS = {"underage_cost": 1, "overage_cost": 0.02}

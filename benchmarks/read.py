@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from engine.data.readers import Kind, open_sales
 from engine.job.data import Data
-from engine.readers import Kind, open_sales
 
 DAYS, PRODUCTS = 730, 5_000
 KINDS: dict[str, Kind] = {"sku": "id", "store": "id", "date": "date", "units": "number"}

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine.hashing import stable_hash
-from engine.ingest import ingest
+from engine.data.ingest import ingest
 from engine.job import Job, load_job
 from engine.panel import Panel, stack
+from engine.panel.hashing import stable_hash
 from engine.runtime import open_workspace
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.job import load_job
-from engine.pipeline import run
+from engine.pipeline.nightly import run
 
 WINDOWS = {
     "m5": ["2016-04-24", "2016-03-27", "2016-02-28", "2016-01-31"],

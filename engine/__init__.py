@@ -6,10 +6,17 @@ Names are imported on first use, so that `shelfcast --help` loads nothing heavy.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import InputError, RunError
-
 if TYPE_CHECKING:
     from engine.api import *  # noqa: F403
+
+
+class InputError(ValueError):
+    """The job or its input is wrong (exit status 2). The message names the cause and the mend."""
+
+
+class RunError(RuntimeError):
+    """The job is right but could not finish (exit status 1): a full disk, a lost cluster, a folder in use."""
+
 
 _VERBS = (
     "backtest",

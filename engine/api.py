@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import InputError
+from engine import InputError
 from engine.job import Job, load_job
 from engine.results import Result, open_run
 from engine.runtime import Progress
 
 if TYPE_CHECKING:
+    from engine.data.ingest.check import Check
     from engine.evaluation.backtest import Backtest
     from engine.evaluation.replay import Replay
-    from engine.ingest.check import Check
     from engine.report.explain import Explanation
-    from engine.sample_paths import Paths
-    from engine.whatif import WhatIf
+    from engine.results.sample_paths import Paths
+    from engine.results.what_if import WhatIf
 
 
 Settings = Mapping[str, Any] | None
@@ -37,7 +37,7 @@ def run(
     progress: Progress | None = None,
 ) -> Result:
     """The nightly job. `job` is a job file, a mapping of its sections, or just the sales as a path or a frame."""
-    from engine import pipeline
+    from engine.pipeline import nightly as pipeline
 
     return pipeline.run(to_job(job, settings, horizon), out, to_date(as_of), progress=progress)
 
@@ -52,10 +52,10 @@ def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None
 
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
     """Read and validate a job's input without forecasting."""
-    from engine.ingest import input_fingerprints
-    from engine.ingest.check import check
-    from engine.pipeline import periods_ahead
-    from engine.stages.overrides import read_overrides
+    from engine.data.ingest import input_fingerprints
+    from engine.data.ingest.check import check
+    from engine.pipeline.nightly import periods_ahead
+    from engine.pipeline.overrides import read_overrides
 
     job = to_job(job, settings, horizon, default_horizon=1)
     input_fingerprints(job)  # Opens every table that the job names.
@@ -66,7 +66,7 @@ def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
     """Write a commented job file for a sales table."""
-    from engine.readers.guess import job_text
+    from engine.data.readers.guess import job_text
 
     path = Path(path)
     if not isinstance(sales, str | Path) or is_job_file(sales) or not is_job_file(path):
@@ -132,21 +132,21 @@ def replay(
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":
     """The change in units, revenue and orders under another price or promotion plan, a path or a frame."""
-    from engine.whatif import what_if
+    from engine.results.what_if import what_if
 
     return what_if(run, plan, out)
 
 
 def paths(run: Run, node: Mapping[str, str] | None = None, *, draws: int = 200, seed: int = 0) -> "Paths":
     """Sample paths of the leaves under a node, which add up in every draw."""
-    from engine.sample_paths import sample_paths
+    from engine.results.sample_paths import sample_paths
 
     return sample_paths(open_run(run), node or {}, draws, seed)
 
 
 def export(run: Run, path: str | Path, *, everything: bool = False, exact: bool = False) -> int:
     """Write the orders as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
-    from engine.stocking.export import write_csv
+    from engine.supply.export import write_csv
 
     if str(path).lower().endswith((".xlsx", ".xls", ".parquet")):
         raise InputError(f"{path}: the orders are written as CSV. Give a name that ends in .csv.")
@@ -168,7 +168,7 @@ def to_job(job: Any, settings: Settings, horizon: int | None = None, default_hor
         raise InputError(
             "A job file's name ends in .toml. For sales alone, say how many periods to forecast: --horizon N."
         )
-    from engine.readers.guess import guess_job
+    from engine.data.readers.guess import guess_job
 
     guess = guess_job(job, settings)
     for line in guess.explanation:

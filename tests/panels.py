@@ -7,7 +7,7 @@ import polars as pl
 
 from engine.job import load_job
 from engine.panel import Panel
-from engine.timeline import Timeline
+from engine.panel.timeline import Timeline
 
 MONDAY = dt.date(2021, 1, 4)
 

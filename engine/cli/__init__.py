@@ -5,8 +5,8 @@ import gc
 import io
 import sys
 
+from engine import InputError, RunError
 from engine.cli.commands import app
-from engine.errors import InputError, RunError
 
 
 def main() -> None:

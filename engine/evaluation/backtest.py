@@ -7,17 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
-from engine import pipeline
-from engine.errors import InputError
+from engine import InputError
 from engine.evaluation.backtest_result import Backtest
 from engine.evaluation.backtest_scores import Folds, score
 from engine.evaluation.past_runs import changed, hindsight, last_day_before
 from engine.job import Job
 from engine.metrics.figures import BASELINES, figures
 from engine.models import registry
+from engine.panel.timeline import Timeline
+from engine.pipeline import nightly as pipeline
 from engine.results import Result
 from engine.runtime import Progress
-from engine.timeline import Timeline
 
 OWN = "forecast"
 FOLDS = 4

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
+from engine.panel.calendar import Frequency
 from engine.runtime.files import as_path, write_parquet
-from engine.timeline import Frequency
 
 TABLES = ("summary", "by_level", "by_horizon", "by_fold", "by_class", "sums")
 

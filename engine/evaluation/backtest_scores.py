@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
+from engine.data.ingest import Dataset
 from engine.evaluation.past_runs import published_demand
-from engine.hashing import stable_hash
-from engine.ingest import Dataset
 from engine.metrics.coverage import stable_uniforms
 from engine.metrics.figures import BASELINES, LABELS, merge
 from engine.metrics.outcomes import outcomes
@@ -16,9 +14,11 @@ from engine.metrics.past import CLASSES, Past
 from engine.metrics.sums import coverage_cells, pinball_cells, point_cells, sum_cells
 from engine.models import registry
 from engine.panel import Panel
-from engine.results import RECENT, Result
+from engine.panel.arrays import Floats
+from engine.panel.hashing import stable_hash
+from engine.panel.timeline import Timeline
+from engine.results import Result
 from engine.runtime import Workspace
-from engine.timeline import Timeline
 from hierarchy import Partial, Structure, level_name
 
 BATCH = 10_000
@@ -84,7 +84,7 @@ def _recent_value(panel: Panel, first: int, horizon: int) -> Floats:
 def _hidden_demand(panel: Panel, first: int) -> dict[str, Floats]:
     """`(series, history)`: each leaf's usual rate while on sale, and the part of it that sales could not show."""
     shown = np.isfinite(panel.sales) * (np.float32(1) if panel.in_stock is None else panel.in_stock)
-    recent = np.s_[:, max(first - RECENT[panel.timeline.frequency], 0) :]
+    recent = np.s_[:, max(first - panel.timeline.calendar.kept_history, 0) :]
     rate = np.nansum(panel.sales[recent], axis=1) / np.maximum(shown[recent].sum(axis=1), 1)
     due = np.maximum(rate, np.float32(1e-6))[:, None] * panel.on_sale()
     return {"due": due, "hidden": due * (1 - shown)}

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine.ingest import Dataset, ingest
+from engine.data.ingest import Dataset, ingest
+from engine.forecasting.distribution.demand import Demand
 from engine.job import Job
+from engine.panel.timeline import Timeline
+from engine.pipeline.tables import AGGREGATES_FILE, leaves_file
 from engine.results import Result, demand_of
 from engine.runtime import Workspace, open_workspace
 from engine.runtime.files import as_path, scan_parquet
-from engine.stages.tables import AGGREGATES_FILE, leaves_file
-from engine.timeline import Timeline
-from engine.uncertainty.demand import Demand
 
 
 @contextmanager

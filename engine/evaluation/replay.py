@@ -9,21 +9,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine import pipeline
-from engine.arrays import Floats
-from engine.errors import InputError
+from engine import InputError
+from engine.data.ingest.dataset import Dataset
 from engine.evaluation.past_runs import changed, hindsight, last_day_before
 from engine.evaluation.replay_rules import RULES
 from engine.evaluation.replay_shard import MEASURES, Script, play_shard
-from engine.ingest.dataset import Dataset
 from engine.job import Job
+from engine.panel.arrays import Floats
+from engine.pipeline import nightly as pipeline
 from engine.results import Result
 from engine.runtime import Progress
-from engine.stocking import periods_needed
-from engine.stocking.costs import PERIODS_IN_YEAR
-from engine.stocking.schedule import EVERY_DAY, plan_schedule
-from engine.stocking.supply import aligned
-from engine.stocking.terms import resolve_terms
+from engine.supply import periods_needed
+from engine.supply.schedule import EVERY_DAY, plan_schedule
+from engine.supply.supply import aligned
+from engine.supply.terms import resolve_terms
 
 QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_ROUNDS = 366
@@ -141,7 +140,7 @@ def _summarise(script: Script, totals: Floats, counts: Counter[str], notes: list
         *("cost", "holding_cost", "shortage_cost", "waste_cost", "demand", "lost_units", "wasted_units"),
         fill_rate=sold / pl.col("demand"),
         mean_stock=pl.col("stock") / len(counted),
-        turns=pl.when(pl.col("stock") > 0).then(sold * PERIODS_IN_YEAR[timeline.frequency] / pl.col("stock")),
+        turns=pl.when(pl.col("stock") > 0).then(sold * timeline.calendar.periods_in_year / pl.col("stock")),
         saving=saving,
         saving_share=pl.when(pl.col("cost") > 0).then(saving / pl.col("cost")),
     ).fill_nan(None)

@@ -5,20 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from engine.arrays import Floats
 from engine.panel import Panel
-from engine.stocking.costs import implied_underage
-from engine.stocking.flows import running
-from engine.stocking.packs import Packs
-from engine.stocking.situation import Situation
-
-WINDOW = {"daily": 28, "weekly": 13, "monthly": 6}
-"""Periods in the moving average."""
+from engine.panel.arrays import Floats
+from engine.supply.costs import implied_underage
+from engine.supply.flows import running
+from engine.supply.packs import Packs
+from engine.supply.situation import Situation
 
 
 def moving_average(panel: Panel) -> tuple[Floats, Floats]:
     """The mean and the standard deviation of recent demand, over the periods in stock."""
-    window = WINDOW[panel.timeline.frequency]
+    window = panel.timeline.calendar.rule_window
     recent = np.ma.masked_invalid(panel.observed()[:, -window:].astype(float))
     return np.ma.filled(recent.mean(axis=1), 0), np.ma.filled(recent.std(axis=1), 0)
 

@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from engine.arrays import Flags, Floats, Ints
+from engine.data.ingest.dataset import Dataset
 from engine.evaluation.past_runs import published_demand
 from engine.evaluation.replay_ledger import Ledger, Lot
 from engine.evaluation.replay_rules import RULES, moving_average, order_up_to, unit_costs
-from engine.hashing import stable_hash
-from engine.ingest.dataset import Dataset
+from engine.forecasting.distribution.demand import Demand
 from engine.job import Job
 from engine.panel import Panel
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.hashing import stable_hash
 from engine.results import Result
-from engine.stocking import plan_orders
-from engine.stocking.situation import Situation, assess
-from engine.stocking.supply import aligned
-from engine.uncertainty.demand import Demand
+from engine.supply import plan_orders
+from engine.supply.situation import Situation, assess
+from engine.supply.supply import aligned
 from hierarchy import level_name
 
 MEASURES = ("holding_cost", "shortage_cost", "waste_cost", "demand", "lost_units", "wasted_units", "stock", "series")

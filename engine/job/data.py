@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from engine.job.section import Section, Source, listed
-from engine.timeline import Frequency
+from engine.panel.calendar import Frequency
 
 ONLY_KEY = "series"
 """The key of a job that names none. The readers give it one constant value."""

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from engine.errors import InputError
+from engine import InputError
 from engine.job.job import Job
 from engine.job.section import listed
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from engine.job.section import Section, Source, listed
-from engine.timeline import WEEKDAYS
+from engine.panel.calendar import WEEKDAYS
 
 LONGEST_WAIT = 365
 """The most periods that a lead time or a review period may span."""

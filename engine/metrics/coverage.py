@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from engine.arrays import Flags, Floats, Ints
-from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import cdf
+from engine.forecasting.distribution import cdf
+from engine.forecasting.distribution.demand import Demand
+from engine.panel.arrays import Flags, Floats, Ints
 
 INTERVALS = {"80": 0.8, "95": 0.95}
 GOLDEN_RATIO = (1 + 5**0.5) / 2

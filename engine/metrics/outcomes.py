@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.arrays import Flags, Floats
+from engine.panel.arrays import Flags, Floats
 
 LEAST_SHOWN = 0.5
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
+from engine.forecasting.distribution import quantiles
+from engine.forecasting.distribution.demand import Demand
 from engine.metrics.coverage import covered, randomised_rank
 from engine.metrics.past import CLASSES, Past
-from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import quantiles
+from engine.panel.arrays import Floats
 
 Cells = dict[str, Floats]
 """Terms by name, each `(series, periods)`, and 0 where the outcome is NaN."""

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats, kernel
 from engine.models.contract import Prediction
 from engine.models.local import Local
 from engine.panel import Panel
-
-WINDOW = {"daily": 28, "weekly": 13, "monthly": 12}
+from engine.panel.arrays import Floats, kernel
 
 
 class Naive(Local):
@@ -34,7 +32,7 @@ class MovingAverage(Local):
     window: int | None = None
 
     def predict(self, panel: Panel) -> Prediction:
-        return _repeat(panel, season=1, window=self.window or WINDOW[panel.timeline.frequency])
+        return _repeat(panel, season=1, window=self.window or panel.timeline.calendar.usual_window)
 
 
 def _repeat(panel: Panel, season: int, window: int) -> Prediction:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.features.events import event_lists
-from engine.features.history import sales_and_exposure
-from engine.features.table import Layout, feature_table
 from engine.models.contract import Prediction
+from engine.models.features.history import sales_and_exposure
+from engine.models.features.table import Layout, feature_table
 from engine.models.forest import Forest
 from engine.panel import Panel
+from engine.panel.calendar import DAILY
 
 SETTINGS: dict[str, Any] = {
     "objective": "tweedie", "tweedie_variance_power": 1.1, "learning_rate": 0.1, "num_leaves": 31,
@@ -26,7 +26,6 @@ FEWEST_ROWS = 2000
 """With fewer, there is nothing to learn, and the base rate stands."""
 PROMOTIONS = 3
 """Each costs a dozen features. The other flags get one, and act mainly through their lifts."""
-YEARS = {"daily": 3, "weekly": 4, "monthly": 15}
 FEATURES = "^x_.*$"
 
 
@@ -35,8 +34,8 @@ class Boosted:
     def fit(self, panel: Panel) -> "BoostedPredictor":
         timeline = panel.timeline
         # Large daily panels are forecast by the week, and the effects share each week among its days.
-        block = 7 if timeline.frequency == "daily" and len(panel) * timeline.horizon > 400_000 else 1
-        drivers = tuple(name for name in panel.drivers if name not in event_lists(panel))
+        block = 7 if timeline.calendar is DAILY and len(panel) * timeline.horizon > 400_000 else 1
+        drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
         layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers))
         table = _training_table(panel, layout)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
@@ -86,7 +85,7 @@ def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:
     timeline, random = panel.timeline, np.random.default_rng(0)
     blocks = -(-timeline.horizon // layout.block)
     count = min(ROWS, len(panel) * timeline.history * min(blocks, 2) // layout.block, 1000 * len(panel))
-    span = min(timeline.history, YEARS[timeline.frequency] * timeline.year)
+    span = min(timeline.history, timeline.calendar.training_years * timeline.year)
     rows, steps = random.integers(len(panel), size=count), random.integers(blocks, size=count)
     ends = timeline.history - (span * random.random(count) ** 2).astype(np.int64)
     origins = ends - (steps + 1) * layout.block

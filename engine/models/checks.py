@@ -15,12 +15,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
-from engine.errors import InputError
+from engine import InputError
 from engine.models import registry
 from engine.models.contract import Model, Predictor
 from engine.panel import Driver, Panel
-from engine.timeline import Frequency, Timeline
+from engine.panel.arrays import Floats
+from engine.panel.calendar import Frequency
+from engine.panel.timeline import Timeline
 
 HISTORY: dict[Frequency, int] = {"daily": 84, "weekly": 110, "monthly": 40}
 HORIZON = 4
@@ -44,7 +45,7 @@ def example_panel(frequency: Frequency, series: int = 4, seed: int = 0) -> Panel
     events = random.choice(3, (1, timeline.periods), p=[0.8, 0.1, 0.1])
     drivers = {
         "promotion": Driver("flag", promotion.astype(np.float32)),
-        "event": Driver("category", events.astype(np.float32), ("fair", "match")),
+        "event": Driver("category", events.astype(np.float32), ("fair", "match"), is_event=True),
         "weather": Driver("number", weather.astype(np.float32)),
     }
     ids = pl.DataFrame({"item": [f"{seed}-{row}" for row in range(series)], "group": np.resize(["a", "b"], series)})

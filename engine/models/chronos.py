@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from chronos import Chronos2Pipeline
 
-from engine.arrays import Floats
-from engine.errors import RunError
+from engine import RunError
 from engine.models import inputs
 from engine.models.contract import Prediction
 from engine.models.local import Local
 from engine.models.quantile_function import moments
 from engine.panel import Panel
+from engine.panel.arrays import Floats
 
 WEIGHTS_VARIABLE = "SHELFCAST_CHRONOS"
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from engine.arrays import Floats
 from engine.panel import Panel
+from engine.panel.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Floats, Ints, kernel
 
 ROWS_AT_ONCE = 512
 

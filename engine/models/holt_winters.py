@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, kernel
+from engine.panel.arrays import Floats, kernel
 
 LANES = 64
 """Series that advance together. They lie along the innermost axis, so each step is a few vector instructions."""

@@ -5,22 +5,20 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints, kernel
-from engine.hashing import stable_hash
 from engine.models.contract import Prediction
 from engine.panel import Panel
-from engine.timeline import Timeline
-
-CONTEXT = {"daily": 1100, "weekly": 260, "monthly": 240}
-"""The periods of history that these models read. Older ones cost time and say little."""
+from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.calendar import DAILY, MONTHLY
+from engine.panel.hashing import stable_hash
+from engine.panel.timeline import Timeline
 
 MOST_CATEGORIES = 40
 """A driver with more becomes one flag: any category, or none."""
 
 
 def recent(panel: Panel) -> tuple[Floats, slice]:
-    """The last `CONTEXT` periods of observed history, and where they and the horizon lie on the timeline."""
-    window = slice(max(panel.timeline.history - CONTEXT[panel.timeline.frequency], 0), None)
+    """The last `Calendar.context` periods of observed history, and where they and the horizon lie on the timeline."""
+    window = slice(max(panel.timeline.history - panel.timeline.calendar.context, 0), None)
     return panel.observed()[:, window], window
 
 
@@ -61,10 +59,10 @@ def driver_columns(panel: Panel) -> list[Floats]:
 def calendar_columns(timeline: Timeline, yearly: bool) -> list[Floats]:
     """Each `(1, periods)`: the weekday and the day of the month for daily data, and the time of year if asked."""
     dates, columns = timeline.dates.dt, []
-    if timeline.frequency == "daily":
+    if timeline.calendar is DAILY:
         columns += [dates.weekday().to_numpy() == day for day in range(1, 8)]
         columns.append(dates.day().to_numpy() / 31)
-    if yearly and timeline.frequency == "monthly":
+    if yearly and timeline.calendar is MONTHLY:
         columns += [dates.month().to_numpy() == month for month in range(1, 13)]
     elif yearly:
         angle = 2 * np.pi * dates.ordinal_day().to_numpy() / 365.25

@@ -12,17 +12,16 @@ from neuralforecast import NeuralForecast
 from neuralforecast.losses.pytorch import MSE, DistributionLoss
 from neuralforecast.models import LSTM, DeepAR
 
-from engine.arrays import Floats
 from engine.models import inputs
 from engine.models.contract import Prediction, Predictor
 from engine.panel import Panel
+from engine.panel.arrays import Floats
 
 for _name in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_name).setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module=_name)
 
 CELLS = 2_000_000
-LOOKBACK = {"daily": 56, "weekly": 52, "monthly": 24}
 
 _LOCK = threading.Lock()
 """One call at a time: a network keeps its state on itself, its seeds are global, and PyTorch uses every core."""
@@ -49,7 +48,7 @@ class Neural:
 
     def _build(self, panel: Panel, covariates: list[str]) -> Any:
         horizon = panel.timeline.horizon
-        shape = {"h": horizon, "input_size": LOOKBACK[panel.timeline.frequency], "futr_exog_list": covariates}
+        shape = {"h": horizon, "input_size": panel.timeline.calendar.lookback, "futr_exog_list": covariates}
         training = {"max_steps": self.steps, "val_check_steps": self.steps, "learning_rate": 0.005, "num_lr_decays": 3}
         windows = {"batch_size": 8, "windows_batch_size": 128, "start_padding_enabled": True}
         scaling = {"scaler_type": "identity", "gradient_clip_val": 1.0}

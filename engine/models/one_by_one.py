@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats
 from engine.models.contract import Prediction
 from engine.models.inputs import driver_columns, fill_gaps, predict_in_batches, recent
 from engine.models.local import Local
 from engine.panel import Panel
-from engine.timeline import Timeline
+from engine.panel.arrays import Floats
+from engine.panel.timeline import Timeline
 
 log = logging.getLogger(__name__)
 

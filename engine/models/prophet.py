@@ -5,8 +5,8 @@ import logging
 import pandas as pd
 import prophet
 
-from engine.arrays import Floats
 from engine.models.one_by_one import OneByOne, Series
+from engine.panel.arrays import Floats
 
 logging.getLogger("cmdstanpy").disabled = True  # It logs two lines for each fit, and resets its own level.
 logging.getLogger("prophet").setLevel(logging.ERROR)

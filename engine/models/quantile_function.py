@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.arrays import Floats
 from engine.models.contract import Prediction
+from engine.panel.arrays import Floats
 
 
 def moments(quantiles: Floats, levels: Sequence[float]) -> Prediction:

@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
 from engine.models import inputs, regressors
 from engine.models.contract import Prediction, Predictor
 from engine.models.quantile_function import moments
 from engine.panel import Panel
+from engine.panel.arrays import Floats, Ints
 
 LEVELS = (0.03, 0.15, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98)
 CELLS = 2_000_000
 ROWS = 100_000
-WINDOWS = {"daily": (7, 28, 91, 364), "weekly": (2, 8, 26, 52), "monthly": (3, 12, 24, 60)}
-"""The second is the base: sales and lags are multiples of its rate."""
 
 
 class QuantileRegression:
@@ -58,7 +56,7 @@ class QuantilePredictor:
 def _features(panel: Panel, yearly: bool, rows: Ints, origins: Ints, targets: Ints) -> tuple[Floats, Floats]:
     """`(examples, features)` and the base rate. An example sees its row's sales before its origin, and no others."""
     history, window = inputs.recent(panel)
-    timeline, windows = panel.timeline, WINDOWS[panel.timeline.frequency]
+    timeline, windows = panel.timeline, panel.timeline.calendar.quantile_windows
 
     def means(values: Floats, *spans: int) -> list[Floats]:
         totals = np.pad(np.nancumsum(values, axis=1, dtype=np.float64), ((0, 0), (1, 0)))

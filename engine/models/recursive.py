@@ -10,17 +10,14 @@ from mlforecast import MLForecast
 from mlforecast.lag_transforms import ExpandingMean, ExponentiallyWeightedMean, RollingMean, SeasonalRollingMean
 from sklearn.base import BaseEstimator
 
-from engine.arrays import Floats
 from engine.models import inputs, regressors
 from engine.models.contract import Prediction, Predictor
 from engine.panel import Panel
-from engine.timeline import Timeline
+from engine.panel.arrays import Floats
+from engine.panel.timeline import Timeline
 
 CELLS = 1_000_000
 """Features are made for about this many periods in all, of which `rows` are drawn to train on."""
-
-LAGS = {"daily": [1, 2, 7, 14, 21, 28], "weekly": [1, 2, 3, 4, 52], "monthly": [1, 2, 3, 12, 24]}
-WINDOWS = {"daily": [7, 28, 91], "weekly": [4, 13, 52], "monthly": [3, 12, 24]}
 
 
 @dataclass(frozen=True)
@@ -91,14 +88,14 @@ class Relative(BaseEstimator):
 
 
 def _forecaster(timeline: Timeline, regressor: Any) -> MLForecast:
-    lags, windows = LAGS[timeline.frequency], WINDOWS[timeline.frequency]
+    lags, windows = timeline.calendar.lags, timeline.calendar.rolling_windows
     rates = [ExponentiallyWeightedMean(1 / windows[1]), ExpandingMean()]
     transforms: dict[int, list[Any]] = {
         timeline.season: [SeasonalRollingMean(timeline.season, cycles, min_samples=1) for cycles in (4, 12)],
         1: [*(RollingMean(window, min_samples=1) for window in windows), *rates],
     }
     lagged = len(lags) + sum(map(len, transforms.values()))
-    return MLForecast({"mean": Relative(regressor, lagged)}, freq=1, lags=lags, lag_transforms=transforms)
+    return MLForecast({"mean": Relative(regressor, lagged)}, freq=1, lags=list(lags), lag_transforms=transforms)
 
 
 def _frames(panel: Panel, yearly: bool) -> tuple[pl.DataFrame, pl.DataFrame | None]:

@@ -5,7 +5,7 @@ import importlib.util
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import InputError
+from engine import InputError
 
 if TYPE_CHECKING:
     from engine.models.contract import Model

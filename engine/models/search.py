@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Flags, Floats
 from engine.models.contract import Prediction
 from engine.models.decomposition import decompose
 from engine.models.holt_winters import LANES, Smoother, smooth, tile
 from engine.panel import Panel
+from engine.panel.arrays import Flags, Floats
 
 BATCH = 16 * LANES
 """Series searched together: few enough to stay in the processor's cache between trials."""

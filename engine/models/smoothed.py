@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.features.history import latest_states
 from engine.models.contract import Prediction
+from engine.models.features.history import latest_states
 from engine.models.local import Local
 from engine.models.theta import Theta
 from engine.panel import Panel

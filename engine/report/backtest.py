@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from engine.panel.calendar import CALENDARS
 from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS, COVERAGES, OURS
 from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
 from engine.report.words import MISSING, about, change, count_of, day, percent, plain
-from engine.timeline import NOUN
 
 if TYPE_CHECKING:
     from engine.evaluation.backtest_result import Backtest
@@ -31,7 +31,7 @@ _MODELS: Columns = {"model": ("Model", plain), **_METRICS}
 
 
 def write_backtest(backtest: "Backtest", path: str | Path) -> None:
-    ours, period = pl.col("model") == OURS, NOUN[backtest.frequency]
+    ours, period = pl.col("model") == OURS, CALENDARS[backtest.frequency].noun
     summary = backtest.summary.filter(ours).row(0, named=True)
     tiles = [
         Tile("Error (WAPE)", percent(summary["wape"]), "mean over levels"),

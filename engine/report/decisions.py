@@ -9,7 +9,7 @@ import polars as pl
 from engine.report.ledger import Ledger
 from engine.report.page import Card, Columns, Notes, Section, Table, Tabs, Tile, table_of
 from engine.report.words import EXCEPTIONS, REASONS, about, amount, count_of, day, exactly
-from engine.results import RECENT, Result
+from engine.results import Result
 
 ORDER_LINES = 100
 EXCEPTION_LINES = 40
@@ -68,7 +68,7 @@ def _orders(ledger: Ledger, has_inventory: bool) -> tuple[Tile, Card, pl.Series]
 
 def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
     timeline, rate, lost = result.timeline, pl.col("_total") / result.horizon, pl.col("_lost_demand")
-    recent = min(RECENT[timeline.frequency], timeline.history)
+    recent = min(timeline.calendar.kept_history, timeline.history)
     span = count_of(recent, timeline.noun)
     kinds = [
         Kind(

@@ -7,8 +7,6 @@ from engine.report.page import Card, Chart, Section, table_of
 from engine.report.words import STEP_NAMES, change, count_of
 from engine.results import STEPS, Result
 
-TREND_WINDOW = {"daily": 7, "weekly": 13, "monthly": 12}
-
 
 def drivers(result: Result) -> Section:
     cards = []
@@ -30,7 +28,7 @@ def drivers(result: Result) -> Section:
 
 
 def _trend(result: Result, components: pl.DataFrame) -> Card:
-    timeline, window = result.timeline, TREND_WINDOW[result.timeline.frequency]
+    timeline, window = result.timeline, result.timeline.calendar.trend_window
     future = components.select("date", "base", units=pl.sum_horizontal(STEPS))
     series = future
     if [] in result.aggregate_levels:

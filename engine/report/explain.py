@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from engine.errors import InputError
+from engine import InputError
 from engine.report import figures
 from engine.report.page import Card, Chart, Notes, Page, Section, Tile
 from engine.report.plot import fan_of

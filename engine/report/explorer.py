@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
+from engine.forecasting.distribution import quantiles
+from engine.forecasting.distribution.demand import Demand
+from engine.panel.arrays import Floats, Ints
 from engine.report import figures
 from engine.report.ledger import Ledger
 from engine.report.page import Card, Explorer, Section
 from engine.report.picks import pick_nodes
 from engine.report.words import STEP_NAMES, count_of, day
-from engine.results import RECENT, STEPS, Result
-from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import quantiles
+from engine.results import STEPS, Result
 
 MOST_NUMBERS = 400_000
 """About 2 MB of the page."""
@@ -21,7 +21,7 @@ SCENARIOS = (0.1, 0.9, 0.99)
 
 def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
     starts, spans = _spans(result)
-    numbers = RECENT[result.timeline.frequency] + 5 * result.horizon + 4 * len(spans) + 20
+    numbers = result.timeline.calendar.kept_history + 5 * result.horizon + 4 * len(spans) + 20
     picked = pick_nodes(result, ledger, named, MOST_NUMBERS // numbers)
     wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
     nodes = wanted.collect(engine="streaming")

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from engine.arrays import Floats
+from engine.panel.arrays import Floats
 from engine.report.words import about
 from engine.results import Result
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from engine.forecasting.distribution import quantiles
 from engine.report import figures
 from engine.report.selection import Selection, select
 from engine.results import Result, node_name
-from engine.uncertainty.distribution import quantiles
 
 if TYPE_CHECKING:
     import plotly.graph_objects

@@ -6,7 +6,7 @@ from engine.results import Result
 
 
 def quality(result: Result) -> Section:
-    from engine.ingest.findings import WORDING  # Here, so that `explain` does not load the readers.
+    from engine.data.ingest.findings import WORDING  # Here, so that `explain` does not load the readers.
 
     manifest = result.manifest
     rows, units = (manifest["accounting"][measure] for measure in ("rows", "units"))

@@ -12,7 +12,7 @@ from typing import IO, Any
 import polars as pl
 from upath import UPath
 
-from engine.errors import InputError
+from engine import InputError
 
 MANIFEST = "manifest.json"
 PARTIAL = ".partial"

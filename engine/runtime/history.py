@@ -8,7 +8,7 @@ from typing import Any
 
 from upath import UPath
 
-from engine.errors import InputError
+from engine import InputError
 from engine.runtime.files import MANIFEST, PARTIAL, files_under, is_local, remove_files, write_text
 
 RUN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")

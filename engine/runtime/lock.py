@@ -11,7 +11,7 @@ import filelock
 import psutil
 from upath import UPath
 
-from engine.errors import RunError
+from engine import RunError
 from engine.runtime.files import files_under, is_local, remove_files
 
 RENEW_SECONDS = 15

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from engine.errors import RunError
+from engine import RunError
 from engine.job import Job
 from engine.runtime.fingerprint import sources_to_ship
 from engine.runtime.loopback import NO_ACCELERATORS, environment, loopback_only, private_home, reread_settings

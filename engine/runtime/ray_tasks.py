@@ -11,7 +11,7 @@ import ray
 from ray import cloudpickle, exceptions
 from upath import UPath
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.job import Job
 from engine.runtime.executor import started_ahead
 from engine.runtime.ray_connection import connect

@@ -19,7 +19,7 @@ import tomli_w
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.job import Job, load_job
 from engine.job.load import JobLike
 from engine.runtime.files import as_path

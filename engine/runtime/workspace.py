@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from upath import UPath
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.job import Job
 from engine.job.run import Run
 from engine.runtime import history, lock

@@ -5,7 +5,7 @@ Each draw is a hash of its series and its day, so any stretch of days can be mad
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Floats, Ints, kernel
 
 SPELL = 16
 """Days in which a series has at most one stock-out."""

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from engine.arrays import Flags, Floats, Ints
-from engine.errors import InputError
+from engine import InputError
+from engine.panel.arrays import Flags, Floats, Ints
 from engine.synthetic.retailer import HORIZON, Plan, Retailer
 from engine.synthetic.tables import write_descriptions, write_job, write_stock
 

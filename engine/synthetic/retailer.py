@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from engine.arrays import Flags, Floats, Ints
-from engine.errors import InputError
+from engine import InputError
+from engine.panel.arrays import Flags, Floats, Ints
 from engine.synthetic.draws import KNOT, MOST_OUT_OF_STOCK, draw_demand, draw_stockouts
 from engine.synthetic.names import HOLIDAYS, holiday, product_names, store_names
 

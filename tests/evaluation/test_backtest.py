@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from engine import pipeline
-from engine.errors import InputError
+from engine import InputError
+from engine.data.ingest import passes, pieces, split
 from engine.evaluation.backtest import backtest
-from engine.ingest import passes, pieces, split
+from engine.pipeline import nightly as pipeline
 from tests.panels import MONDAY, job_of, long_table
 
 SERIES, DAYS, HORIZON = 30, 100, 7

@@ -6,13 +6,13 @@ import pytest
 from polars.testing import assert_frame_equal
 from utilsforecast import losses
 
+from engine.forecasting.distribution import quantiles
+from engine.forecasting.distribution.demand import Demand
 from engine.metrics import covered, figures, randomised_rank
 from engine.metrics.coverage import stable_uniforms
 from engine.metrics.figures import LABELS, merge
 from engine.metrics.past import CLASSES, Past
 from engine.metrics.sums import pinball_cells, point_cells, sum_cells
-from engine.uncertainty.demand import Demand
-from engine.uncertainty.distribution import quantiles
 
 NAN = np.nan
 

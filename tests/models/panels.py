@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.panel import Panel
-from engine.timeline import Timeline
+from engine.panel.timeline import Timeline
 
 
 def panel_of(sales, horizon, frequency="daily", **more):

@@ -80,7 +80,7 @@ def test_intermittent_models_find_the_rate_and_do_not_count_gaps(name, rate):
 
 @pytest.mark.extras
 def test_chronos_says_how_to_mend_weights_that_cannot_be_loaded(monkeypatch, tmp_path):
-    from engine.errors import RunError
+    from engine import RunError
 
     monkeypatch.setenv("SHELFCAST_CHRONOS", str(tmp_path))
     with pytest.raises(RunError, match="set SHELFCAST_CHRONOS"):

@@ -11,7 +11,7 @@ import pytest
 
 import engine
 from engine.models import checks, registry
-from engine.timeline import Timeline
+from engine.panel.timeline import Timeline
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "adding-a-model.md").read_text(encoding="utf-8")
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from engine.errors import InputError
+from engine import InputError
 from engine.models import registry
 
 

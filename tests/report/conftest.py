@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine import pipeline
+from engine.pipeline import nightly as pipeline
 from engine.report import write_report
 from engine.results import open_run
 from tests.panels import job_of, long_table

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from engine import pipeline
+from engine.pipeline import nightly as pipeline
 from engine.report.explain import explain
 from engine.report.plot import plot
 from engine.report.words import about

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
+from engine import InputError
 from engine.report.explain import explain
 from engine.report.plot import plot
 

@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine import pipeline
 from engine.evaluation.backtest import backtest
 from engine.evaluation.replay import replay
+from engine.pipeline import nightly as pipeline
 from engine.report import explorer, write_backtest, write_replay
 from engine.report.explain import explain
 from engine.report.ledger import read_ledger
 from engine.report.picks import pick_nodes
 from engine.report.words import REASONS, about, exactly, percent
-from engine.stocking import orders as ordering
+from engine.supply import orders as ordering
 from tests.panels import MONDAY, job_of, long_table
 from tests.report.pages import Read
 

@@ -7,7 +7,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from engine.job import load_job
-from engine.pipeline import run
+from engine.pipeline.nightly import run
 from engine.runtime.files import latest, scan_parquet
 from engine.synthetic import write_retailer
 

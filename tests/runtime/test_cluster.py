@@ -11,7 +11,7 @@ import polars as pl
 import psutil
 import pytest
 
-from engine.errors import InputError
+from engine import InputError
 from engine.job import load_job
 from tests.runtime.conftest import REPOSITORY, running
 from tests.runtime.retail import COMMAND, assert_same_run, manifest

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.errors import InputError
+from engine import InputError
 from tests.runtime.toy import toy_job
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.runtime import open_workspace
 from engine.runtime.files import as_path, latest, writing
 from tests.runtime.toy import expected, fail_at, run_toy, toy_job, values

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.job import load_job
-from engine.pipeline import run
+from engine.pipeline.nightly import run
 from engine.runtime import lock, open_workspace
 from engine.runtime.files import as_path, files_under, latest, writing
 from tests.runtime.conftest import REPOSITORY

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from engine.ingest import split
+from engine.data.ingest import split
 from engine.synthetic import add_day
 from tests.runtime.retail import assert_same_run, manifest, run_shop, table, write_shop
 

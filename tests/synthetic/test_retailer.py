@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from engine.errors import InputError
+from engine import InputError
 from engine.synthetic import Retailer, add_day, write_retailer
 
 ROW = ["sku", "store", "date"]

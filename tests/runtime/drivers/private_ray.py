@@ -12,7 +12,7 @@ import polars as pl
 import psutil
 from threadpoolctl import threadpool_info
 
-from engine.errors import InputError, RunError
+from engine import InputError, RunError
 from engine.job import load_job
 from engine.runtime import open_workspace
 

@@ -1,7 +1,0 @@
-"""What is on the shelf, and since when: stock-outs, new products and new stores."""
-
-from engine.assortment.launches import Launched, Launcher, fit_launches
-from engine.assortment.predecessors import read_links, wanted
-from engine.assortment.stockouts import lost_demand, treat_stockouts
-
-__all__ = ["Launched", "Launcher", "fit_launches", "lost_demand", "read_links", "treat_stockouts", "wanted"]

@@ -1,0 +1,128 @@
+"""The second pass: one shard's rows become dense arrays."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.data.ingest import stock_tables
+from engine.data.ingest.dataset import Stored
+from engine.data.ingest.findings import Findings
+from engine.data.ingest.folding import Walk, sum_sales
+from engine.data.ingest.ids import matches
+from engine.data.ingest.known_ahead import DriverType, KnownAhead
+from engine.data.ingest.lifecycle import apply_lifecycle
+from engine.data.ingest.packing import Packed
+from engine.data.ingest.periods import Periods
+from engine.data.ingest.pieces import read_rows
+from engine.data.ingest.series import ShardTable, describe_series, find_series
+from engine.data.ingest.split import SplitTable
+from engine.data.ingest.stock_scope import compare_inventory
+from engine.data.ingest.trade import Trade, settle
+from engine.job.data import Data
+from engine.job.stock import Where
+from engine.panel.arrays import Floats, Ints
+from engine.runtime import Store
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all shards share."""
+
+    data: Data
+    tables: list[SplitTable]
+    periods: Periods
+    drivers: Mapping[str, DriverType]
+    outlet: str | None
+    wheres: Mapping[str, Where]
+    """Of the stock rules and limits."""
+    buckets: list[range]
+    """Of each shard."""
+    cache: Store
+    scratch: Store
+
+
+@dataclass(frozen=True)
+class Assembled:
+    series: int
+    findings: Findings
+    tallies: Counter[str]
+    """Sums for the accounts and the notes."""
+    trade: Trade
+    joined: set[str]
+    """The tables that some series has rows in."""
+    matched: set[str]
+    """The `wheres` that some series meets."""
+
+
+def assemble(shard: int, recipe: Recipe) -> Assembled:
+    data, periods, findings = recipe.data, recipe.periods, Findings()
+    tables = [_read(table, shard, recipe) for table in recipe.tables]
+    special = {table.layout.role: table for table in tables}
+    keys, start = find_series(tables, data.keys, periods)
+    ids = describe_series(keys, tables, data, periods, findings)
+    closed = None
+    if "lifecycle" in special:
+        start, closed = apply_lifecycle(special["lifecycle"], keys, start, periods)
+
+    sales, summed = _sales(special["sales"], keys, data.target, periods, findings)
+    outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
+    trade, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
+    _count_settled(settled, keys, start, recipe, findings)
+
+    tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
+    known = KnownAhead(tables, ids, start, closed, data, periods, findings, tallies)
+    stored = Stored(
+        start=start,
+        sales=Packed.of(sales),
+        closed=None if closed is None else Packed.of(closed),
+        price=Packed.of(known.price(data.price)) if data.price else None,
+        in_stock=Packed.of(known.in_stock(data.in_stock)) if data.in_stock else None,
+        drivers={name: Packed.of(known.driver(name, type_)) for name, type_ in recipe.drivers.items()},
+    )
+    recipe.scratch.save(f"panel/{shard}/arrays", stored)
+    recipe.scratch.save(f"panel/{shard}/ids", ids[list(dict.fromkeys([*data.keys, *data.attributes]))])
+    if "inventory" in special:
+        compare_inventory(special["inventory"], tables, keys, findings, tallies)
+        recipe.scratch.save(
+            f"panel/{shard}/inventory", stock_tables.inventory(special["inventory"], data.keys, findings)
+        )
+    if "open_orders" in special:
+        orders = stock_tables.open_orders(special["open_orders"], data.keys, periods, findings)
+        recipe.scratch.save(f"panel/{shard}/open_orders", orders)
+
+    joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
+    matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
+    return Assembled(keys.height, findings, tallies, trade, joined, matched)
+
+
+def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:
+    rows = read_rows(recipe.cache, table.pieces, recipe.buckets[shard], table.layout)
+    return ShardTable(table.layout, rows, counted=not (table.shared and shard))
+
+
+def _sales(
+    table: ShardTable, keys: pl.DataFrame, target: str, periods: Periods, findings: Findings
+) -> tuple[Floats, dict[str, Floats]]:
+    """`(series, history)` sums. The tallies also cover the rows of series that begin after the horizon."""
+    # Summed straight into the order of the series. Those that are not among them share a spare last row.
+    series = np.full(table.groups.count + 1, keys.height, np.int32)
+    series[table.group_of(keys)] = np.arange(keys.height)
+    walk = Walk.of(table.rows, series[table.groups.of_label], keys.height + 1, unique=False)
+    sales, tallies = sum_sales(walk, table.rows.numbers[target], periods)
+    findings.add("rows_after_as_of", tallies["rows_after"].sum())
+    findings.add_series("duplicate_rows_summed", tallies["duplicates"][:-1], keys)
+    findings.add_series("return_rows", tallies["returns"][:-1], keys)
+    findings.add_series("empty_targets", tallies["empty"][:-1], keys)
+    return sales[:-1], tallies
+
+
+def _count_settled(
+    settled: dict[str, Floats], keys: pl.DataFrame, start: Ints, recipe: Recipe, findings: Findings
+) -> None:
+    gaps = "missing_rows_taken_as_zero" if recipe.data.missing_rows == "zero" else "missing_rows_unobserved"
+    findings.add_series(gaps, settled["gaps"], keys)
+    findings.add_series("sales_outside_lifecycle", settled["selling_outside"], keys)
+    findings.add_series("new_series", start >= recipe.periods.timeline.history, keys)

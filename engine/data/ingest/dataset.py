@@ -1,0 +1,103 @@
+"""The ingested sales: a small value that any worker can ask for a shard."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from engine.data.ingest.findings import Findings
+from engine.data.ingest.known_ahead import DriverType
+from engine.data.ingest.packing import Packed
+from engine.data.ingest.pieces import divide
+from engine.data.ingest.repairs import Repairs
+from engine.panel import Driver, Panel
+from engine.panel.arrays import Ints
+from engine.panel.timeline import Timeline
+from engine.runtime import Store
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A shard's arrays, before the repairs that depend on other shards."""
+
+    start: Ints
+    sales: Packed
+    closed: Packed | None
+    price: Packed | None
+    in_stock: Packed | None
+    drivers: Mapping[str, Packed]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    timeline: Timeline
+    as_of: dt.date
+    keys: tuple[str, ...]
+    shards: list[int]
+    """None is empty."""
+    divisions: int
+    """The number of shards, with the empty ones."""
+    series: int
+    zero_share: float
+    """Of the observed periods of all series."""
+    findings: Findings
+    accounting: dict[str, Any]
+    """Under `rows` and `units`, `read` is the sum of the other entries."""
+    notes: list[str]
+    drivers: Mapping[str, DriverType]
+    repairs: Repairs
+    store: Store
+
+    @property
+    def counts(self) -> Counter[str]:
+        return self.findings.counts.copy()
+
+    def overlapping(self, shard: int, divisions: int) -> list[int]:
+        """The shards that may hold this one's series, when the same input has another number of `divisions`."""
+        own = divide(self.divisions)[shard]
+        return [i for i, other in enumerate(divide(divisions)) if other.start < own.stop and own.start < other.stop]
+
+    def ids(self, shard: int) -> pl.DataFrame:
+        """The keys and attributes of its series, sorted by keys."""
+        return self.store.load(f"panel/{shard}/ids")
+
+    def panel(self, shard: int) -> Panel:
+        stored: Stored = self.store.load(f"panel/{shard}/arrays")
+        ids, sales, history = self.ids(shard), stored.sales.unpack(), self.timeline.history
+        closed = stored.closed.unpack() > 0 if stored.closed else None
+        alive = None
+        if self.repairs.zeros.any():
+            alive = (np.arange(history) >= stored.start[:, None]) & (True if closed is None else ~closed[:, :history])
+        self.repairs.apply(sales, ids, alive)
+        if self.repairs.holidays.any():
+            closed = np.zeros((len(sales), self.timeline.periods), bool) if closed is None else closed
+            closed[:, history:] |= self.repairs.holidays
+        return Panel(
+            self.timeline,
+            self.keys,
+            ids,
+            sales,
+            stored.start,
+            in_stock=stored.in_stock.unpack() if stored.in_stock else None,
+            price=stored.price.unpack() if stored.price else None,
+            drivers={
+                name: Driver(type_.kind, stored.drivers[name].unpack(), type_.categories, type_.is_event)
+                for name, type_ in self.drivers.items()
+            },
+            closed=closed,
+        )
+
+    def inventory(self, shard: int) -> pl.DataFrame | None:
+        """The keys, `on_hand` and the table's other stock columns, for the series that it has."""
+        return self._table(f"panel/{shard}/inventory")
+
+    def open_orders(self, shard: int) -> pl.DataFrame | None:
+        """The keys, `period` (0 is the first after the origin, and negative is overdue) and `quantity`."""
+        return self._table(f"panel/{shard}/open_orders")
+
+    def _table(self, name: str) -> pl.DataFrame | None:
+        return self.store.load(name) if self.store.has(name) else None

@@ -1,0 +1,71 @@
+"""Counts of what was repaired or found wanting, with a few examples of each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import SupportsInt
+
+import numpy as np
+import polars as pl
+
+from engine.data.ingest.ids import describe
+from engine.panel.arrays import Ints
+
+EXAMPLES = 3
+WORDING = {
+    "empty_rows_skipped": "Empty lines, skipped",
+    "repeated_headers_skipped": "Repeated header lines, skipped",
+    "footer_rows_skipped": "Totals and notes at the end of a file, skipped",
+    "rows_outside_calendar": "Rows for a week or month that the calendar table lacks, left out",
+    "rows_after_as_of": "Sales rows after the as-of date, whose units were not used",
+    "duplicate_rows_summed": "Sales rows that repeat a series and date, which were summed",
+    "return_rows": "Negative rows (returns), netted against the sales of their period",
+    "empty_targets": "Rows with an empty target, taken as unobserved",
+    "missing_rows_taken_as_zero": "Gaps with no row, taken as no sale",
+    "missing_rows_unobserved": "Gaps with no row, taken as unobserved",
+    "sales_rows_without_id": 'Sales rows with an empty id, kept under "unknown"',
+    "table_rows_without_id": "Rows of other tables with an empty id, which joined nothing",
+    "duplicate_table_values": "Values that other tables repeat, used once",
+    "unmatched_ids": "Series missing from a table that describes them",
+    "unknown_attributes": 'Attribute values that no table gives, put under "unknown"',
+    "new_series": "Series with no history",
+    "series_only_in_inventory": "Series known only from the inventory, taken as new",
+    "sales_outside_lifecycle": "Periods with sales while delisted or closed, set aside",
+    "prices_not_positive": "Prices of zero or less, ignored",
+    "prices_carried_forward": "Past periods with no price, given the last known one",
+    "future_prices_carried_forward": "Future periods with no price, given the last known one",
+    "series_without_price": "Series with no price at all",
+    "missing_driver_values": "Past driver values missing, taken as none, or as unknown if numeric",
+    "missing_future_driver_values": "Future driver values missing, taken as none, or as unknown if numeric",
+    "missing_in_stock_values": "Periods with no in-stock value, taken as in stock",
+    "incomplete_open_orders": "Open orders with no date or no quantity, left out",
+    "partial_periods": "First or last periods that the rows cover only in part, set aside",
+    "chain_closures": "Periods in which the whole chain sold almost nothing, set aside",
+    "missing_feeds": "Periods in which one store sold almost nothing, set aside",
+    "yearly_closures_ahead": "Future dates on which the chain has closed every year, forecast as zero",
+    "half_loaded_periods": "Last periods that look half loaded, set aside",
+}
+
+
+@dataclass
+class Findings:
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, name: str, count: SupportsInt, examples: Sequence[str] = ()) -> None:
+        if count:
+            self.counts[name] += int(count)
+            self.examples[name] = sorted({*self.examples.get(name, ()), *examples})[:EXAMPLES]
+
+    def add_series(self, name: str, counts: Ints, ids: pl.DataFrame, where: str = "") -> None:
+        """`counts` is `(series,)`, and `ids` has their keys."""
+        examples = [describe(ids, row, ids.columns) + where for row in np.flatnonzero(counts)[:EXAMPLES]]
+        self.add(name, counts.sum(), examples)
+
+    def update(self, other: "Findings") -> None:
+        for name, count in other.counts.items():
+            self.add(name, count, other.examples[name])
+
+    def sentence(self, name: str) -> str:
+        examples = f" For example: {'; '.join(self.examples[name])}." if self.examples.get(name) else ""
+        return f"{WORDING.get(name, name)}: {self.counts[name]:,}.{examples}"

@@ -1,0 +1,181 @@
+"""Rows folded into periods: sales are summed, and what is known in advance is averaged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.data.ingest.codes import arrange, bounds, read_only, tally
+from engine.data.ingest.periods import Periods
+from engine.data.ingest.rows import Rows
+from engine.panel.arrays import Floats, Ints, kernel
+
+NO_ROW = -1.0
+"""In summed sales, where NaN is a row with an empty target."""
+SALES_TALLIES = (
+    *("rows_after", "units_after", "empty", "duplicates", "returns"),
+    *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before"),
+)
+_BEFORE, _AFTER = -1, -2
+_TINY = np.float32(2.0**-80)
+_index = np.uint32
+"""Numba tests a signed index for counting from the end, on every use."""
+
+
+@dataclass(frozen=True)
+class Walk:
+    """A way through a table's rows, a group of labels at a time."""
+
+    rows: Rows
+    order: Ints
+    """`(labels,)`, sorted by group."""
+    edges: Ints
+    """`(groups + 1,)`: each group's place in `order`."""
+    unique: bool
+    """A group has one value a date, as in a side table. Sales may have many rows."""
+
+    @classmethod
+    def of(cls, rows: Rows, group_of_label: Ints, groups: int, unique: bool) -> "Walk":
+        edges = bounds(tally(group_of_label, groups))
+        return cls(rows, arrange(group_of_label, edges[:-1]), edges, unique)
+
+
+@dataclass(frozen=True)
+class Folded:
+    values: Floats
+    """`(groups, periods)` float32, NaN where no row has a value."""
+    before: Floats
+    """`(groups,)`: the latest value dated before the first period."""
+    duplicates: int
+    """Rows that repeat a group and a date."""
+    clash: tuple[int, int, float, float] | None
+    """A group and a day with two different values, and those values."""
+
+
+def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dict[str, Floats]]:
+    """`(groups, history)` float32, and each of `SALES_TALLIES` by group."""
+    groups, rows = len(walk.edges) - 1, walk.rows
+    low, period = _period_by_day(rows, periods, periods.as_of)
+    sales = np.empty((groups, periods.timeline.history), np.float32)
+    tallies = np.zeros((groups, len(SALES_TALLIES)))
+    _sum_sales(
+        walk.edges, walk.order, rows.bounds, rows.day, read_only(target, np.float32), low, period, sales, tallies
+    )
+    return sales, dict(zip(SALES_TALLIES, tallies.T, strict=True))
+
+
+def fold(
+    walk: Walk, values: Floats, periods: Periods, last_day: int, highest: bool, weights: Floats | None = None
+) -> Folded:
+    """The mean, or the highest value, of each period up to `last_day`. `weights` count up to the as-of date only."""
+    groups, rows = len(walk.edges) - 1, walk.rows
+    low, period = _period_by_day(rows, periods, last_day)
+    folded = np.empty((groups, int(periods.of(np.array(last_day))) + 1), np.float32)
+    before, clash = np.full(groups, np.nan, np.float32), np.full(4, np.nan)
+    weighted_until = low - 1 if weights is None else periods.as_of
+    values, weights = read_only(values, np.float32), read_only(values if weights is None else weights, np.float32)
+    duplicates = _fold(
+        walk.edges, walk.order, rows.bounds, rows.day, values, weights, weighted_until,
+        low, period, highest, walk.unique, folded, before, clash,
+    )  # fmt: skip
+    found = None if np.isnan(clash[0]) else (int(clash[0]), int(clash[1]), float(clash[2]), float(clash[3]))
+    return Folded(folded, before, duplicates, found)
+
+
+def _period_by_day(rows: Rows, periods: Periods, last_day: int) -> tuple[int, Ints]:
+    """The rows' earliest day, and the period of each day from then on."""
+    days = np.arange(rows.day.min(), rows.day.max() + 1) if len(rows.day) else np.zeros(1, np.int64)
+    return int(days[0]), np.where(days > last_day, _AFTER, np.maximum(periods.of(days), _BEFORE)).astype(np.int32)
+
+
+@kernel
+def _sum_sales(
+    edges: Ints, order: Ints, bounds: Ints, day: Ints, target: Floats,
+    low: int, period_of: Ints, sales: Floats, tallies: Floats,
+) -> None:  # fmt: skip
+    history = sales.shape[1]
+    total, known, empty = np.zeros(history), np.zeros(history, np.int32), np.zeros(history, np.int32)
+    # Stamped with the group's own marks, so that it needs no clearing between groups.
+    seen = np.zeros(len(period_of), np.int32)
+    for group in range(len(sales)):
+        as_empty, as_known, tally, summed = 2 * group + 1, 2 * group + 2, tallies[group], 0
+        for label in order[edges[group] : edges[group + 1]]:
+            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
+                date, units = _index(day[row] - low), target[row]
+                period = period_of[date]
+                if period < 0:
+                    place = 0 if period == _AFTER else 9
+                    tally[place] += 1
+                    tally[place + 1] += 0 if np.isnan(units) else units
+                elif np.isnan(units):
+                    tally[2] += 1
+                    if seen[date] < as_empty:
+                        seen[date] = as_empty
+                        empty[period] += 1
+                else:
+                    total[_index(period)] += units
+                    summed += 1
+                    if seen[date] == as_known:
+                        tally[3] += 1
+                    else:
+                        if seen[date] == as_empty:
+                            empty[period] -= 1
+                        known[_index(period)] += 1
+                        seen[date] = as_known
+                    if units < 0:
+                        tally[4] += 1
+                        tally[5] -= units
+        tally[8] = summed
+        for period in range(history):
+            net = total[period]
+            if not known[period]:
+                net = np.nan if empty[period] else NO_ROW
+            elif net < 0:
+                tally[6] -= net
+                net = 0
+            elif empty[period]:
+                # An unobserved day is not a zero: it counts as the period's other days do.
+                added = net * empty[period] / known[period]
+                added = np.rint(added) if net == np.rint(net) else added
+                tally[7] += added
+                net += added
+            sales[group, period] = net
+            total[period], known[period], empty[period] = 0, 0, 0
+
+
+@kernel
+def _fold(
+    edges: Ints, order: Ints, bounds: Ints, day: Ints, values: Floats, weights: Floats, weighted_until: int,
+    low: int, period_of: Ints, highest: bool, unique: bool, folded: Floats, before: Floats, clash: Floats,
+) -> int:  # fmt: skip
+    total, mass = np.zeros(folded.shape[1]), np.zeros(folded.shape[1])
+    seen, earlier = np.zeros(len(period_of), np.int32), np.zeros(len(period_of), np.float32)
+    duplicates = 0
+    for group in range(len(folded)):
+        latest = -1
+        for label in order[edges[group] : edges[group + 1]]:
+            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
+                date, value = _index(day[row] - low), values[row]
+                period = period_of[date]
+                if period == _AFTER or np.isnan(value):
+                    continue
+                if seen[date] == group + 1:
+                    duplicates += 1
+                    if unique and earlier[date] == value:
+                        continue
+                    if unique and np.isnan(clash[0]):
+                        clash[0], clash[1], clash[2], clash[3] = group, day[row], earlier[date], value
+                seen[date], earlier[date] = group + 1, value
+                if period == _BEFORE:
+                    if date > latest:
+                        latest, before[group] = int(date), value
+                elif highest:
+                    total[period], mass[period] = max(total[period], value), 1
+                else:
+                    # Rows that sold nothing decide the mean only where no row sold anything.
+                    weight = weights[row] if (day[row] <= weighted_until) & (weights[row] > 0) else _TINY
+                    total[period] += np.float64(weight) * value
+                    mass[period] += weight
+        for period in range(folded.shape[1]):
+            folded[group, period] = total[period] / mass[period] if mass[period] else np.nan
+            total[period], mass[period] = 0, 0
+    return duplicates

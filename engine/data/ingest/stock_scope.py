@@ -1,0 +1,54 @@
+"""Whether the rules, the limits and the inventory of `[stock]` name the series that the sales have."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from engine import InputError
+from engine.data.ingest.findings import Findings
+from engine.data.ingest.series import ShardTable
+from engine.job.stock import Stock, Where
+
+
+def selections(stock: Stock | None) -> dict[str, Where]:
+    """Each `where`, by its setting: `stock.rules[0]`, `stock.limits[2]`."""
+    return {
+        f"stock.{name}[{place}]": entry.where
+        for name in ("rules", "limits")
+        for place, entry in enumerate(getattr(stock, name, ()))
+        if entry.where
+    }
+
+
+def unmatched_selections(wheres: Mapping[str, Where], matched: set[str]) -> list[str]:
+    """A note for each rule that applies to nothing. A limit is refused, since the orders would go unbounded."""
+    notes = []
+    for name, where in wheres.items():
+        if name not in matched:
+            wanted = " and ".join(f"{column} in {values}" for column, values in where.items())
+            notes.append(f"{name} applies to no series: none has {wanted}. Spell ids as the sales do, or remove it.")
+            if name.startswith("stock.limits"):
+                raise InputError(notes[-1])
+    return notes
+
+
+def compare_inventory(
+    inventory: ShardTable, tables: Sequence[ShardTable], keys: pl.DataFrame, findings: Findings, tallies: Counter[str]
+) -> None:
+    """Counts the series that only the inventory has, and those that it lacks."""
+    naming = [t for t in tables if t.layout.role in ("sales", "side") and t.layout.has_all(keys.columns)]
+    known, listed = np.any([table.group_of(keys) >= 0 for table in naming], axis=0), inventory.group_of(keys) >= 0
+    findings.add_series("series_only_in_inventory", listed & ~known, keys)
+    tallies["not_in_inventory"] += int(np.count_nonzero(known & ~listed))
+
+
+def mismatched_inventory(findings: Findings, tallies: Counter[str]) -> list[str]:
+    """Either count alone is ordinary. Together they suggest one series under two spellings."""
+    if not (findings.counts["series_only_in_inventory"] and tallies["not_in_inventory"]):
+        return []
+    return [
+        f"{findings.sentence('series_only_in_inventory')} The inventory also lacks {tallies['not_in_inventory']:,} of "
+        "the other series. Check that it spells ids as the sales do: a spreadsheet turns 007 into 7."
+    ]

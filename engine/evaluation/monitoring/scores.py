@@ -1,0 +1,47 @@
+"""The score history: sums by level, origin and date."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from engine.evaluation.monitoring.issued import Issued
+from engine.evaluation.monitoring.watch import Watch
+from engine.metrics.coverage import stable_uniforms
+from engine.metrics.sums import coverage_cells, point_cells
+
+KEY = ("basis", "level", "origin", "date")
+COUNTS = ("count", "inside_80", "inside_95", "overridden")
+
+
+def score(issued: Sequence[Issued], watch: Watch, after: dt.date, basis: str) -> list[pl.DataFrame]:
+    """A table for each origin that has forecasts for dates since `after`."""
+    dates, levels = watch.dates, pl.Series("level", list(watch.levels))
+    member = np.array([watch.nodes["level"] == level for level in levels], float)
+    days, hashes, tables = dates.to_physical().to_numpy(), watch.nodes["_node"].to_numpy(), []
+    for forecast in issued:
+        due = np.flatnonzero((dates > after).to_numpy() & np.isfinite(forecast.mean).any(axis=0))
+        if not len(due):
+            continue
+        mean, sd, statistical = (array[:, due] for array in (forecast.mean, forecast.sd, forecast.statistical))
+        actual = np.where(np.isfinite(mean), watch.actual[:, due], np.nan)
+        cells = point_cells(mean, actual)
+        cells |= coverage_cells(watch.demand(mean, sd), actual, stable_uniforms(hashes, days[due]))
+        overridden = cells["count"] & ~np.isclose(mean, statistical, rtol=1e-4, atol=0)
+        cells |= {
+            "overridden": overridden,
+            "overridden_error": cells["absolute_error"] * overridden,
+            "statistical_error": np.where(overridden, np.abs(statistical - actual), 0),
+        }
+        level, period = np.indices((len(levels), len(due))).reshape(2, -1)
+        labels = {"level": levels.gather(level), "origin": forecast.origin, "date": dates.gather(due[period])}
+        sums = {name: (member @ values).ravel() for name, values in cells.items()}
+        table = pl.DataFrame({"basis": basis, **labels, "step": due[period] - forecast.first + 1, **sums})
+        tables.append(table.filter(pl.col("count") > 0).cast(dict.fromkeys(COUNTS, pl.Int64)))
+    return tables
+
+
+def merged(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Each pair of origin and date once, with its latest score."""
+    return pl.concat(tables).unique(KEY, keep="last").sort(KEY)

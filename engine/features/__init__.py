@@ -1,1 +1,0 @@
-"""What the models see: calendar terms, and each series' history, prices and drivers at an origin."""

@@ -1,0 +1,122 @@
+"""From sales to demand: how much of each period's demand the shelf could meet, and how much was lost."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from engine.forecasting.assortment.zero_runs import detect_stockouts
+from engine.job.assortment import Stockouts
+from engine.panel import Driver, Panel
+from engine.panel.arrays import Floats, kernel
+
+FLAG = "out of stock"
+"""The driver that the method "flag" adds: the share of demand that was missed. It is 0 in the future."""
+
+
+def treat_stockouts(panel: Panel, settings: Stockouts) -> tuple[Panel, Counter[str]]:
+    """`in_stock` becomes the share of demand that sales could show.
+
+    The method "flag" also makes a driver of it. "impute" adds the lost demand to sales, and leaves no `in_stock`.
+    """
+    if settings.method == "ignore" or (panel.in_stock is None and not settings.detect):
+        return replace(panel, in_stock=None), Counter()
+    if panel.in_stock is None:
+        share, counts = detect_stockouts(panel, settings.delisted_after_days)
+    else:
+        share, counts = _reported_share(panel, panel.in_stock, settings)
+    masked = replace(panel, in_stock=share)
+    if settings.method == "impute":
+        return replace(panel, in_stock=None, sales=panel.sales + lost_demand(masked)), counts
+    if settings.method == "flag":
+        missed = Driver("number", np.pad(1 - share, ((0, 0), (0, panel.timeline.horizon))))
+        return replace(masked, drivers={**panel.drivers, FLAG: missed}), counts
+    return masked, counts
+
+
+def lost_demand(panel: Panel, recorded: Floats | None = None) -> Floats:
+    """`(series, history)` float32: the demand that stock-outs turned away, for a treated panel.
+
+    Imputed sales no longer show where they fell short, so under that method pass the `recorded` sales too.
+    """
+    history, share = panel.timeline.history, panel.in_stock
+    if share is None:
+        return np.zeros(panel.sales.shape, np.float32) if recorded is None else np.nan_to_num(panel.sales - recorded)
+    effects = np.ones((1, history)) if panel.effects is None else panel.effects[:, :history]
+    decay = 0.5 ** (1 / panel.timeline.calendar.periods(14, at_least=3))
+    return _lost(_packed(panel.sales), _packed(share), _packed(effects), decay)
+
+
+def _reported_share(panel: Panel, in_stock: Floats, settings: Stockouts) -> tuple[Floats, Counter[str]]:
+    seen = ~np.isnan(panel.sales)
+    empty, short = (int(np.count_nonzero(seen & periods)) for periods in (in_stock == 0, in_stock < 1))
+    counts = +Counter(periods_out_of_stock=empty, periods_partly_in_stock=short - empty)
+    if short == empty or settings.part_periods == "proportional":
+        return in_stock, counts
+    return _share_of_demand(_packed(panel.sales), _packed(in_stock)), counts
+
+
+def _packed(array: Floats) -> Floats:
+    return np.ascontiguousarray(array, np.float32)
+
+
+@kernel
+def _early(share: float) -> float:
+    """The share of demand met in a share of the time, where shelves empty late and on busy days."""
+    return 1 - (1 - share) ** 4
+
+
+@kernel
+def _share_of_demand(sales: Floats, in_stock: Floats) -> Floats:
+    """`(series, history)`. Each series gets its own place between the share of time and `_early` of it.
+
+    The place is that at which its part periods sold what the full periods around them imply, shrunk towards halfway.
+    """
+    shares, history = in_stock.copy(), sales.shape[1]
+    for row in range(len(sales)):
+        sold, share = sales[row], shares[row]
+        excess = room = noise = 0.0
+        for period in range(history):
+            if not 0 < share[period] < 1 or np.isnan(sold[period]):
+                continue
+            count = total = squares = 0.0
+            for near in range(max(0, period - 7), min(history, period + 8)):
+                if share[near] == 1 and sold[near] >= 0:
+                    count, total, squares = count + 1, total + sold[near], squares + sold[near] ** 2
+            if count > 1:
+                rate = total / count
+                excess += sold[period] - rate * share[period]
+                room += rate * (_early(share[period]) - share[period])
+                noise += max(squares - count * rate**2, 0) / (count - 1) * share[period]
+        prior = 4 * noise + 1e-12  # a standard deviation of one half
+        place = min(1, max(0, (excess * room + 0.5 * prior) / (room**2 + prior)))
+        for period in range(history):
+            share[period] += place * (_early(share[period]) - share[period])
+    return shares
+
+
+@kernel
+def _lost(sales: Floats, share: Floats, effects: Floats, decay: float) -> Floats:
+    """Rate x effects x the share missed. The rate is sales over exposure, weighted by nearness on both sides.
+
+    `effects` may be one row for all series.
+    """
+    lost, history = np.zeros_like(sales), sales.shape[1]
+    sold_before, exposed_before = np.empty(history), np.empty(history)
+    for row in range(len(sales)):
+        effect = effects[min(row, len(effects) - 1)]
+        sold = exposed = 0.0
+        for period in range(history):
+            if sales[row, period] >= 0 and share[row, period] > 0:
+                sold = decay * sold + sales[row, period]
+                exposed = decay * exposed + share[row, period] * effect[period]
+            sold_before[period], exposed_before[period] = sold, exposed
+        sold = exposed = 0.0
+        for period in range(history - 1, -1, -1):
+            if sales[row, period] >= 0 and share[row, period] < 1:
+                rate = (sold + sold_before[period]) / max(exposed + exposed_before[period], 1.0)
+                lost[row, period] = rate * effect[period] * (1 - share[row, period])
+            if sales[row, period] >= 0 and share[row, period] > 0:
+                sold = decay * (sold + sales[row, period])
+                exposed = decay * (exposed + share[row, period] * effect[period])
+    return lost

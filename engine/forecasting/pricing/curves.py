@@ -1,0 +1,63 @@
+"""Each series' demand curve: its coefficients, and the factors that they give any prices and drivers."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.forecasting.pricing.terms import Term
+from engine.panel.arrays import Floats
+
+MAX_FACTOR = 50.0
+"""Neither the price nor the drivers move demand further than this, up or down."""
+
+Plan = Mapping[str | None, Floats]
+"""The price (under None) and the drivers (under their names), each `(series, periods)`."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    terms: tuple[Term, ...]
+    coefficients: Floats
+    """`(series, terms)` float32"""
+    usual: Floats
+    """`(series, terms)` float32"""
+
+    def price(self, plan: Plan) -> Floats | None:
+        return self._factor(plan, [k for k, term in enumerate(self.terms) if term.kind == "price"])
+
+    def promotion(self, plan: Plan) -> Floats | None:
+        return self._factor(plan, [k for k, term in enumerate(self.terms) if term.kind != "price"])
+
+    def total(self, plan: Plan) -> Floats:
+        return np.prod([factor for factor in (self.price(plan), self.promotion(plan)) if factor is not None], axis=0)
+
+    def _factor(self, plan: Plan, chosen: list[int]) -> Floats | None:
+        if not chosen:
+            return None
+        total = np.zeros(plan[self.terms[chosen[0]].driver].shape, np.float32)
+        for k in chosen:
+            effect = self.terms[k].of(plan[self.terms[k].driver], self.usual[:, k, None])
+            total += np.multiply(effect, self.coefficients[:, k, None], out=effect)
+        limit = math.log(MAX_FACTOR)
+        return np.exp(total.clip(-limit, limit, out=total), out=total)
+
+
+def describe(terms: tuple[Term, ...], coefficients: Floats, covariance: Floats) -> pl.DataFrame:
+    """Coefficients `(rows, terms)` as planners read them.
+
+    A lift multiplies demand. A slope is the change in log demand for one unit of the driver, or of its logarithm.
+    """
+    columns: dict[str, Floats] = {}
+    for term, values in zip(terms, coefficients.T, strict=True):
+        if term.kind == "price":
+            columns |= {"elasticity": values, "elasticity_error": np.sqrt(covariance[:, 0, 0])}
+        elif term.kind == "label":
+            columns[f"lift:{term.name}"] = np.exp(values) * columns[f"lift:{term.driver}"]
+        elif term.is_switch:
+            columns[f"lift:{term.name}"] = np.exp(values)
+        else:
+            columns[f"{'log_slope' if term.kind == 'log' else 'slope'}:{term.name}"] = values / term.unit
+    return pl.DataFrame({name: values.astype(np.float32) for name, values in columns.items()})

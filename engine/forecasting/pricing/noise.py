@@ -1,0 +1,57 @@
+"""How much to trust each block of history: less when its series is noisy, and less when it is old."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.forecasting.pricing.pooling import times
+from engine.forecasting.pricing.spells import Evidence, Spells
+from engine.panel.arrays import Floats
+
+_PRIOR_SPELLS = 10
+_WILD = 3
+_LEAST_DOUBT = 0.5
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A spell's variance over its mean is typically `floor + slope * mean`, as for a negative binomial."""
+
+    floor: float
+    slope: float
+
+    def weights(self, spells: Spells, misfit: Floats) -> Floats:
+        """`(blocks,)`. A series' dispersion is its own, shrunk towards the typical one. A wild block has its own."""
+        freedom, size = spells.freedom_and_size
+        own, count, sizes = (np.bincount(spells.series, part) for part in (misfit, freedom, size * freedom))
+        typical = self.floor + self.slope * sizes / np.maximum(count, 1)
+        dispersion = (own + _PRIOR_SPELLS * typical) / (count + _PRIOR_SPELLS)
+        dispersion = np.maximum(dispersion[spells.series], misfit / freedom / _WILD)
+        return spells.recency / dispersion
+
+
+def fit_noise(spells: Spells, misfit: Floats) -> Noise:
+    """A line through the dispersions of the smaller and of the larger blocks."""
+    if not len(misfit):
+        return Noise(1.0, 0.0)
+    freedom, size = spells.freedom_and_size
+    large = size > np.median(size)
+    count, own, sizes = (np.bincount(large, part, minlength=2) for part in (freedom, misfit, size * freedom))
+    overall = max(own.sum(), 1e-4 * sizes.sum()) / count.sum()
+    if not count.all():
+        return Noise(float(overall), 0.0)
+    slope = np.clip(np.diff(own / count)[0] / np.diff(sizes / count)[0], 0, 0.9 * own.sum() / sizes.sum())
+    return Noise(float(overall - slope * sizes.sum() / count.sum()), float(slope))
+
+
+def overconfidence(halves: Evidence, scale: Floats) -> float:
+    """How much more each product's even and odd blocks disagree than their noise explains.
+
+    Errors that last for weeks, or that a product's stores share, do not show in the dispersion. They show here.
+    """
+    (even, odd), (even_score, odd_score) = np.split(halves.information, 2), np.split(halves.score, 2)
+    share = even @ np.linalg.inv(even + odd + np.diag(1e-3 / scale**2))
+    gap = even_score - times(share, even_score + odd_score)
+    variance = np.einsum("gij,gji->gi", share, odd).clip(0)
+    trust = 1 / (variance + 1 / scale**2)
+    return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), _LEAST_DOUBT)

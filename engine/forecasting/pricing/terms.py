@@ -1,0 +1,128 @@
+"""The regression's terms: what is made of the price and of each driver. Log demand is linear in them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from engine.job.pricing import Pricing
+from engine.panel import Driver, Panel
+from engine.panel.arrays import Floats
+
+MAX_PRICE_RATIO = 4.0
+"""A price further than this from the usual one is a clearance or a slip. It is not fitted, and counts as this far."""
+MAX_LABELS = 8
+"""Labels of a categorical driver that get a lift of their own. The rest share the driver's lift."""
+_USUAL_PERIODS = 31
+_LOG_SPREAD = 0.3
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    kind: Literal["price", "flag", "any_label", "label", "log", "linear"]
+    driver: str | None = None
+    """None for the price."""
+    code: int = 0
+    """A label's code in its driver."""
+    low: float = 0.0
+    high: float = 0.0
+    """A number is held between these, so that a slip in a plan cannot run away."""
+    unit: float = 1.0
+    """A number's typical move, which puts its coefficient on the scale of a flag's."""
+
+    @property
+    def is_switch(self) -> bool:
+        return self.kind in ("flag", "any_label", "label")
+
+    @property
+    def label(self) -> str:
+        return self.name.removeprefix(f"{self.driver}=")
+
+    def recoded(self, panel: Panel) -> "Term":
+        """For a later run, in which new labels may have moved this one's code."""
+        if self.kind != "label":
+            return self
+        labels = panel.drivers[str(self.driver)].categories
+        return replace(self, code=labels.index(self.label) + 1 if self.label in labels else -1)
+
+    def source(self, panel: Panel) -> Floats:
+        """`(series, periods)`: the price or the driver, as given."""
+        values = panel.price if self.driver is None else panel.drivers[self.driver].values
+        assert values is not None
+        return np.broadcast_to(values, (len(panel), values.shape[1]))
+
+    def of(self, values: Floats, usual: Floats) -> Floats:
+        """The term, float32 and shaped like `values`. It is 0 where they are unknown."""
+        if self.is_switch:
+            return (values == self.code if self.kind == "label" else values > 0).astype(np.float32)
+        if self.kind == "price":
+            term = np.log((values / usual).clip(1 / MAX_PRICE_RATIO, MAX_PRICE_RATIO))
+        else:
+            values, usual = values.clip(self.low, self.high), usual.clip(self.low, self.high)
+            term = (values - usual if self.kind == "linear" else np.log(values / usual)) / self.unit
+        term[np.isnan(term)] = 0
+        return term.astype(np.float32, copy=False)
+
+
+PRICE = Term("price", "price")
+
+
+def choose_terms(panel: Panel, drivers: Sequence[str], settings: Pricing) -> tuple[Term, ...]:
+    """The price comes first, if there is one."""
+    terms = [PRICE] if panel.price is not None and settings.elasticity else []
+    for name in drivers if settings.promotions else ():
+        driver = panel.drivers[name]
+        if driver.kind == "number":
+            terms += _number_terms(name, panel)
+        elif driver.kind == "flag":
+            terms.append(Term(name, "flag", name))
+        else:
+            terms += [Term(name, "any_label", name), *_label_terms(name, driver, panel.timeline.history)]
+    return tuple(terms)
+
+
+def usual_values(terms: Sequence[Term], panel: Panel) -> Floats:
+    """`(series, terms)` float32: the price or driver at which each term is 0."""
+    off = np.zeros(len(panel), np.float32)
+    return np.stack([off if term.is_switch else usual_value(term.source(panel), panel) for term in terms], axis=1)
+
+
+def usual_value(values: Floats, panel: Panel) -> Floats:
+    """`(series,)`: the median over a spread of each series' last year. With no past value, its first value."""
+    last = panel.timeline.history - 1
+    first = np.minimum(np.maximum(panel.start, last - panel.timeline.year), last)[:, None]
+    periods = first + (last - first) * np.arange(_USUAL_PERIODS) // (_USUAL_PERIODS - 1)
+    rows = np.arange(len(panel))
+    ordered = np.sort(values[rows[:, None], periods], axis=1)
+    usual = ordered[rows, np.isfinite(ordered).sum(axis=1) // 2]
+    unknown = np.flatnonzero(np.isnan(usual))
+    usual[unknown] = values[unknown, np.isfinite(values[unknown]).argmax(axis=1)]
+    return usual
+
+
+def _label_terms(name: str, driver: Driver, history: int) -> list[Term]:
+    past = driver.values[:, :history]
+    counts = np.bincount(past[past > 0].astype(np.int64))
+    if np.count_nonzero(counts) < 2:
+        return []
+    common = sorted(int(code) for code in np.argsort(-counts, kind="stable")[:MAX_LABELS] if counts[code])
+    return [Term(f"{name}={driver.categories[code - 1]}", "label", name, code) for code in common]
+
+
+def _number_terms(name: str, panel: Panel) -> list[Term]:
+    """A positive number that moves by small ratios, such as a list price, acts through its logarithm."""
+    values = Term(name, "linear", name).source(panel)
+    past, usual = values[:, : panel.timeline.history], usual_value(values, panel)[:, None]
+    moved = np.abs(past - usual) > 0
+    if not moved.any():
+        return []
+    low, high = float(np.nanmin(past)), float(np.nanmax(past))
+    if low > 0 and (unit := _typical(np.log(past / usual)[moved])) < _LOG_SPREAD:
+        return [Term(name, "log", name, low=low / 2, high=high * 2, unit=unit)]
+    return [Term(name, "linear", name, low=2 * low - high, high=2 * high - low, unit=_typical((past - usual)[moved]))]
+
+
+def _typical(moves: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(moves, dtype=np.float64))))

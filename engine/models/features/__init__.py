@@ -1,0 +1,1 @@
+"""What the models see: each series' history, prices and drivers at an origin."""

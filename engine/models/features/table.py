@@ -1,0 +1,139 @@
+"""The table that the global model learns from: a row for each series, origin and block of periods ahead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.models.features.history import history_features, latest_states, sales_and_exposure, states, window_means
+from engine.panel import Panel
+from engine.panel.arrays import Floats, Ints
+from engine.panel.calendar import DAILY
+
+BASE = pl.col("base")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What is fixed when the model is fitted."""
+
+    block: int
+    """Periods in a row."""
+    yearly: bool
+    """History is long enough to learn from last year and from the date, not just to memorise them."""
+    drivers: tuple[str, ...]
+    promotions: tuple[str, ...]
+    """The flags and categories among them whose spells are read closely."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All `(rows,)`: each row's series, the periods seen at its origin, and the first period of its block."""
+
+    series: Ints
+    origin: Ints
+    start: Ints
+
+    def mean(self, values: Floats, first: Ints, width: int) -> Floats:
+        series = self.series if len(values) > 1 else np.zeros_like(self.series)
+        # Only the periods in use are copied, since a view cut at an earlier origin is not contiguous.
+        lowest = 0 if values.flags.c_contiguous else max(first.min(initial=values.shape[1]), 0)
+        return window_means(np.require(values[:, lowest:], np.float32, ["C", "W"]), series, first - lowest, width)
+
+    def rate(self, sales: Floats, exposure: Floats, first: Ints, width: int) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.mean(sales, first, width) / self.mean(exposure, first, width)
+
+
+Group = tuple[dict[str, Floats], list[pl.Expr]]
+"""Raw columns, and the features made from them."""
+
+
+def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, steps: Ints) -> pl.DataFrame:
+    """For `series[k]` after `origins[k]` periods, one row for each block ahead in `steps[k]`.
+
+    Holds `base`, the block's `sales` and `exposure` where it is in the past, and features, whose names begin `x_`.
+    """
+    sales, exposure = sales_and_exposure(panel)
+    pairs, block = np.repeat(np.arange(len(series)), steps.shape[1]), layout.block
+    rows = Rows(series[pairs], origins[pairs], origins[pairs] + steps.ravel() * block)
+    raw = {
+        "step": steps.ravel(),
+        "sales": rows.mean(sales, rows.start, block),
+        "exposure": rows.mean(exposure, rows.start, block),
+        "last": rows.rate(sales, exposure, rows.origin - block, block),
+    }
+    features = [*history_features(), pl.col("step"), pl.col("last") / BASE]
+    groups = [_calendar(panel, layout, rows, sales, exposure), _price(panel, layout, rows)]
+    groups += [
+        _driver(f"driver{n}", panel, name, layout, rows, sales, exposure) for n, name in enumerate(layout.drivers)
+    ]
+    for columns, expressions in groups:
+        raw |= columns
+        features += expressions
+    calendar, now = panel.timeline.calendar, (origins == panel.timeline.history).all()
+    state = latest_states(panel)[series] if now else states(sales, exposure, calendar, series, origins)
+    table = state[pairs].with_columns(**raw)
+    return table.select("base", "sales", "exposure", *(x.cast(pl.Float32).name.prefix("x_") for x in features))
+
+
+def _calendar(panel: Panel, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+    timeline, block = panel.timeline, layout.block
+    raw = {"date": timeline.dates.to_numpy()[rows.start]}
+    features = [pl.col("date").dt.weekday().alias("weekday")] if timeline.calendar is DAILY and block == 1 else []
+    if not layout.yearly:
+        return raw, features
+    wide, then = 4 * timeline.calendar.short_window, rows.start - timeline.year
+    for name, first, width in (("season", then, block), ("wide_season", then - (wide - block) // 2, wide)):
+        raw[name] = np.where(first + width <= rows.origin, rows.rate(sales, exposure, first, width), np.float32("nan"))
+    raw["year_ago"] = rows.rate(sales, exposure, rows.origin - timeline.year - wide, wide)
+    change = (pl.col("wide_season") + 0.1 * BASE) / (pl.col("year_ago") + 0.1 * BASE)
+    lags = [pl.col("season", "wide_season") / BASE, change.alias("last_years_change")]
+    return raw, [*features, *lags, pl.col("date").dt.ordinal_day().alias("day_of_year")]
+
+
+def _price(panel: Panel, layout: Layout, rows: Rows) -> Group:
+    """Nothing here may depend on a future price, which acts through its own bounded factor alone."""
+    long = 8 * panel.timeline.calendar.short_window
+    if panel.price is not None:
+        raw = {
+            "price": rows.mean(panel.price, rows.origin - 1, 1),
+            "old_price": rows.mean(panel.price, rows.origin - long, long),
+        }
+        return raw, [pl.col("price"), (pl.col("price") / pl.col("old_price")).alias("price_change")]
+    if panel.effects is None:
+        return {}, []
+    raw = {"coming_effects": rows.mean(panel.effects, rows.start, layout.block)}
+    return raw, [pl.col("coming_effects") / pl.col("effects")]
+
+
+def _driver(label: str, panel: Panel, name: str, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+    driver, near = panel.drivers[name], panel.timeline.calendar.short_window
+    values = np.minimum(driver.values, 1) if driver.kind == "category" else driver.values
+    raw = {label: rows.mean(values, rows.start, layout.block)}
+    if driver.kind != "number" and name not in layout.promotions:
+        return raw, [pl.col(label)]
+    raw[f"{label}_usual"] = rows.mean(values, rows.origin - 4 * near, 4 * near)
+    features = [pl.col(label), (pl.col(label) - pl.col(f"{label}_usual")).alias(f"{label}_change")]
+    if driver.kind == "number" or layout.block > 1:
+        return raw, features
+    values = np.ascontiguousarray(values)
+    # Where in a promotion the period falls, and how the last ones went against what was expected of them.
+    on = values[:, : panel.timeline.history]
+    spell = {
+        "eve": (rows.start - 1, 1),
+        "next": (rows.start + 1, 1),
+        "before": (rows.start - near, near),
+        "after": (rows.start + 1, near),
+        "round": (rows.start - near // 2, near),
+        "wide": (rows.start - 2 * near, 4 * near),
+        "year_ago": (rows.start - panel.timeline.year - near // 2, near),
+    }
+    raw |= {f"{label}_{part}": rows.mean(values, *window) for part, window in spell.items()}
+    raw[f"{label}_on"] = rows.rate(sales * on, exposure * on, rows.origin - 16 * near, 16 * near)
+    raw[f"{label}_off"] = rows.rate(sales * (1 - on), exposure * (1 - on), rows.origin - 4 * near, 4 * near)
+    return raw, [
+        *features,
+        *(pl.col(f"{label}_{part}") for part in spell),
+        pl.col(f"{label}_on", f"{label}_off") / BASE,
+    ]

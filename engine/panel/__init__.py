@@ -1,0 +1,134 @@
+"""A set of whole series on one timeline, as dense arrays. Shards, samples and aggregates are all panels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any, Literal, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.timeline import Timeline
+
+Value = TypeVar("Value")
+
+UNKNOWN = "unknown"
+"""The attribute value of a series that no table describes."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    """Something known in advance that moves demand."""
+
+    kind: Literal["flag", "category", "number"]
+    values: Floats
+    """`(series, periods)` float32, or `(1, periods)` when it depends on the date alone.
+
+    A flag is 0 or 1. A category is 0 for none, or 1 + its place in `categories`. A number is NaN where unknown.
+    """
+    categories: tuple[str, ...] = ()
+    """Sorted, and the same in every shard."""
+    is_event: bool = False
+    """It belongs to dates, as a holiday does, and not to products, as a promotion does. Never true of a number."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Arrays may be read-only and need not be contiguous."""
+
+    timeline: Timeline
+    keys: tuple[str, ...]
+    ids: pl.DataFrame
+    """One row per series: the keys, then the attributes, as text with no nulls."""
+    sales: Floats
+    """`(series, history)` float32, never negative. NaN where unobserved: before the start, unknown or closed."""
+    start: Ints
+    """`(series,)` int32: the first period of each series. A new product's is `history` or later."""
+    in_stock: Floats | None = None
+    """`(series, history)` float32: the share of each period that the series was available."""
+    price: Floats | None = None
+    """`(series, periods)` float32, positive and carried forward. NaN before a series' first price."""
+    drivers: Mapping[str, Driver] = field(default_factory=dict)
+    closed: Flags | None = None
+    """`(series, periods)`: true where the series is delisted or its store closed, by a table or every year."""
+    effects: Floats | None = None
+    """`(series, periods)` float32: season x events x price x promotion, about 1 on average. Set before models run."""
+
+    def __len__(self) -> int:
+        return self.ids.height
+
+    @property
+    def attributes(self) -> list[str]:
+        return [column for column in self.ids.columns if column not in self.keys]
+
+    @property
+    def event_lists(self) -> tuple[str, ...]:
+        return tuple(name for name, driver in self.drivers.items() if driver.is_event)
+
+    def observed(self) -> Floats:
+        """`(series, history)`: demand as far as sales show it. NaN where out of stock for half the period or more."""
+        if self.in_stock is None:
+            return self.sales
+        return np.where(self.in_stock > 0.5, self.sales / np.maximum(self.in_stock, 0.5), np.float32("nan"))
+
+    def on_sale(self, first: int = 0) -> Flags:
+        """`(series, periods - first)`: started, and neither delisted nor closed."""
+        started = np.arange(first, self.timeline.periods, dtype=np.int32) >= self.start[:, None]
+        return started if self.closed is None else started & ~self.closed[:, first:]
+
+    def take(self, rows: Ints | Flags | slice) -> "Panel":
+        """The chosen series, in the order given."""
+        chosen = np.arange(len(self))[rows]
+        picked = self._map(lambda array: array[rows] if len(array) == len(self) else array)
+        return replace(picked, ids=self.ids[chosen], start=self.start[rows])
+
+    def until(self, history: int, horizon: int) -> "Panel":
+        """The panel as it stood at an earlier origin. Later sales are out of reach."""
+        cut = self._map(lambda array: array[:, : history + horizon])
+        in_stock = None if self.in_stock is None else self.in_stock[:, :history]
+        timeline = self.timeline.until(history, horizon)
+        return replace(cut, timeline=timeline, sales=self.sales[:, :history], in_stock=in_stock)
+
+    def _map(self, change: Callable[[Floats], Floats]) -> "Panel":
+        arrays: dict[str, Any] = {
+            name: change(array) for name in _MATRICES if (array := getattr(self, name)) is not None
+        }
+        drivers = {name: replace(driver, values=change(driver.values)) for name, driver in self.drivers.items()}
+        return replace(self, drivers=drivers, **arrays)
+
+
+_MATRICES = ("sales", "in_stock", "price", "closed", "effects")
+
+
+def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:
+    """Work something out once for each panel, however many models ask. They must not change the result."""
+    results: WeakKeyDictionary[Panel, Value] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembering(panel: Panel) -> Value:
+        if panel not in results:
+            results[panel] = function(panel)
+        return results[panel]
+
+    return remembering
+
+
+def stack(panels: Sequence[Panel]) -> Panel:
+    """The series of several panels of one run, one after another."""
+    panels = [panel for panel in panels if len(panel)] or panels[:1]
+    first = panels[0]
+
+    def joined(arrays: list[Floats]) -> Floats:
+        if all(len(array) == 1 and np.array_equal(array, arrays[0], equal_nan=True) for array in arrays):
+            return arrays[0]
+        return np.concatenate([np.broadcast_to(a, (len(p), a.shape[1])) for a, p in zip(arrays, panels, strict=True)])
+
+    names = [name for name in (*_MATRICES, "start") if getattr(first, name) is not None]
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(panel, name) for panel in panels]) for name in names}
+    drivers = {
+        name: replace(driver, values=joined([panel.drivers[name].values for panel in panels]))
+        for name, driver in first.drivers.items()
+    }
+    return replace(first, ids=pl.concat([panel.ids for panel in panels]), drivers=drivers, **arrays)

@@ -1,6 +1,0 @@
-"""How prices and promotions move demand."""
-
-from engine.pricing.plans import plan_table
-from engine.pricing.response import Factors, Response, fit_response
-
-__all__ = ["Factors", "Response", "fit_response", "plan_table"]

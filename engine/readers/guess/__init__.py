@@ -1,6 +1,0 @@
-"""A job for a sales table that came without one: to run at once, or to write out."""
-
-from engine.readers.guess.roles import guess_job
-from engine.readers.guess.starter import job_text
-
-__all__ = ["guess_job", "job_text"]

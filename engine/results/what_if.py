@@ -1,0 +1,173 @@
+"""What another plan of prices and promotions would do to a finished run's units, revenue and orders."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter
+
+from engine import InputError
+from engine.forecasting.distribution.demand import Demand
+from engine.forecasting.pricing.changes import Changes, read_changes
+from engine.forecasting.pricing.curves import Plan
+from engine.forecasting.pricing.plans import StoredPlan, stored_plan
+from engine.forecasting.pricing.spillover import Spillover, find_spillover
+from engine.forecasting.pricing.terms import Term
+from engine.job import Job
+from engine.job.section import Source
+from engine.panel import Panel
+from engine.panel.arrays import Flags, Floats
+from engine.results import Result, demand_of, open_run
+from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
+from engine.supply import plan_orders
+
+_CHECKS = ("far_beyond_past_sales", "over_limit")
+"""Orders are compared as they stand before these, which need the whole history and every series."""
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    totals: pl.DataFrame
+    """Over all series and the job's horizon: `measure` (units, revenue, order), `planned`, `what_if` and `change`."""
+    by_date: pl.DataFrame
+    """Over all series: `date`, `units:planned`, `units:what_if`, `units:change`, and the same for revenue."""
+    series: pl.DataFrame
+    """Each leaf that the plan touches, itself or through a rival: its ids, and those columns, for the order too."""
+    counts: Counter[str]
+
+
+@dataclass(frozen=True)
+class _Run:
+    result: Result
+    job: Job
+    terms: list[Term]
+
+    def read(self, table: str, shard: str) -> pl.DataFrame | None:
+        path = self.result.folder / table / f"leaves-{shard}"
+        return scan_parquet(path).collect() if path.exists() else None
+
+    def plan(self, shard: str) -> StoredPlan:
+        table = scan_parquet(self.result.folder / "pricing" / shard).collect()
+        return stored_plan(table, [*self.job.data.keys, *self.job.data.attributes], self.terms)
+
+
+def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) -> WhatIf:
+    """`plan` is a path or a frame. Nothing is refitted, nor the sales read. `out` is a folder for the tables."""
+    opened = _open(open_run(run))
+    source = TypeAdapter(Source, config={"arbitrary_types_allowed": True}).validate_python(plan)
+    changes = read_changes(source, opened.job.data, opened.terms, opened.result.timeline)
+    shards = files_under(opened.result.folder / "pricing")
+    spillover = _spillover(opened, shards, changes)
+
+    frames, sums, named = zip(*(_try_shard(opened, shard, changes, spillover) for shard in shards), strict=True)
+    strangers = changes.targets.height - len(np.unique(np.concatenate(named))) if changes.targets.width else 0
+    if strangers and strangers == changes.targets.height:
+        example = ", ".join(f'{column.name} "{column[0]}"' for column in changes.targets)
+        raise InputError(
+            f"{changes.name} names no series of this run, such as {example}. Write the ids as the sales do."
+        )
+    summed = {measure: np.sum([shard[measure] for shard in sums], axis=0) for measure in sums[0]}
+    totals = pl.DataFrame(
+        [(measure, *pair.sum(axis=1)) for measure, pair in summed.items()],
+        ["measure", "planned", "what_if"],
+        orient="row",
+    )
+    dates = opened.result.timeline.future[: opened.result.horizon].to_frame()
+    answer = WhatIf(
+        totals.with_columns(change=pl.col("what_if") - pl.col("planned")),
+        dates.hstack(_compared({measure: pair for measure, pair in summed.items() if measure != "order"})),
+        pl.concat(frames).sort(pl.selectors.by_name(*opened.job.data.keys)),
+        changes.counts + Counter(ids_not_in_the_run=strangers),
+    )
+    for name in ("totals", "by_date", "series") if out is not None else ():
+        write_parquet(getattr(answer, name), as_path(str(out)) / f"{name}.parquet")
+    return answer
+
+
+def _open(result: Result) -> _Run:
+    if (terms := result.table("pricing_tables/terms")) is None:
+        raise InputError(
+            "This run fitted no effect of a price or a promotion. Its job needs data.price or data.drivers."
+        )
+    job = Job.model_validate(result.manifest["settings_given"])
+    return _Run(result, job, [Term(**row) for row in terms.collect().to_dicts()])
+
+
+def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | None:
+    effects, products = (run.result.table(f"pricing_tables/{name}") for name in ("cross_effects", "elasticities"))
+    if effects is None or products is None or None not in changes.values:
+        return None
+    product = products.head(1).collect()["level"][0]
+    return find_spillover(map(run.plan, shards), changes, effects.collect(), product, run.job.data.keys)
+
+
+def _try_shard(
+    run: _Run, shard: str, changes: Changes, spillover: Spillover | None
+) -> tuple[pl.DataFrame, dict[str, Floats], Floats]:
+    """The touched series, each measure's `(2, periods)` sums under the two plans, and the targets that were found."""
+    stored, horizon = run.plan(shard), run.result.horizon
+    target = changes.target_of(stored.ids)
+    plan, touched = changes.applied(stored.plan, target)
+    ratio = stored.curves.total(plan) / stored.curves.total(stored.plan)
+    if spillover is not None:
+        ratio *= spillover.factor(stored)
+    touched |= (ratio != 1).any(axis=1)
+    demand = _demand(run, shard)
+    moved = _scaled(demand, ratio)
+
+    measures = {"units": np.stack([demand.mean, moved.mean])[:, :, :horizon].astype(np.float64)}
+    if None in plan:
+        measures["revenue"] = measures["units"] * np.nan_to_num([stored.plan[None], plan[None]])[:, :, :horizon]
+    if (orders := run.read("orders", shard)) is not None:
+        before = (orders["order"] + orders["held_back"] * orders["reason"].is_in(_CHECKS).fill_null(False)).to_numpy()
+        measures["order"] = np.stack([before, before])[:, :, None]
+        if touched.any():
+            measures["order"][1, touched, 0] = _orders(run, shard, stored, plan, moved, touched)
+    frame = stored.ids.hstack(_compared({measure: pair.sum(axis=2) for measure, pair in measures.items()}))
+    return frame.filter(touched), {measure: pair.sum(axis=1) for measure, pair in measures.items()}, target[target >= 0]
+
+
+def _demand(run: _Run, shard: str) -> Demand:
+    """As far ahead as ordering looked. A shard's files all have its series in one order."""
+    nodes, forecast = run.read("nodes", shard), run.read("forecast", shard)
+    assert nodes is not None and forecast is not None
+    return demand_of(nodes, forecast, run.result.horizon, extended=True)
+
+
+def _scaled(demand: Demand, ratio: Floats) -> Demand:
+    """Counting noise grows with the mean. The rest of the variance grows faster, as it does in calibration."""
+    counting = np.minimum(demand.variance, demand.mean) * demand.whole[:, None]
+    variance = counting * ratio + (demand.variance - counting) * ratio**1.5
+    return replace(demand, mean=demand.mean * ratio, variance=variance)
+
+
+def _orders(run: _Run, shard: str, stored: StoredPlan, plan: Plan, demand: Demand, rows: Flags) -> Floats:
+    """Ordering looks only ahead, so the panel's past is one unobserved period."""
+
+    def from_origin(future: Floats | None) -> Floats | None:
+        return None if future is None else np.pad(future, ((0, 0), (1, 0)), mode="edge")
+
+    timeline, series = run.result.timeline, stored.ids.height
+    panel = Panel(
+        replace(timeline, first=timeline.origin, history=1),
+        tuple(run.job.data.keys),
+        stored.ids,
+        np.full((series, 1), np.nan, np.float32),
+        np.zeros(series, np.int32),
+        price=from_origin(plan.get(None)),
+        closed=from_origin(stored.closed),
+    )
+    supply = run.read("inventory", shard), run.read("open_orders", shard)
+    return plan_orders(run.job, panel.take(rows), demand.take(rows), *supply).frame["order"].to_numpy()
+
+
+def _compared(measures: dict[str, Floats]) -> list[pl.Series]:
+    """Three columns from each measure's `(2, rows)` values."""
+    return [
+        pl.Series(f"{measure}:{name}", values)
+        for measure, (planned, other) in measures.items()
+        for name, values in (("planned", planned), ("what_if", other), ("change", other - planned))
+    ]

@@ -1,0 +1,41 @@
+"""Orders as a CSV file for an ERP system."""
+
+from pathlib import Path
+
+import polars as pl
+from upath import UPath
+
+from engine.runtime.files import as_path, writing
+from engine.supply.orders import COLUMNS
+
+_FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
+"""Counting leading apostrophes in keeps the marking reversible: take one off wherever this still matches."""
+_NUMBER = r"^[+\-][0-9]+(\.[0-9]+)?$"
+
+
+def write_csv(orders: pl.LazyFrame, path: str | Path | UPath, *, everything: bool = False, exact: bool = False) -> int:
+    """Writes the lines that order something, or `everything`, sorted by keys. Returns how many lines have a marked id.
+
+    Ids are written as they came. Only one that a spreadsheet would run as a formula, such as =1+1, is
+    marked with a leading apostrophe. With `exact` none is, for a file that only a machine will read.
+    """
+    names = orders.collect_schema().names()
+    keys = [pl.col(name) for name in names if name not in COLUMNS]
+    lines = orders if everything else orders.filter(pl.col("order") > 0)
+    marked = 0 if exact else lines.select(pl.any_horizontal(map(_runs, keys)).sum()).collect().item()
+    figures = pl.selectors.float().cast(pl.Float64).round(6).cast(pl.Decimal(38, 6), strict=False)
+    lines = lines.sort(keys).with_columns(figures.cast(pl.String).str.replace(r"\.?0+$", ""))
+    if not exact:
+        lines = lines.with_columns(map(_as_text, keys))
+        names = pl.DataFrame({"name": names}).select(_as_text(pl.nth(0))).to_series().to_list()
+    with writing(as_path(path)) as file:
+        lines.rename(dict(zip(orders.collect_schema(), names, strict=True))).sink_csv(file, line_terminator="\r\n")
+    return marked
+
+
+def _runs(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+
+
+def _as_text(text: pl.Expr) -> pl.Expr:
+    return pl.when(~_runs(text)).then(text).otherwise("'" + text)

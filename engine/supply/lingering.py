@@ -1,0 +1,64 @@
+"""How long a left-over stays on the shelf because demand falls, and later orders cannot be cut below zero."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from engine.forecasting.distribution.family import Distribution
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.flows import Flows, Span
+from engine.supply.outlook import Outlook
+
+
+@dataclass(frozen=True)
+class Lingering:
+    """Arrays are `(series, checkpoints)`, for the end of the order's own cycle and of the later ones."""
+
+    checkpoints: Ints
+    so_far: Span
+    """Demand from the arrival to the checkpoint."""
+    fall: Floats
+    """How much less stock is wanted in the cycle that begins there than in the order's own."""
+    whole: Flags
+
+    @staticmethod
+    def of(flows: Flows, outlook: Outlook, arrival: Ints, odds: Floats) -> "Lingering":
+        """`odds` are those against a stock-out that each cycle aims at."""
+        checkpoints, start = outlook.checkpoints[outlook.cover :], arrival[:, None]
+        begins = start + np.concatenate([[0], checkpoints])
+        cycles, waits = flows.span(begins, begins + outlook.cover), flows.span(begins - start, begins)
+        # The cost of surplus sets in gradually. It counts from the level at which a later cycle's risk is halved.
+        risk = np.clip(1 / (1 + odds), 1e-9, 0.5)[:, None] / np.where(begins > start, 2, 1)
+        normal, deviation = -special.ndtri(risk), np.sqrt(cycles.variance + waits.variance)
+        skew = (
+            np.minimum(cycles.variance / np.maximum(cycles.mean, 1e-30), deviation) * np.maximum(normal**2 - 1, 0) / 3
+        )
+        wanted = cycles.mean + normal * deviation + skew
+        return Lingering(
+            checkpoints, flows.span(start, start + checkpoints), wanted[:, :1] - wanted[:, 1:], flows.whole
+        )
+
+    def periods(self, rows: Ints, cut: Floats) -> Floats:
+        """`(rows,)`: the mean time for which a unit is more than later cycles want.
+
+        The unit lies `cut` below the level that would be right if demand stayed as it is.
+        """
+        mean, whole = self.so_far.mean[rows], self.whole[rows, None]
+        surplus = self.fall[rows] - cut[:, None] - 0.5 * whole
+        chance = 1 - Distribution.fit(mean, self.so_far.variance[rows], whole).above(surplus.ravel()).reshape(
+            mean.shape
+        )
+        chance = np.minimum.accumulate(chance, axis=1)
+        cycles = sums_between(chance, self.checkpoints // self.checkpoints[0])
+        return self.checkpoints[0] * (chance[:, 0] + cycles.sum(axis=1))
+
+
+def sums_between(chance: Floats, checkpoints: Ints) -> Floats:
+    """`(series, checkpoints - 1)`: the sum of a chance over the steps after each checkpoint, up to the next.
+
+    The chance is taken to fall geometrically in between.
+    """
+    gaps = np.diff(checkpoints)
+    decay = np.maximum(-np.diff(np.log(np.maximum(chance, 1e-12)), axis=1) / gaps, 1e-12)
+    return chance[:, :-1] * -np.expm1(-decay * gaps) / np.expm1(decay)

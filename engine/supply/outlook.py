@@ -1,0 +1,101 @@
+"""What becomes of an order of any size: how likely its last unit is to sell, and how much demand goes unmet."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.forecasting.distribution.family import Distribution
+from engine.job.stock import Stock
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.flows import Flows
+from engine.supply.shelf import project
+
+LATER_CYCLES = np.array([2, 4, 8, 16, 64])
+"""Left-overs are followed to the ends of these review cycles. The order's own is the first."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """For series with the same cover. A checkpoint is the end of a period: each of the cover, then some later ones."""
+
+    cover: int
+    checkpoints: Ints
+    """`(checkpoints,)`: periods since the arrival. The first is 0, the moment of arrival."""
+    lost: bool
+    """Unmet demand is lost, and does not wait."""
+    chance: Floats
+    """`(2, series, 1)`: of the shelf's two cases."""
+    stock: Floats
+    """`(2, series, checkpoints)`: all supply up to the checkpoint but tonight's order."""
+    draw: Distribution
+    """The same shape, flattened: the demand on that supply."""
+    balance: Floats
+    """`(series, checkpoints)`: the mean of the stock less the draw."""
+    demand: Floats
+    """`(series, checkpoints)`: mean demand since the arrival."""
+    deviation: Floats
+    """`(series,)`: roughly, of the draw at the end of the cover. It sets the stride of searches."""
+    whole: Flags
+
+    @property
+    def projected(self) -> Floats:
+        """`(series,)`: mean stock at the arrival, with the open orders that fall due during the cover."""
+        return self.balance[:, self.cover] + self.demand[:, self.cover]
+
+    def sells(self, rows: Ints, order: Floats) -> Floats:
+        """`(rows, checkpoints)`: the chance that one unit more than `order` would be wanted by each checkpoint."""
+        distribution, x = self._at(rows, order)
+        return self._mixed(rows, distribution.above(x))
+
+    def unmet(self, rows: Ints, order: Floats) -> Floats:
+        """`(rows, checkpoints)`: mean demand lost since the arrival, or waiting, at each checkpoint."""
+        distribution, x = self._at(rows, order)
+        return self._mixed(rows, distribution.excess(x)[1])
+
+    def until_next_order(self) -> "Outlook":
+        """Without the later checkpoints, which makes it cheaper."""
+        kept = slice(self.cover + 1)
+        cells = np.arange(self.stock.size).reshape(self.stock.shape)[:, :, kept].ravel()
+        return replace(
+            self,
+            checkpoints=self.checkpoints[kept],
+            stock=self.stock[:, :, kept],
+            draw=self.draw.take(cells),
+            balance=self.balance[:, kept],
+            demand=self.demand[:, kept],
+        )
+
+    def _at(self, rows: Ints, order: Floats) -> tuple[Distribution, Floats]:
+        _, series, width = self.stock.shape
+        cells = (np.stack([rows, rows + series])[:, :, None] * width + np.arange(width)).ravel()
+        x = self.stock[:, rows] + order[:, None]
+        if self.lost:
+            x[:, :, 0] = -1  # Nothing is waiting at the arrival, so this checkpoint need not be evaluated.
+        return self.draw.take(cells), x.ravel()
+
+    def _mixed(self, rows: Ints, tails: Floats) -> Floats:
+        mixed = np.sum(self.chance[:, rows] * tails.reshape(2, len(rows), len(self.checkpoints)), axis=0)
+        if not self.lost:
+            return mixed
+        # A later arrival does not bring back a sale that was lost before it.
+        mixed[:, 0] = 0
+        return np.maximum.accumulate(mixed, axis=1)
+
+
+def look_ahead(stock: Stock, flows: Flows, arrival: Ints, cover: int, lead_time_sd: Floats) -> Outlook:
+    lost, carried = stock.shortage == "lost", stock.leftover == "carried"
+    checkpoints = np.concatenate([np.arange(cover + 1), cover * LATER_CYCLES[: None if carried else 0]])
+    start, stop = arrival[:, None], arrival[:, None] + checkpoints
+    shelf = project(flows, arrival * (lost and carried))
+    # Backorders make the lead time's demand count in full. Discarding leaves nothing of earlier supply.
+    since = start * lost
+    span = flows.span(since, stop)
+    demand = span.mean - span.mean[:, :1]
+    # A late next delivery stretches the cover.
+    stretch = (lead_time_sd * demand[:, cover] / cover)[:, None] ** 2 * np.minimum(checkpoints / cover, 1)
+    chance, held, mean, variance = shelf.facing(replace(span, variance=span.variance + stretch))
+    held = held + flows.supply_before(stop) - flows.supply_before(since)
+    deviation = np.sqrt(np.sum(chance[:, :, 0] * variance[:, :, cover], axis=0))
+    draw = Distribution.fit(mean, variance, flows.whole[:, None])
+    balance = np.sum(chance * (held - mean), axis=0)
+    return Outlook(cover, checkpoints, lost, chance, held, draw, balance, demand, deviation, flows.whole)

@@ -1,0 +1,57 @@
+"""When tonight's order arrives, and how long it has to last. Period 0 is the first after the origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine import InputError
+from engine.panel.arrays import Flags, Ints
+from engine.panel.calendar import DAILY
+from engine.panel.timeline import Timeline
+from engine.supply.terms import SeriesTerms
+
+EVERY_DAY = 0b1111111
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Every array is `(series,)`."""
+
+    may_order: Flags
+    arrival: Ints
+    """The first period in which the order can be sold."""
+    cover: Ints
+    """Periods from then until the next order arrives, or this one expires."""
+
+    @property
+    def end(self) -> Ints:
+        return self.arrival + self.cover
+
+
+def plan_schedule(terms: SeriesTerms, timeline: Timeline) -> Schedule:
+    ordering, delivering = (_days(terms, name, timeline) for name in ("order_days", "delivery_days"))
+    lead_time, review = terms["lead_time"].astype(int), terms["review_period"].astype(int)
+    tomorrow = timeline.origin.weekday() + 1
+
+    def first_on(days: Ints, period: Ints) -> Ints:
+        for _ in range(6):
+            period = period + 1 - (days >> (tomorrow + period) % 7 & 1)
+        return period
+
+    # An order placed after period t (tonight's: t = -1) can be sold from t + lead_time + 1.
+    arrival = first_on(delivering, lead_time)
+    next_order = first_on(ordering, np.maximum(review - 1, arrival - lead_time))
+    cover = first_on(delivering, next_order + lead_time + 1) - arrival
+    may_order = (ordering >> timeline.origin.weekday() & 1).astype(bool)
+    return Schedule(may_order, arrival, np.fmin(cover, terms["shelf_life"]).astype(int))
+
+
+def periods_beyond(cover: Ints) -> Ints:
+    """How far past its cover an order reads the forecast, to see whether left-overs would linger."""
+    return np.clip(cover, 7, 28)
+
+
+def _days(terms: SeriesTerms, name: str, timeline: Timeline) -> Ints:
+    if timeline.calendar is not DAILY and not np.isnan(terms[name]).all():
+        raise InputError(f"stock.{name} needs daily data, and this is {timeline.frequency}. Remove the setting.")
+    return np.nan_to_num(terms[name], nan=EVERY_DAY).astype(int)

@@ -1,0 +1,79 @@
+"""Stock on hand and open orders, as arrivals in each period."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.data.ingest.ids import find
+from engine.job.stock import Stock
+from engine.panel import Panel
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.flows import running
+
+
+@dataclass(frozen=True)
+class Supply:
+    on_hand: Floats
+    """`(series,)`. Negative only as a backlog of backorders."""
+    unknown: Flags
+    """`(series,)`: the inventory table does not say what is on hand."""
+    due: Floats
+    """`(series, periods + 1)`: open orders, with those beyond the horizon in the last column."""
+
+    def arrivals(self) -> Floats:
+        """`(series, periods)`, with the stock on hand in the first period."""
+        arrivals = self.due[:, :-1].copy()
+        arrivals[:, 0] += self.on_hand
+        return arrivals
+
+
+def aligned(table: pl.DataFrame, ids: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
+    """A row of `table` for each of `ids`, all null where it has none."""
+    return table[pl.Series(find(ids, table, keys)).replace(-1, None)] if table.height else table.clear(ids.height)
+
+
+def read_supply(
+    stock: Stock, panel: Panel, inventory: pl.DataFrame | None, open_orders: pl.DataFrame | None, counts: Counter[str]
+) -> Supply:
+    """`inventory` has a row for each series of the panel, in its order."""
+    on_hand = np.zeros(len(panel)) if inventory is None else inventory["on_hand"].cast(pl.Float64).to_numpy()
+    if inventory is None:
+        counts["series_taken_as_empty_with_no_inventory"] += len(panel)
+    unknown = ~np.isfinite(on_hand)
+    on_hand = np.where(unknown, 0, on_hand)
+    counts["series_missing_from_inventory"] += int(unknown.sum())
+    if stock.shortage == "lost":
+        counts["negative_stock_taken_as_zero"] += int((on_hand < 0).sum())
+        on_hand = np.maximum(on_hand, 0)
+
+    due = np.zeros((len(panel), panel.timeline.horizon + 1))
+    if open_orders is not None and open_orders.height:
+        row = find(open_orders, panel.ids, panel.keys)
+        period, quantity = open_orders["period"].to_numpy(), open_orders["quantity"].cast(pl.Float64).to_numpy()
+        known, sound = row >= 0, np.isfinite(quantity) & (quantity >= 0)
+        counts["open_orders_without_a_quantity"] += int((known & ~sound).sum())
+        counts[f"overdue_orders_{stock.overdue}"] += int((known & sound & (period < 0)).sum())
+        kept = known & sound & ((period >= 0) | (stock.overdue == "expected"))
+        np.add.at(due, (row[kept], np.clip(period[kept], 0, panel.timeline.horizon)), quantity[kept])
+    return Supply(on_hand, unknown, due)
+
+
+def without_spoilage(arrivals: Floats, mean: Floats, shelf_life: Floats, until: Ints) -> Floats:
+    """Cuts each lot that expires by period `until` to what mean demand takes of it, oldest first.
+
+    `arrivals` and `mean` are `(series, periods)`. Stock on hand counts as fresh.
+    """
+    rows = np.flatnonzero(shelf_life <= until)
+    if not len(rows):
+        return arrivals
+    arrivals, demand, served = arrivals.copy(), running(mean[rows]), np.zeros(len(rows))
+    for period in range(min(int(until[rows].max()), mean.shape[1])):
+        expiry = period + shelf_life[rows].astype(int)
+        served = np.maximum(served, demand[:, period])
+        wanted = np.maximum(demand[np.arange(len(rows)), np.minimum(expiry, mean.shape[1])] - served, 0)
+        lot = arrivals[rows, period]
+        arrivals[rows, period] = lot = np.where(expiry <= until[rows], np.minimum(lot, wanted), lot)
+        served += lot
+    return arrivals

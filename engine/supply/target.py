@@ -1,0 +1,65 @@
+"""The order that meets each series' target, before packs, caps and floors."""
+
+import numpy as np
+
+from engine.forecasting.distribution.search import Falling, first_crossing
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.costs import Costs
+from engine.supply.lingering import Lingering
+from engine.supply.outlook import Outlook
+
+TIE = 1e-12
+"""Rounding must not buy a unit that gains nothing."""
+_TRACE = 1e-3
+"""Less whole-unit demand than this in a cover is none, as far as a fill rate goes."""
+
+
+def for_service_level(near: Outlook, level: Floats, order: Floats) -> Floats:
+    """`order` is the first guess, and the answer for the series that have no such target. So too below."""
+    return _solve(near, ~np.isnan(level), order, lambda rows, order: near.sells(rows, order)[:, -1] - 1 + level[rows])
+
+
+def for_fill_rate(near: Outlook, rate: Floats, order: Floats) -> Floats:
+    demand = near.demand[:, -1]
+    allowed = np.where(near.whole & (demand < _TRACE), np.inf, (1 - rate) * demand)
+
+    def too_short(rows: Ints, order: Floats) -> Floats:
+        unmet = near.unmet(rows, order)
+        return np.maximum(unmet[:, -1] - unmet[:, 0] - allowed[rows], -demand[rows]) / np.maximum(demand[rows], 1e-9)
+
+    return _solve(near, ~np.isnan(rate), order, too_short)
+
+
+def for_costs(
+    outlook: Outlook, near: Outlook, costs: Costs, lingering: Lingering, chosen: Flags, order: Floats
+) -> Floats:
+    """Up to the last unit that pays."""
+
+    def cycle_gain(rows: Ints, order: Floats) -> Floats:
+        return costs.worth(near, rows, near.sells(rows, order)) / costs.overage[rows]
+
+    steady = _solve(near, chosen, order, cycle_gain)
+
+    def gain(rows: Ints, order: Floats) -> Floats:
+        periods = lingering.periods(rows, steady[rows] - order - outlook.whole[rows])
+        return costs.worth(outlook, rows, outlook.sells(rows, order), periods) / costs.overage[rows]
+
+    # Lingering only ever lowers an order, so it is worked out where the last unit would not pay for it.
+    rows = np.flatnonzero(chosen & (steady > 0) & costs.carried)
+    last = steady[rows] - np.where(outlook.whole[rows], 1, 1e-3 * outlook.deviation[rows])
+    too_high = np.zeros(len(order), bool)
+    too_high[rows] = gain(rows, last) <= TIE
+    return _solve(outlook, too_high, steady, gain)
+
+
+def _solve(outlook: Outlook, chosen: Flags, order: Floats, shortfall: Falling) -> Floats:
+    """The search is over the stock after the arrival, so that it can end below what is there already."""
+    rows, order = np.flatnonzero(chosen), order.copy()
+    whole, projected = outlook.whole[rows], outlook.projected[rows]
+    base = np.maximum(np.where(whole, np.ceil(projected), projected), 0)
+
+    def at_level(at: Ints, level: Floats) -> Floats:
+        return shortfall(rows[at], level - base[at]) - TIE
+
+    order[rows] = first_crossing(at_level, order[rows] + base, outlook.deviation[rows] / 2, whole) - base
+    return order

@@ -1,0 +1,85 @@
+"""Each series' own terms: the job's, then its rules', then its row of the inventory table."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+
+from engine import InputError
+from engine.data.ingest.ids import matches
+from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
+from engine.panel.arrays import Floats
+from engine.panel.calendar import WEEKDAYS
+
+SeriesTerms = dict[str, Floats]
+"""`(series,)` for each name in `Terms`, NaN where it has no value. Weekdays are bits, with Monday the lowest."""
+
+_TARGETS = ("service_level", "fill_rate", "underage_cost")
+_ZERO_IS_EMPTY = ("unit_cost", "unit_price", "shelf_life", "pack_size", "unit_volume")
+_WHOLE = ("lead_time", "review_period", "shelf_life")
+
+
+def resolve_terms(stock: Stock, ids: pl.DataFrame, inventory: pl.DataFrame | None, counts: Counter[str]) -> SeriesTerms:
+    """`inventory` has a row for each of `ids`, in their order."""
+    terms = {name: np.full(ids.height, _number(name, getattr(stock, name))) for name in INVENTORY_COLUMNS}
+    for rule in stock.rules:
+        chosen = matches(ids, rule.where)
+        given = rule.model_fields_set - {"where"}
+        _overlay(terms, {name: np.where(chosen, _number(name, getattr(rule, name)), np.nan) for name in given})
+    if inventory is not None:
+        _overlay(
+            terms,
+            read_terms(
+                inventory[[name for name in inventory.columns if name not in ids.columns]], "stock.inventory", counts
+            ),
+        )
+    return terms
+
+
+def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> SeriesTerms:
+    """The terms that an inventory table has columns for, held to the same ranges as the job's."""
+    terms = {}
+    for name in (name for name in INVENTORY_COLUMNS if name in inventory.columns):
+        if name in DAY_TERMS:
+            texts = inventory[name].cast(pl.String).str.strip_chars()
+            bits = {text: _number(name, _checked(table, name, text)) for text in sorted(filter(None, texts.unique()))}
+            terms[name] = texts.replace_strict(bits, default=None, return_dtype=pl.Float64).to_numpy()
+            continue
+        values = inventory[name].cast(pl.Float64).to_numpy()
+        if name in _ZERO_IS_EMPTY:
+            counts[f"zero_{name}_ignored"] += int((values == 0).sum())
+            values = np.where(values == 0, np.nan, values)
+        given = values[~np.isnan(values)]
+        fractions = given[given != np.floor(given)][:1] if name in _WHOLE else []
+        for value in (given.min(), given.max(), *fractions) if len(given) else ():
+            _checked(table, name, float(value))
+        terms[name] = values
+    return terms
+
+
+def _overlay(terms: SeriesTerms, layer: Mapping[str, Floats]) -> None:
+    """A layer that names a target replaces the promise of the layers below it."""
+    for name in set(layer) & set(_TARGETS):
+        for promise in _TARGETS[:2]:
+            terms[promise] = np.where(np.isnan(layer[name]), terms[promise], np.nan)
+    for name, values in layer.items():
+        terms[name] = np.where(np.isnan(values), terms[name], values)
+
+
+def _number(name: str, value: Any) -> float:
+    if value is None:
+        return np.nan
+    return float(sum(1 << WEEKDAYS.index(day) for day in set(value)) if name in DAY_TERMS else value)
+
+
+def _checked(table: str, name: str, value: Any) -> Any:
+    try:
+        return getattr(Terms.model_validate({name: value}), name)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise InputError(
+            f'{table}: "{name}" has the value {value!r}. {problem}. Leave the cell empty to use the job\'s setting.'
+        ) from None

@@ -1,1 +1,0 @@
-"""The distribution of demand: its moments, quantiles and probabilities."""

@@ -1,0 +1,128 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from engine.data.ingest import bundles, ingest, input_fingerprints, pieces, spill, split
+from engine.data.ingest.check import check
+from engine.runtime import open_workspace
+from tests.data.ingest.jobs import assert_same, day, ingested, job_for, long, table
+
+UNITS = np.random.default_rng(0).poisson(3, (2200, 10)).astype(float)
+
+
+def write_by(column, sales, folder):
+    folder.mkdir()
+    for (value,), part in sales.partition_by(column, as_dict=True).items():
+        part.write_parquet(folder / f"{value}.parquet")
+    return str(folder)
+
+
+def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
+    sales = long(UNITS, stores=2)
+    plan = sales.filter(pl.col("units") > 5).select("sku", date=pl.col("date").dt.offset_by("2d"), promo=1).unique()
+    stores = table("store region", ("s0", "north"), ("s0", "north"))
+    settings = {"tables": [plan, stores], "drivers": ["promo"], "attributes": ["region"]}
+    whole = ingested(sales, run={"workers": 1}, **settings)
+    assert_array_equal(whole.panel.sales, UNITS)
+
+    monkeypatch.setattr("engine.data.readers.limits.BATCH_ROWS", 5000)
+    monkeypatch.setattr(spill, "PIECE_ROWS", 8000)
+    monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 5000)
+    monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 200)
+    sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
+    layouts = [write_by(column, sales, tmp_path / column) for column in ("store", "date")]
+    for source in (*layouts, str(tmp_path / "unsorted.csv")):
+        sharded = ingested(source, run={"shard_size": 450}, **settings)
+        assert len(sharded.dataset.shards) >= 5
+        assert_same(whole.panel, sharded.panel)
+        assert sharded.dataset.findings == whole.dataset.findings
+        assert sharded.dataset.accounting == whole.dataset.accounting
+
+
+@pytest.mark.parametrize("stores", [2, 1100, 50])
+def test_shards_are_even_and_keep_the_key_with_many_values_together(tmp_path, stores):
+    job = job_for(long(UNITS[:, :2], stores), run={"shard_size": 600, "workers": 1})
+    with open_workspace(job, tmp_path, "") as work:
+        dataset = ingest(job, work, None, 2)
+        ids = [dataset.ids(shard) for shard in dataset.shards]
+    assert all(400 < frame.height < 700 for frame in ids)
+    if stores != 50:
+        assert sum(frame["sku" if stores == 2 else "store"].n_unique() for frame in ids) == 1100
+
+
+def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_path, monkeypatch):
+    sales, folder = long(UNITS[:20], stores=2), tmp_path / "sales"
+    write_by("date", sales.filter(pl.col("date") < day(9)), folder)
+    ingested(str(folder), out=tmp_path / "out")
+    sales.filter(date=day(9)).write_parquet(folder / f"{day(9)}.parquet")
+    sales.filter(date=day(3)).with_columns(units=1000).write_parquet(folder / f"{day(3)}.parquet")
+    (folder / f"{day(0)}.parquet").unlink()
+    fresh = ingested(str(folder))
+
+    read, spill_part = [], split.spill_part
+    monkeypatch.setattr(split, "spill_part", lambda part, *rest: read.append(part.name) or spill_part(part, *rest))
+    assert_same(ingested(str(folder), out=tmp_path / "out").panel, fresh.panel)
+    ingested(str(folder), as_of=5, out=tmp_path / "out")
+    assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
+
+
+def test_daily_files_are_merged_by_month_and_only_a_changed_month_is_merged_again(tmp_path, monkeypatch):
+    units = np.random.default_rng(1).poisson(3, (6, 100)).astype(float)
+    units[units == 1] = np.nan
+    sales = pl.concat([long(units, stores=2), long(-units[:2], stores=2).tail(40)])
+    plan = long(units + 0.5, stores=2).filter(store="s0").select("sku", "date", price="units")
+    folders = [write_by("date", frame, tmp_path / name) for name, frame in (("sales", sales), ("plan", plan))]
+    merged, merge = [], bundles._merge
+    monkeypatch.setattr(bundles, "_merge", lambda bundle, *rest: merged.append(bundle) or merge(bundle, *rest))
+
+    def merges_to_equal(frame):
+        merged.clear()
+        daily = ingested(folders[0], tables=folders[1:], price="price", out=tmp_path / "out", run={"shard_size": 2})
+        whole = ingested(frame, tables=[plan], price="price")
+        assert_same(daily.panel, whole.panel)
+        assert daily.dataset.counts == whole.dataset.counts
+        return len(merged)
+
+    assert merges_to_equal(sales) >= 6
+    assert merges_to_equal(sales) == 0
+    restated = sales.filter(date=day(50)).with_columns(units=1000.5)
+    restated.write_parquet(tmp_path / "sales" / f"{day(50)}.parquet")
+    (tmp_path / "sales" / f"{day(5)}.parquet").unlink()
+    assert merges_to_equal(pl.concat([sales.filter(~pl.col("date").is_in([day(5), day(50)])), restated])) == 2
+
+
+def test_a_driver_that_is_text_in_one_file_is_text_in_all(tmp_path):
+    (tmp_path / "a.csv").write_text("sku,date,units,offer\na,2024-01-01,1,2\n")
+    (tmp_path / "b.csv").write_text("sku,date,units,offer\na,2024-01-02,1,\na,2024-01-03,,bogof\n")
+    offer = ingested(str(tmp_path), keys=["sku"], drivers=["offer"]).panel.drivers["offer"]
+    assert offer.categories == ("2", "bogof")
+    assert_array_equal(offer.values, [[1, 0, 2, 0]])
+
+
+def test_the_pieces_may_live_in_an_object_store(tmp_path):
+    stored = ingested(long(UNITS[:20], stores=2), out=f"memory://bucket/{tmp_path.name}")
+    assert_array_equal(stored.panel.sales, UNITS[:20])
+
+
+def test_every_table_has_a_fingerprint_that_follows_its_content():
+    sales, stock = long(UNITS[:2]), table("sku store on_hand", ("a", "x", 1))
+    one, other = (
+        input_fingerprints(job_for(sales, tables=[sales], stock={"inventory": inventory}))
+        for inventory in (stock, stock.with_columns(on_hand=2))
+    )
+    assert {name: one[name] == other[name] for name in one} == {
+        "data.sales": True,
+        "data.tables[0]": True,
+        "stock.inventory": False,
+    }
+
+
+def test_check_shows_what_a_run_counts():
+    sales = table("sku date units", ("a", 0, 3), ("a", 0, -1), ("a", 3, 1), ("b", 2, 0), ("b", 3, 2))
+    settings = {"tables": [table("sku kind", ("a", "tea"))], "attributes": ["kind"]}
+    checked = check(job_for(sales, **settings))
+    assert checked.counts == ingested(sales, **settings).dataset.counts
+    text = "\n".join(checked.lines())
+    for fact in ("Series: 2.", "daily", "2024-01-01 to 2024-01-04", "50.0%", 'sku "b" in data.tables[0]', "5 read"):
+        assert fact in text
