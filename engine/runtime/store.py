@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from upath import UPath
 
@@ -12,6 +12,17 @@ from engine.runtime.files import PARTIAL, files_under, is_local, remove_files, w
 from engine.runtime.fingerprint import digest
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Stored(Generic[Value]):
+    """A handle to a value in a store. It is small, so stages pass it between them in place of the value."""
+
+    path: UPath
+
+    def load(self) -> Value:
+        with self.path.open("rb") as file:
+            return pickle.load(file)
 
 
 @dataclass(frozen=True)
@@ -29,13 +40,16 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def put(self, name: str, value: Value) -> Stored[Value]:
+        self.save(name, value)
+        return Stored(self.folder / name)
+
     def save(self, name: str, value: Any) -> None:
         with writing(self.folder / name) as file:
             pickle.dump(value, file, protocol=pickle.HIGHEST_PROTOCOL)
 
     def load(self, name: str) -> Any:
-        with (self.folder / name).open("rb") as file:
-            return pickle.load(file)
+        return Stored[Any](self.folder / name).load()
 
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()

@@ -46,7 +46,7 @@ def test_a_break_in_level_is_not_taken_for_season():
 def test_an_event_and_its_eve_are_learned_from_their_past_dates():
     event = (np.arange(428) % 59 == 55).astype(np.float32)
     truth = (1 + event) * (1 + 0.4 * np.roll(event, -1))
-    drivers = {"fair": Driver("flag", event[None])}
+    drivers = {"fair": Driver("flag", event[None], is_event=True)}
     found = future_effects(panel_of(np.random.default_rng(3).poisson(9 * truth[:400], (50, 400)), drivers=drivers))
     np.testing.assert_allclose(shape(found.mean(axis=0)), shape(truth[400:]), rtol=0.08)
 
@@ -64,7 +64,7 @@ def test_a_holiday_never_seen_acts_like_the_others_on_its_weekday():
     days = np.arange(36, 350, 22) // 7 * 7 + np.arange(15) % 2 * 6
     codes, truth = np.zeros((1, 358), np.float32), np.ones(358)
     codes[0, days], truth[days] = np.arange(1, 16), np.where(days % 7, 0.7, 1.4)
-    drivers = {"holiday": Driver("category", codes, tuple("abcdefghijklmno"))}
+    drivers = {"holiday": Driver("category", codes, tuple("abcdefghijklmno"), is_event=True)}
     sales = np.random.default_rng(8).poisson(8 * truth[:320], (100, 320))
     found = future_effects(panel_of(sales, 38, drivers=drivers)).mean(axis=0)
     sunday, monday = (found[day - 320] / found[day - 313] for day in days[-2:])
