@@ -19,6 +19,7 @@ from engine.forecasting.distribution.demand import Demand
 from engine.job import load_job
 from engine.panel import Panel
 from engine.panel.timeline import Timeline
+from engine.pipeline import nightly
 from engine.supply import periods_needed, plan_orders
 
 SHARD, HISTORY, LEAD_TIME = 20_000, 365, 7
@@ -65,7 +66,9 @@ def print_times(series: int) -> None:
 
 def print_vn2(path: str) -> None:
     job = load_job(path, {"run.reuse_models_days": 0})
-    summaries = [replay(job, dt.date.fromisoformat(origin), 6, quantiles=()).summary for origin in VN2_ORIGINS]
+    summaries = [
+        replay(nightly.run, job, dt.date.fromisoformat(origin), 6, quantiles=()).summary for origin in VN2_ORIGINS
+    ]
     print(f"\n| Policy | {' | '.join(VN2_ORIGINS)} | Sum |\n|{'---|' * (len(VN2_ORIGINS) + 2)}")
     for row, policy in enumerate(summaries[0]["policy"]):
         costs = [summary["cost"][row] for summary in summaries]

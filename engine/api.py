@@ -95,10 +95,10 @@ def backtest(
 ) -> "Backtest":
     """Walk-forward accuracy. `as_of` is the last date scored, and `models` are each run beside the job's own."""
     from engine.evaluation.backtest import backtest
+    from engine.pipeline import nightly
 
-    return backtest(
-        to_job(job, settings, horizon), to_date(as_of), folds, step, window, models, folder=folder, progress=progress
-    )
+    job = to_job(job, settings, horizon)
+    return backtest(nightly.run, job, to_date(as_of), folds, step, window, models, folder=folder, progress=progress)
 
 
 def explain(run: Run, node: Mapping[str, str] | None = None) -> "Explanation":
@@ -126,8 +126,10 @@ def replay(
 ) -> "Replay":
     """Play the ordering policy against history, beside simple rules. `as_of` is the first order's date."""
     from engine.evaluation.replay import replay
+    from engine.pipeline import nightly
 
-    return replay(to_job(job, settings, default_horizon=1), to_date(as_of), rounds, folder=folder, progress=progress)
+    job = to_job(job, settings, default_horizon=1)
+    return replay(nightly.run, job, to_date(as_of), rounds, folder=folder, progress=progress)
 
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":

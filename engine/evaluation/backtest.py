@@ -10,12 +10,11 @@ import polars as pl
 from engine import InputError
 from engine.evaluation.backtest_result import Backtest
 from engine.evaluation.backtest_scores import Folds, score
-from engine.evaluation.past_runs import changed, hindsight, last_day_before
+from engine.evaluation.past_runs import NightlyRun, changed, hindsight, last_day_before
 from engine.job import Job
 from engine.metrics.figures import BASELINES, figures
 from engine.models import registry
 from engine.panel.timeline import Timeline
-from engine.pipeline import nightly as pipeline
 from engine.results import Result
 from engine.runtime import Progress
 
@@ -26,6 +25,7 @@ IN_UNITS = ("mae", "rmse", "pinball")
 
 
 def backtest(
+    nightly: NightlyRun,
     job: Job,
     as_of: dt.date | None = None,
     folds: int | None = None,
@@ -53,7 +53,7 @@ def backtest(
         for name, first in product(jobs, firsts):
             report("backtest", len(runs), total)
             fold = changed(jobs[name], run={"keep": total})
-            runs[name, first] = pipeline.run(fold, out, last_day_before(timeline, first), report=False)
+            runs[name, first] = nightly(fold, out, last_day_before(timeline, first), report=False)
         report("backtest", total, total)
         plan = Folds(firsts, job.forecast.horizon, window, job.forecast.quantiles, runs)
         sums = score(plan, dataset, job.aggregate_levels, work)

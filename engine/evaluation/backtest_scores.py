@@ -86,14 +86,14 @@ def _hidden_demand(panel: Panel, first: int) -> dict[str, Floats]:
     shown = np.isfinite(panel.sales) * (np.float32(1) if panel.in_stock is None else panel.in_stock)
     recent = np.s_[:, max(first - panel.timeline.calendar.kept_history, 0) :]
     rate = np.nansum(panel.sales[recent], axis=1) / np.maximum(shown[recent].sum(axis=1), 1)
-    due = np.maximum(rate, np.float32(1e-6))[:, None] * panel.on_sale()
-    return {"due": due, "hidden": due * (1 - shown)}
+    expected = np.maximum(rate, np.float32(1e-6))[:, None] * panel.on_sale()
+    return {"expected": expected, "hidden": expected * (1 - shown)}
 
 
 def _aggregate_panel(nodes: pl.DataFrame, sums: dict[str, Floats], timeline: Timeline) -> Panel:
-    due = sums["due"]
-    shown = np.where(due > 0, 1 - sums["hidden"] / np.maximum(due, 1e-20), 0)
-    start = (due > 0).argmax(axis=1).astype(np.int32)
+    expected = sums["expected"]
+    shown = np.where(expected > 0, 1 - sums["hidden"] / np.maximum(expected, 1e-20), 0)
+    start = (expected > 0).argmax(axis=1).astype(np.int32)
     return Panel(timeline, tuple(nodes.columns), nodes.fill_null(""), sums["sales"], start, shown)
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -13,10 +14,15 @@ from engine.data.ingest import Dataset, ingest
 from engine.forecasting.distribution.demand import Demand
 from engine.job import Job
 from engine.panel.timeline import Timeline
-from engine.pipeline.tables import AGGREGATES_FILE, leaves_file
-from engine.results import Result, demand_of
+from engine.results import AGGREGATES_FILE, Result, demand_of, leaves_file
 from engine.runtime import Workspace, open_workspace
 from engine.runtime.files import as_path, scan_parquet
+
+
+class NightlyRun(Protocol):
+    """The nightly job. Backtests and replays are handed it, since the job itself evaluates its earlier nights."""
+
+    def __call__(self, job: Job, out: str, as_of: dt.date, /, *, report: bool) -> Result: ...
 
 
 @contextmanager

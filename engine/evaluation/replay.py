@@ -11,12 +11,11 @@ import polars as pl
 
 from engine import InputError
 from engine.data.ingest.dataset import Dataset
-from engine.evaluation.past_runs import changed, hindsight, last_day_before
+from engine.evaluation.past_runs import NightlyRun, changed, hindsight, last_day_before
 from engine.evaluation.replay_rules import RULES
 from engine.evaluation.replay_shard import MEASURES, Script, play_shard
 from engine.job import Job
 from engine.panel.arrays import Floats
-from engine.pipeline import nightly as pipeline
 from engine.results import Result
 from engine.runtime import Progress
 from engine.supply import periods_needed
@@ -51,6 +50,7 @@ class Replay:
 
 
 def replay(
+    nightly: NightlyRun,
     job: Job,
     as_of: dt.date | None = None,
     rounds: int = 8,
@@ -77,7 +77,7 @@ def replay(
         for first in firsts:
             if progress:
                 progress("replay", len(runs), rounds)
-            runs.append(pipeline.run(job, out, last_day_before(dataset.timeline, first), report=False))
+            runs.append(nightly(job, out, last_day_before(dataset.timeline, first), report=False))
         script = Script(job, dataset, firsts, runs, sorted(set(quantiles)))
         played = list(work.map("replay", play_shard, dataset.shards, script))
     if progress:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from engine.report import figures
-from engine.report.page import Card, Chart, Columns, Notes, Section, Tabs, Tile, table_of
+from engine.report.page import Card, Chapter, Chart, Columns, Notes, Tabs, Tile, table_of
 from engine.report.words import change, count_of, percent, plain
 from engine.results import Result
 
@@ -12,14 +12,14 @@ COVERAGES = {"coverage_80": "Inside the 80% range", "coverage_95": "Inside the 9
 COVERAGE_COLUMNS: Columns = {name: (heading, percent) for name, heading in COVERAGES.items()}
 
 
-def accuracy(result: Result) -> tuple[list[Tile], Section]:
+def accuracy(result: Result) -> tuple[list[Tile], Chapter]:
     table = result.table("accuracy")
     sums = pl.DataFrame() if table is None else table.filter(pl.col("count") > 0).collect()
     if sums.is_empty():
         note = (
             "The history is too short to test a forecast on. The ranges rest on default settings, not on past errors."
         )
-        return [], Section("Accuracy", [Card("Not measured", Notes([note]), wide=True)])
+        return [], Chapter("Accuracy", [Card("Not measured", Notes([note]), wide=True)])
     levels = [level for level in result.levels if level in sums["level"]]
     by_level = pl.concat(_by_model(sums.filter(pl.col("level") == level), "level") for level in levels)
     baselines = [model for model in sums["model"].unique(maintain_order=True) if model != OURS]
@@ -58,7 +58,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Section]:
     tile = Tile(
         "Error on past sales", percent(finest[OURS]), f"per series and {result.timeline.noun}; best simple rule {best}"
     )
-    return [tile], Section("Accuracy", cards, note)
+    return [tile], Chapter("Accuracy", cards, note)
 
 
 def _by_model(sums: pl.DataFrame, by: str) -> pl.DataFrame:

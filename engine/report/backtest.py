@@ -8,7 +8,7 @@ import polars as pl
 from engine.panel.calendar import CALENDARS
 from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS, COVERAGES, OURS
-from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
+from engine.report.page import Card, Chapter, Chart, Columns, Notes, Page, Tabs, Tile, table_of
 from engine.report.words import MISSING, about, change, count_of, day, percent, plain
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def write_backtest(backtest: "Backtest", path: str | Path) -> None:
         f"{count_of(backtest.horizon, period)} ahead from {count_of(len(backtest.origins), 'origin')}, "
         f"the last on {day(max(backtest.origins))}.",
         tiles=tiles,
-        sections=[Section("Accuracy", overall), Section("Over time", over_time), Section("Notes", notes)],
+        sections=[Chapter("Accuracy", overall), Chapter("Over time", over_time), Chapter("Notes", notes)],
     ).write(path)
 
 

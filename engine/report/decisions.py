@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from engine.report.ledger import Ledger
-from engine.report.page import Card, Columns, Notes, Section, Table, Tabs, Tile, table_of
+from engine.report.digest import Digest
+from engine.report.page import Card, Chapter, Columns, Notes, PageTable, Tabs, Tile, table_of
 from engine.report.words import EXCEPTIONS, REASONS, about, amount, count_of, day, exactly
 from engine.results import Result
 
@@ -20,9 +20,9 @@ LOST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Decisions:
+class DecisionsChapter:
     tiles: list[Tile]
-    section: Section
+    section: Chapter
     rows: list[int]
     """Of the leaves that the section names."""
 
@@ -38,35 +38,35 @@ class Kind:
     describe: Callable[[dict[str, Any]], str]
 
 
-def decisions(result: Result, ledger: Ledger) -> Decisions:
-    parts = [_orders(ledger, result.has_inventory)] if ledger.has_orders else []
-    tiles, cards, rows = zip(*parts, _exceptions(ledger, _kinds(result, ledger)), strict=True)
+def decisions(result: Result, digest: Digest) -> DecisionsChapter:
+    parts = [_orders(digest, result.has_inventory)] if digest.has_orders else []
+    tiles, cards, rows = zip(*parts, _exceptions(digest, _kinds(result, digest)), strict=True)
     if notes := result.manifest["notes"]:
         cards += (Card("Worth knowing", Notes(notes), wide=True),)
-    return Decisions(list(tiles), Section("Decisions", cards), pl.concat(rows).to_list())
+    return DecisionsChapter(list(tiles), Chapter("Decisions", cards), pl.concat(rows).to_list())
 
 
-def _orders(ledger: Ledger, has_inventory: bool) -> tuple[Tile, Card, pl.Series]:
-    lines = ledger.leaves.filter(pl.col("order") > 0).with_columns(worth=pl.col("order") * pl.col("price"))
-    top = ledger.largest(lines, ORDER_LINES, "worth").with_columns(ledger.name)
+def _orders(digest: Digest, has_inventory: bool) -> tuple[Tile, Card, pl.Series]:
+    lines = digest.leaves.filter(pl.col("order") > 0).with_columns(worth=pl.col("order") * pl.col("price"))
+    top = digest.largest(lines, ORDER_LINES, "worth").with_columns(digest.name)
     top = top.with_columns(detail=pl.Series([f"Arrives {day(date)}" for date in top["arrival_date"]], dtype=pl.String))
     stock: Columns = {"on_hand": ("On hand", exactly), "on_order": ("On order", exactly)}
     columns: Columns = {"name": ("Series", str), **stock, "order": ("Order", exactly)}
     note = f"units on {count_of(lines.height, 'line')}"
-    if ledger.money == "value":
+    if digest.money == "value":
         columns = {**columns, "worth": ("Sales value", amount)}
         note += f", to sell for {about(float(lines['worth'].sum()))}"
     tile = Tile("To order", f"{lines['order'].sum():,.0f}", note)
     if lines.is_empty():
         return tile, Card("What to order", Notes(["Nothing needs ordering today."])), top["row"]
     listed = f"The {top.height} largest of {lines.height:,} lines" if top.height < lines.height else "Every line"
-    note = f"{listed}, by {ledger.money}. “shelfcast export” writes them all."
+    note = f"{listed}, by {digest.money}. “shelfcast export” writes them all."
     if not has_inventory:
         note += " The job has no inventory, so nothing is taken to be on hand."
     return tile, Card("What to order", table_of(top, columns), note), top["row"]
 
 
-def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
+def _kinds(result: Result, digest: Digest) -> list[Kind]:
     timeline, rate, lost = result.timeline, pl.col("_total") / result.horizon, pl.col("_lost_demand")
     recent = min(timeline.calendar.kept_history, timeline.history)
     span = count_of(recent, timeline.noun)
@@ -87,7 +87,7 @@ def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
             for flag in EXCEPTIONS
         ),
     ]
-    if not ledger.has_orders:
+    if not digest.has_orders:
         return kinds
     wait = pl.lit(timeline.future).search_sorted(pl.col("arrival_date"))
     short = rate * wait - pl.col("on_hand") - pl.col("on_order")
@@ -117,25 +117,25 @@ def _kinds(result: Result, ledger: Ledger) -> list[Kind]:
     ]
 
 
-def _exceptions(ledger: Ledger, kinds: list[Kind]) -> tuple[Tile, Card, pl.Series]:
-    tops, rows = {}, [ledger.leaves["row"].clear()]
+def _exceptions(digest: Digest, kinds: list[Kind]) -> tuple[Tile, Card, pl.Series]:
+    tops, rows = {}, [digest.leaves["row"].clear()]
     for kind in kinds:
-        found = ledger.leaves.filter(kind.applies)
+        found = digest.leaves.filter(kind.applies)
         if found.height:
             found = found.with_columns(units=kind.units, stake=(kind.units * pl.col("price")).cast(pl.Float64))
-            top = ledger.largest(found, EXCEPTION_LINES, "stake")
+            top = digest.largest(found, EXCEPTION_LINES, "stake")
             details = pl.Series([kind.describe(row) for row in top.iter_rows(named=True)])
-            tops[f"{kind.name} ({found.height:,})"] = top.select(ledger.name, "row", "stake", detail=details)
+            tops[f"{kind.name} ({found.height:,})"] = top.select(digest.name, "row", "stake", detail=details)
             rows.append(found["row"])
-    tile = Tile("Need a look", f"{pl.concat(rows).n_unique():,}", f"of {ledger.leaves.height:,} series")
+    tile = Tile("Need a look", f"{pl.concat(rows).n_unique():,}", f"of {digest.leaves.height:,} series")
     if not tops:
         return tile, Card("What needs a person", Notes(["No single series stands out today."])), rows[0]
     every = pl.concat(tops.values()).sort("stake", descending=True, maintain_order=True)
     panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
     columns: Columns = {"name": ("Series", str), "stake": ("At stake", amount)}
-    tables: dict[str, Table] = {name: table_of(top, columns) for name, top in panes.items()}
+    tables: dict[str, PageTable] = {name: table_of(top, columns) for name, top in panes.items()}
     return (
         tile,
-        Card("What needs a person", Tabs(tables), f"The largest of each kind, by the {ledger.money} at stake."),
+        Card("What needs a person", Tabs(tables), f"The largest of each kind, by the {digest.money} at stake."),
         every["row"],
     )

@@ -3,12 +3,12 @@
 import polars as pl
 
 from engine.report import figures
-from engine.report.page import Card, Chart, Section, table_of
+from engine.report.page import Card, Chapter, Chart, table_of
 from engine.report.words import STEP_NAMES, change, count_of
 from engine.results import STEPS, Result
 
 
-def drivers(result: Result) -> Section:
+def drivers(result: Result) -> Chapter:
     cards = []
     if (table := result.table("components")) is not None:
         components = table.collect()
@@ -24,7 +24,7 @@ def drivers(result: Result) -> Section:
         rows = table_of(inputs, {"input": ("Input", str), "error_increase": ("Squared error when shuffled", change)})
         note = "How much worse a past forecast gets when one input is shuffled (permutation importance), on a sample."
         cards.append(Card("What drives demand", rows, note, wide=len(cards) == 2))
-    return Section("Drivers", cards)
+    return Chapter("Drivers", cards)
 
 
 def _trend(result: Result, components: pl.DataFrame) -> Card:

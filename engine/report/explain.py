@@ -9,7 +9,7 @@ import polars as pl
 
 from engine import InputError
 from engine.report import figures
-from engine.report.page import Card, Chart, Notes, Page, Section, Tile
+from engine.report.page import Card, Chapter, Chart, Notes, Page, Tile
 from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
 from engine.report.words import (
@@ -73,7 +73,7 @@ class Explanation:
         cards += [Card("Worth knowing", Notes(self.notes), wide=True)] if self.notes else []
         tiles = [Tile("Forecast", about(self.forecast), "units")]
         tiles += [] if self.order is None else [Tile("Order", exactly(self.order), "units")]
-        Page(node_name(self.node), self._scope(), tiles, [Section("Explanation", cards)]).write(path)
+        Page(node_name(self.node), self._scope(), tiles, [Chapter("Explanation", cards)]).write(path)
 
     def _scope(self) -> str:
         timeline = self._result.timeline

@@ -7,8 +7,8 @@ from engine.forecasting.distribution import quantiles
 from engine.forecasting.distribution.demand import Demand
 from engine.panel.arrays import Floats, Ints
 from engine.report import figures
-from engine.report.ledger import Ledger
-from engine.report.page import Card, Explorer, Section
+from engine.report.digest import Digest
+from engine.report.page import Card, Chapter, Explorer
 from engine.report.picks import pick_nodes
 from engine.report.words import STEP_NAMES, count_of, day
 from engine.results import STEPS, Result
@@ -19,18 +19,18 @@ SCENARIOS = (0.1, 0.9, 0.99)
 """Conservative, optimistic and stress. The expected scenario is the mean."""
 
 
-def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
+def explorer(result: Result, digest: Digest, named: list[int]) -> Chapter:
     starts, spans = _spans(result)
     numbers = result.timeline.calendar.kept_history + 5 * result.horizon + 4 * len(spans) + 20
-    picked = pick_nodes(result, ledger, named, MOST_NUMBERS // numbers)
+    picked = pick_nodes(result, digest, named, MOST_NUMBERS // numbers)
     wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
     nodes = wanted.collect(engine="streaming")
     is_leaf = nodes["level"] == result.leaf_level
     # Apart, since `Result.demand` can skip most rows when it is asked for leaves alone.
     parts = [_curves(result, part, starts) for part in (nodes.filter(~is_leaf), nodes.filter(is_leaf)) if part.height]
     table = picked.select("row", ids=pl.concat_list(pl.exclude("row").cast(pl.String))).join(pl.concat(parts), on="row")
-    if ledger.has_orders:
-        table = table.join(ledger.leaves.select("row", "order", "on_hand", "on_order"), on="row", how="left")
+    if digest.has_orders:
+        table = table.join(digest.leaves.select("row", "order", "on_hand", "on_order"), on="row", how="left")
 
     levels = result.levels
     shared = {
@@ -40,7 +40,7 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
             for name, level in levels.items()
         ],
         "spans": spans,
-        "money": ledger.money,
+        "money": digest.money,
         "horizon": count_of(result.horizon, result.timeline.noun),
         "fan": figures.fan(result, [nodes["_history"][0], *[[]] * 5]),
         "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
@@ -48,18 +48,18 @@ def explorer(result: Result, ledger: Ledger, named: list[int]) -> Section:
     every = sum(level["nodes"] for level in levels.values())
     note = f"This page holds {table.height:,} of {every:,} series and totals. “shelfcast explain” has them all."
     body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
-    return Section("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
+    return Chapter("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
 
 
 def _spans(result: Result) -> tuple[Ints, list[str]]:
     """The first period of each scenario's span, and the names of the spans and of the whole horizon."""
-    future, frequency = result.timeline.future[: result.horizon], result.timeline.frequency
+    future, calendar = result.timeline.future[: result.horizon], result.timeline.calendar
     starts = future.dt.truncate("1w").is_first_distinct().arg_true().to_numpy()
-    names = [f"{date:%b %Y}" if frequency == "monthly" else f"Week of {day(date)}" for date in future.gather(starts)]
-    if frequency == "daily":
+    names = [f"{date:%b %Y}" if calendar.days > 7 else f"Week of {day(date)}" for date in future.gather(starts)]
+    if calendar.week > 1:
         lengths = np.diff(starts, append=result.horizon).tolist()
         names = [
-            name + (f" ({count_of(days, 'day')})" if days < 7 else "")
+            name + (f" ({count_of(days, 'day')})" if days < calendar.week else "")
             for name, days in zip(names, lengths, strict=True)
         ]
     return starts, [*names, f"All {count_of(result.horizon, result.timeline.noun)}"]

@@ -7,10 +7,10 @@ import polars as pl
 from engine.job.data import ONLY_KEY
 from engine.report.accuracy import accuracy
 from engine.report.decisions import decisions
+from engine.report.digest import Digest, read_digest
 from engine.report.drivers import drivers
 from engine.report.explorer import explorer
-from engine.report.ledger import Ledger, read_ledger
-from engine.report.page import Alert, Page, Tile
+from engine.report.page import Banner, Page, Tile
 from engine.report.quality import quality
 from engine.report.track_record import track_record
 from engine.report.words import about, count_of, day
@@ -19,19 +19,19 @@ from engine.results import Result
 
 def write_report(result: Result) -> None:
     """Needs only the tables of the run folder, and none of the manifest's keys that the runtime adds."""
-    ledger, timeline = read_ledger(result), result.timeline
-    decided = decisions(result, ledger)
+    digest, timeline = read_digest(result), result.timeline
+    decided = decisions(result, digest)
     error_tiles, errors = accuracy(result)
     by_keys = "" if result.keys == [ONLY_KEY] else f" by {' and '.join(result.keys)}"
     Page(
-        title=f"{'Orders and forecast' if ledger.has_orders else 'Forecast'} from {day(timeline.future[0])}",
+        title=f"{'Orders and forecast' if digest.has_orders else 'Forecast'} from {day(timeline.future[0])}",
         subtitle=f"{result.manifest['series']:,} {timeline.frequency} series{by_keys}, "
         f"with sales up to {day(timeline.origin)}.",
         alerts=_alerts(result),
-        tiles=[*decided.tiles, _forecast_tile(result, ledger), *error_tiles],
+        tiles=[*decided.tiles, _forecast_tile(result, digest), *error_tiles],
         sections=[
             decided.section,
-            explorer(result, ledger, decided.rows),
+            explorer(result, digest, decided.rows),
             track_record(result),
             errors,
             drivers(result),
@@ -40,16 +40,16 @@ def write_report(result: Result) -> None:
     ).write(result.folder / "report.html")
 
 
-def _forecast_tile(result: Result, ledger: Ledger) -> Tile:
-    units, value = ledger.leaves.select(pl.col("_total", "_value").cast(pl.Float64).sum()).row(0)
+def _forecast_tile(result: Result, digest: Digest) -> Tile:
+    units, value = digest.leaves.select(pl.col("_total", "_value").cast(pl.Float64).sum()).row(0)
     span = count_of(result.horizon, result.timeline.noun)
     return Tile(
-        f"Forecast for {span}", about(units), f"units, worth {about(value)}" if ledger.money == "value" else "units"
+        f"Forecast for {span}", about(units), f"units, worth {about(value)}" if digest.money == "value" else "units"
     )
 
 
-def _alerts(result: Result) -> list[Alert]:
+def _alerts(result: Result) -> list[Banner]:
     path = result.folder / "alerts.json"
     alerts = json.loads(path.read_bytes())["alerts"] if path.exists() else []
     alerts.sort(key=lambda alert: alert["severity"] != "critical")
-    return [Alert(alert["severity"], alert["message"]) for alert in alerts]
+    return [Banner(alert["severity"], alert["message"]) for alert in alerts]

@@ -26,7 +26,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     head: Sequence[str]
     rows: Sequence[Row]
 
@@ -44,7 +44,7 @@ class Notes:
 
 @dataclass(frozen=True)
 class Tabs:
-    panes: Mapping[str, Table | Chart]
+    panes: Mapping[str, PageTable | Chart]
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ class Explorer:
 @dataclass(frozen=True)
 class Card:
     title: str
-    body: Table | Chart | Notes | Tabs | Explorer
+    body: PageTable | Chart | Notes | Tabs | Explorer
     note: str = ""
     wide: bool = False
 
 
 @dataclass(frozen=True)
-class Section:
+class Chapter:
     title: str
     cards: Sequence[Card]
     """A section with none is left out."""
@@ -78,7 +78,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Alert:
+class Banner:
     severity: str
     message: str
 
@@ -88,8 +88,8 @@ class Page:
     title: str
     subtitle: str
     tiles: Sequence[Tile]
-    sections: Sequence[Section]
-    alerts: Sequence[Alert] = ()
+    sections: Sequence[Chapter]
+    alerts: Sequence[Banner] = ()
 
     def write(self, path: str | Path | UPath) -> None:
         import jinja2
@@ -104,7 +104,7 @@ Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 """A frame's column to its heading and how to write its values."""
 
 
-def table_of(frame: pl.DataFrame, columns: Columns) -> Table:
+def table_of(frame: pl.DataFrame, columns: Columns) -> PageTable:
     """Of those `columns` that the frame has. Its `detail`, `row` and `bar`, if it has them, go to each `Row`."""
     columns = {name: column for name, column in columns.items() if name in frame.columns}
     rows = [
@@ -116,7 +116,7 @@ def table_of(frame: pl.DataFrame, columns: Columns) -> Table:
         )
         for row in frame.iter_rows(named=True)
     ]
-    return Table([heading for heading, _ in columns.values()], rows)
+    return PageTable([heading for heading, _ in columns.values()], rows)
 
 
 def _plotly_js() -> str:

@@ -2,40 +2,40 @@
 
 import polars as pl
 
-from engine.report.ledger import Ledger
+from engine.report.digest import Digest
 from engine.results import Result
 
 LEAVES_UNDER_EACH = 3
 
 
-def pick_nodes(result: Result, ledger: Ledger, named: list[int], most: int) -> pl.DataFrame:
+def pick_nodes(result: Result, digest: Digest, named: list[int], most: int) -> pl.DataFrame:
     """At most `most` nodes, with `row` and the ids. An aggregate has every id that all its leaves share.
 
     `named` are the rows of leaves that the page mentions elsewhere.
     """
-    ids = list(ledger.aliases.values())
+    ids = list(digest.aliases.values())
     levels = list(result.levels.items())[:-1]
     picked, under, room = [], [], most // 3
     # Small levels come first, and leave the room that they do not need to the large ones.
     for done, (name, level) in enumerate(sorted(levels, key=lambda item: item[1]["nodes"])):
-        nodes = ledger.aggregates.filter(pl.col("level") == name)
-        top = ledger.largest(nodes, max(room // (len(levels) - done), 1))
-        found = _look_under(ledger, top, [ledger.aliases[column] for column in level["columns"]])
+        nodes = digest.aggregates.filter(pl.col("level") == name)
+        top = digest.largest(nodes, max(room // (len(levels) - done), 1))
+        found = _look_under(digest, top, [digest.aliases[column] for column in level["columns"]])
         picked.append(found.select("row", *ids))
         under += found["largest"].explode().to_list()
         room -= top.height
-    rows = list(dict.fromkeys([*named, *under, *ledger.largest(ledger.leaves, most)["row"]]))
-    leaves = ledger.leaves.filter(pl.col("row").is_in(rows[: max(most - sum(map(len, picked)), 1)]))
+    rows = list(dict.fromkeys([*named, *under, *digest.largest(digest.leaves, most)["row"]]))
+    leaves = digest.leaves.filter(pl.col("row").is_in(rows[: max(most - sum(map(len, picked)), 1)]))
     return pl.concat([*picked, leaves.select("row", *ids)])
 
 
-def _look_under(ledger: Ledger, nodes: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+def _look_under(digest: Digest, nodes: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """For each of one level's `nodes`, the ids that its leaves share, and the rows of the `largest` of them."""
-    leaves, parents = ledger.leaves.lazy().rename({"row": "leaf"}), nodes.lazy().select("row", *columns)
+    leaves, parents = digest.leaves.lazy().rename({"row": "leaf"}), nodes.lazy().select("row", *columns)
     pairs = leaves.join(parents, on=columns, nulls_equal=True) if columns else leaves.join(parents, how="cross")
     shared = [
         pl.when(pl.col(alias).to_physical().min() == pl.col(alias).to_physical().max()).then(pl.col(alias).first())
-        for alias in ledger.aliases.values()
+        for alias in digest.aliases.values()
     ]
     largest = pl.col("leaf").top_k_by("_value", LEAVES_UNDER_EACH).alias("largest")
     found = pairs.group_by("row").agg(*shared, largest)

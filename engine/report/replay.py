@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from engine.report import figures
-from engine.report.page import Card, Chart, Columns, Notes, Page, Section, Tabs, Tile, table_of
+from engine.report.page import Card, Chapter, Chart, Columns, Notes, Page, Tabs, Tile, table_of
 from engine.report.words import about, count_of, day, percent, plain
 
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ def write_replay(replay: "Replay", path: str | Path) -> None:
         f"from {day(replay.origins[0])} to {day(replay.origins[-1])}.",
         tiles=tiles,
         sections=[
-            Section("Policies", policies),
+            Chapter("Policies", policies),
             _service_levels(replay.by_quantile, ours["cost"]),
-            Section("Notes", notes),
+            Chapter("Notes", notes),
         ],
     ).write(path)
 
@@ -62,9 +62,9 @@ def _over_time(by_period: pl.DataFrame) -> Tabs:
     return Tabs(panes)
 
 
-def _service_levels(table: pl.DataFrame, own_cost: float) -> Section:
+def _service_levels(table: pl.DataFrame, own_cost: float) -> Chapter:
     if table.is_empty():
-        return Section("Service levels", [])
+        return Chapter("Service levels", [])
     costs = {name: table[column] for column, name in _COSTS.items() if column == "cost" or table[column].sum()}
     series: dict[str, figures.Values] = {**costs, "The job's own policy": [own_cost] * table.height}
     figure = figures.lines(table["quantile"], series, x_title="Quantile of demand ordered up to", x_format=".0%")
@@ -73,4 +73,4 @@ def _service_levels(table: pl.DataFrame, own_cost: float) -> Section:
         Card("Cost against quantile", Chart(figure), wide=True),
         Card("By quantile", table_of(table, {"quantile": ("Quantile", percent), **_FIGURES}), wide=True),
     ]
-    return Section("Service levels", cards, note)
+    return Chapter("Service levels", cards, note)

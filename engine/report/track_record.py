@@ -4,18 +4,18 @@ import polars as pl
 
 from engine.report import figures
 from engine.report.accuracy import COVERAGE_COLUMNS
-from engine.report.page import Card, Chart, Columns, Notes, Section, Tabs, table_of
+from engine.report.page import Card, Chapter, Chart, Columns, Notes, Tabs, table_of
 from engine.report.words import about, change, count_of, day, percent
 from engine.results import Result
 
 _COLUMNS: Columns = {"level": ("Level", str), "wape": ("Error", percent), "bias": ("Bias", change), **COVERAGE_COLUMNS}
 
 
-def track_record(result: Result) -> Section:
+def track_record(result: Result) -> Chapter:
     table = result.table("monitoring")
     sums = pl.DataFrame() if table is None else table.filter(pl.col("count") > 0).collect()
     if sums.is_empty():
-        return Section("Track record", [])
+        return Chapter("Track record", [])
     levels = {name: sums.filter(pl.col("level") == name) for name in result.levels if name in sums["level"]}
     by_level = pl.concat(_scores(rows, "level") for rows in levels.values())
 
@@ -37,7 +37,7 @@ def track_record(result: Result) -> Section:
         )
         cards.append(Card("Did overrides help?", Notes([verdict]), wide=True))
     runs = count_of(sums["origin"].n_unique(), "earlier forecast")
-    return Section(
+    return Chapter(
         "Track record",
         cards,
         f"{runs} of a sample of each level, scored against the sales since {day(sums['date'].sort()[0])}.",

@@ -25,6 +25,8 @@ from hierarchy import level_name
 
 STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliation", "override")
 """From the base rate to the published forecast. They add up to it."""
+AGGREGATES_FILE = "aggregates.parquet"
+"""In a table that is a folder, the file of all the aggregates. Each shard of leaves has its `leaves_file`."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,10 @@ class Result:
         found = wanted.join(self.forecast.filter(filters), on=labels.columns, nulls_equal=True)
         rows = found.select("_row", "date", "mean", "sd").collect().sort("_row", "date")
         return demand_of(nodes, rows, self.horizon, extended=extended)
+
+
+def leaves_file(shard: int) -> str:
+    return f"leaves-{shard:05}.parquet"
 
 
 def node_name(node: Mapping[str, object]) -> str:

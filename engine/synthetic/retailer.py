@@ -34,7 +34,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Trade:
+class SimulatedSales:
     """One store over the days of a plan. Arrays are `(products, days)`."""
 
     expected: Floats
@@ -117,7 +117,7 @@ class Retailer:
         rate[new] *= 1 + opening * np.exp(-np.maximum(day - truth["listed"][new], 0) / 21)
         return Plan(days, priced, listed, daily((truth["price"] * price).astype(np.float32)), daily(promotion), rate)
 
-    def trade(self, store: int, plan: Plan) -> Trade:
+    def trade(self, store: int, plan: Plan) -> SimulatedSales:
         random = self.random("store", store)
         keys = random.integers(0, 2**64, self.products, dtype=np.uint64)
         taste = self.branches["size"][store] * random.lognormal(-0.06, 0.35, self.products)
@@ -127,7 +127,7 @@ class Retailer:
         drift = [self.random("drift", store, knot).uniform(0.8, 1.2, self.products) for knot in knots]
         levels = (np.column_stack(drift) * taste[:, None]).astype(np.float32)
         expected, demand = draw_demand(keys, plan.days[0], plan.rate, footfall, levels)
-        return Trade(expected, demand, *draw_stockouts(keys, plan.days[0], demand, float(self.out_of_stock)))
+        return SimulatedSales(expected, demand, *draw_stockouts(keys, plan.days[0], demand, float(self.out_of_stock)))
 
     def shelf_price(self, store: int, plan: Plan) -> Floats:
         """`(products, days)`. A store's markup never changes, so its effect is part of the store's size."""

@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from engine import InputError
+from engine.api import backtest
 from engine.data.ingest import passes, pieces, split
-from engine.evaluation.backtest import backtest
 from engine.pipeline import nightly as pipeline
 from tests.panels import MONDAY, job_of, long_table
 
@@ -83,7 +83,7 @@ def test_a_sliding_window_forgets_older_sales():
 
 
 def test_scores_do_not_depend_on_shards(tested):
-    sharded = backtest(shop(run__shard_size=8), day(92), folds=1)
+    sharded = backtest(shop(run__shard_size=8), as_of=day(92), folds=1)
     assert_frame_equal(sharded.by_fold, tested.by_fold.filter(pl.col("model") != "ets", origin=day(85)), abs_tol=1e-4)
 
 

@@ -4,12 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.evaluation.backtest import backtest
-from engine.evaluation.replay import replay
+from engine.api import backtest, replay
 from engine.pipeline import nightly as pipeline
 from engine.report import explorer, write_backtest, write_replay
+from engine.report.digest import read_digest
 from engine.report.explain import explain
-from engine.report.ledger import read_ledger
 from engine.report.picks import pick_nodes
 from engine.report.words import REASONS, about, exactly, percent
 from engine.supply import orders as ordering
@@ -58,9 +57,9 @@ def test_the_error_by_level_is_the_accuracy_tables(shop, page):
 
 
 def test_a_page_short_of_room_keeps_the_largest_and_the_named(shop):
-    ledger = read_ledger(shop)
-    smallest = ledger.leaves.filter(pl.col("id0") == "p0000")["row"].item()
-    picked = pick_nodes(shop, ledger, [smallest], 6)
+    digest = read_digest(shop)
+    smallest = digest.leaves.filter(pl.col("id0") == "p0000")["row"].item()
+    picked = pick_nodes(shop, digest, [smallest], 6)
     assert picked["id1"][:2].to_list() == [None, "a2"]
     assert set(picked["id0"].drop_nulls()) == {"p0000", "p0009", "p0010", "p0011"}
 

@@ -27,7 +27,7 @@ def job_of(sales=SALES, **stock):
 
 @pytest.fixture(scope="module")
 def played():
-    return replay(job_of(**COSTS), rounds=3)
+    return replay(pipeline.run, job_of(**COSTS), rounds=3)
 
 
 def test_the_replay_costs_what_the_nightly_job_would_have_cost(played, tmp_path):
@@ -63,7 +63,9 @@ def test_the_frames_agree_with_each_other(played):
 def test_sharding_and_a_late_launch_change_nothing_for_the_others():
     sales = SALES.filter((pl.col("item") != "29") | (pl.col("date") >= DATES[-3]))
     job = job_of(sales, service_level=0.9, lead_time=1, lead_time_sd=1, review_period=2, shelf_life=3)
-    whole, sharded = (replay(load_job(job, {"run.shard_size": size}), rounds=2, quantiles=[]) for size in (100, 8))
+    whole, sharded = (
+        replay(pipeline.run, load_job(job, {"run.shard_size": size}), rounds=2, quantiles=[]) for size in (100, 8)
+    )
     assert_frame_equal(whole.summary, sharded.summary)
     assert not whole.in_money and whole.origins == [DATES[-6], DATES[-4]]
 
@@ -72,14 +74,14 @@ def test_the_input_is_read_once_though_its_drivers_end_with_the_sales(monkeypatc
     reads, spill = [], split.spill_part
     monkeypatch.setattr(split, "spill_part", lambda *args: reads.append(1) or spill(*args))
     job = load_job(job_of(SALES.with_columns(promo=pl.col("units") > 9), **COSTS), {"data.drivers": ["promo"]})
-    replay(job, rounds=2, quantiles=[], folder=tmp_path)
+    replay(pipeline.run, job, rounds=2, quantiles=[], folder=tmp_path)
     assert len(reads) == 1
     assert not list(tmp_path.rglob("scratch"))
 
 
 def test_too_late_a_start_is_refused():
     with pytest.raises(InputError, match="room for 1 of the 2 rounds"):
-        replay(job_of(**COSTS), DATES[-3], rounds=2)
+        replay(pipeline.run, job_of(**COSTS), DATES[-3], rounds=2)
 
 
 def lot(quantity, arrival, last=np.inf):

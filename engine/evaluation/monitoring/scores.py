@@ -21,23 +21,23 @@ def score(issued: Sequence[Issued], watch: Watch, after: dt.date, basis: str) ->
     member = np.array([watch.nodes["level"] == level for level in levels], float)
     days, hashes, tables = dates.to_physical().to_numpy(), watch.nodes["_node"].to_numpy(), []
     for forecast in issued:
-        due = np.flatnonzero((dates > after).to_numpy() & np.isfinite(forecast.mean).any(axis=0))
-        if not len(due):
+        scored = np.flatnonzero((dates > after).to_numpy() & np.isfinite(forecast.mean).any(axis=0))
+        if not len(scored):
             continue
-        mean, sd, statistical = (array[:, due] for array in (forecast.mean, forecast.sd, forecast.statistical))
-        actual = np.where(np.isfinite(mean), watch.actual[:, due], np.nan)
+        mean, sd, statistical = (array[:, scored] for array in (forecast.mean, forecast.sd, forecast.statistical))
+        actual = np.where(np.isfinite(mean), watch.actual[:, scored], np.nan)
         cells = point_cells(mean, actual)
-        cells |= coverage_cells(watch.demand(mean, sd), actual, stable_uniforms(hashes, days[due]))
+        cells |= coverage_cells(watch.demand(mean, sd), actual, stable_uniforms(hashes, days[scored]))
         overridden = cells["count"] & ~np.isclose(mean, statistical, rtol=1e-4, atol=0)
         cells |= {
             "overridden": overridden,
             "overridden_error": cells["absolute_error"] * overridden,
             "statistical_error": np.where(overridden, np.abs(statistical - actual), 0),
         }
-        level, period = np.indices((len(levels), len(due))).reshape(2, -1)
-        labels = {"level": levels.gather(level), "origin": forecast.origin, "date": dates.gather(due[period])}
+        level, period = np.indices((len(levels), len(scored))).reshape(2, -1)
+        labels = {"level": levels.gather(level), "origin": forecast.origin, "date": dates.gather(scored[period])}
         sums = {name: (member @ values).ravel() for name, values in cells.items()}
-        table = pl.DataFrame({"basis": basis, **labels, "step": due[period] - forecast.first + 1, **sums})
+        table = pl.DataFrame({"basis": basis, **labels, "step": scored[period] - forecast.first + 1, **sums})
         tables.append(table.filter(pl.col("count") > 0).cast(dict.fromkeys(COUNTS, pl.Int64)))
     return tables
 

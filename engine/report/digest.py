@@ -20,7 +20,7 @@ _ORDER_FIGURES = (
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Digest:
     """`row` is a node's place in `Result.nodes`. Id columns go by aliases, since users' names may clash with any."""
 
     aliases: dict[str, str]
@@ -48,7 +48,7 @@ class Ledger:
         return rows.filter(pl.col(by) >= (least or 0)).sort(-pl.col(by), *ids).head(count)
 
 
-def read_ledger(result: Result) -> Ledger:
+def read_digest(result: Result) -> Digest:
     aliases = {column: f"id{place}" for place, column in enumerate(result.ids)}
     keys, priced = [aliases[key] for key in result.keys], result.manifest["settings"]["data"]["price"] is not None
     labels = pl.col("level", *aliases.values()).cast(pl.Categorical)
@@ -63,4 +63,4 @@ def read_ledger(result: Result) -> Ledger:
             pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES
         )
         leaves = leaves.join(orders.collect(engine="streaming"), on=keys, how="left")
-    return Ledger(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")
+    return Digest(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")
