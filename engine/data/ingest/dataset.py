@@ -12,6 +12,7 @@ import polars as pl
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.known_ahead import DriverType
 from engine.data.ingest.packing import Packed
+from engine.data.ingest.periods import extend
 from engine.data.ingest.pieces import divide
 from engine.data.ingest.repairs import Repairs
 from engine.panel import Driver, Panel
@@ -65,27 +66,31 @@ class Dataset:
         """The keys and attributes of its series, sorted by keys."""
         return self.store.load(f"panel/{shard}/ids")
 
-    def panel(self, shard: int) -> Panel:
+    def panel(self, shard: int, *, extended: bool = False) -> Panel:
+        """With `extended`, its future is `calendar.reach(horizon)` periods, with the plans that the tables have."""
+        timeline = extend(self.timeline) if extended else self.timeline
         stored: Stored = self.store.load(f"panel/{shard}/arrays")
         ids, sales, history = self.ids(shard), stored.sales.unpack(), self.timeline.history
-        closed = stored.closed.unpack() > 0 if stored.closed else None
+        closed = stored.closed.unpack(timeline.periods) > 0 if stored.closed else None
         alive = None
         if self.repairs.zeros.any():
             alive = (np.arange(history) >= stored.start[:, None]) & (True if closed is None else ~closed[:, :history])
         self.repairs.apply(sales, ids, alive)
-        if self.repairs.holidays.any():
-            closed = np.zeros((len(sales), self.timeline.periods), bool) if closed is None else closed
-            closed[:, history:] |= self.repairs.holidays
+        if (holidays := self.repairs.holidays[: timeline.horizon]).any():
+            closed = np.zeros((len(sales), timeline.periods), bool) if closed is None else closed
+            closed[:, history:] |= holidays
         return Panel(
-            self.timeline,
+            timeline,
             self.keys,
             ids,
             sales,
             stored.start,
             in_stock=stored.in_stock.unpack() if stored.in_stock else None,
-            price=stored.price.unpack() if stored.price else None,
+            price=stored.price.unpack(timeline.periods) if stored.price else None,
             drivers={
-                name: Driver(type_.kind, stored.drivers[name].unpack(), type_.categories, type_.is_event)
+                name: Driver(
+                    type_.kind, stored.drivers[name].unpack(timeline.periods), type_.categories, type_.is_event
+                )
                 for name, type_ in self.drivers.items()
             },
             closed=closed,

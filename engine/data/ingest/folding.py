@@ -66,7 +66,10 @@ def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dic
 def fold(
     walk: Walk, values: Floats, periods: Periods, last_day: int, highest: bool, weights: Floats | None = None
 ) -> Folded:
-    """The mean, or the highest value, of each period up to `last_day`. `weights` count up to the as-of date only."""
+    """The mean, or the highest value, of each period up to `last_day`. `weights` count up to the as-of date only.
+
+    Duplicates and clashes are looked for up to the end of the horizon.
+    """
     groups, rows = len(walk.edges) - 1, walk.rows
     low, period = _period_by_day(rows, periods, last_day)
     folded = np.empty((groups, int(periods.of(np.array(last_day))) + 1), np.float32)
@@ -75,7 +78,7 @@ def fold(
     values, weights = read_only(values, np.float32), read_only(values if weights is None else weights, np.float32)
     duplicates = _fold(
         walk.edges, walk.order, rows.bounds, rows.day, values, weights, weighted_until,
-        low, period, highest, walk.unique, folded, before, clash,
+        periods.last_day(periods.timeline), low, period, highest, walk.unique, folded, before, clash,
     )  # fmt: skip
     found = None if np.isnan(clash[0]) else (int(clash[0]), int(clash[1]), float(clash[2]), float(clash[3]))
     return Folded(folded, before, duplicates, found)
@@ -145,7 +148,8 @@ def _sum_sales(
 @kernel
 def _fold(
     edges: Ints, order: Ints, bounds: Ints, day: Ints, values: Floats, weights: Floats, weighted_until: int,
-    low: int, period_of: Ints, highest: bool, unique: bool, folded: Floats, before: Floats, clash: Floats,
+    checked_until: int, low: int, period_of: Ints, highest: bool, unique: bool,
+    folded: Floats, before: Floats, clash: Floats,
 ) -> int:  # fmt: skip
     total, mass = np.zeros(folded.shape[1]), np.zeros(folded.shape[1])
     seen, earlier = np.zeros(len(period_of), np.int32), np.zeros(len(period_of), np.float32)
@@ -159,10 +163,10 @@ def _fold(
                 if period == _AFTER or np.isnan(value):
                     continue
                 if seen[date] == group + 1:
-                    duplicates += 1
+                    duplicates += day[row] <= checked_until
                     if unique and earlier[date] == value:
                         continue
-                    if unique and np.isnan(clash[0]):
+                    if unique and np.isnan(clash[0]) and day[row] <= checked_until:
                         clash[0], clash[1], clash[2], clash[3] = group, day[row], earlier[date], value
                 seen[date], earlier[date] = group + 1, value
                 if period == _BEFORE:

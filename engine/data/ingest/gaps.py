@@ -34,7 +34,7 @@ class Gaps:
     closed_weekdays: Flags
     """By outlet: the days of a weekday on which it never reports."""
     holidays: Flags
-    """`(horizon,)`: dates on which the chain was closed in every past year."""
+    """`(extended horizon,)`: dates on which the chain was closed in every past year."""
 
     @property
     def chain(self) -> Flags:
@@ -57,7 +57,7 @@ def find_gaps(trade: Trade, periods: Periods) -> Gaps:
     half_loaded = _half_loaded(reporting, (partial | closures)[None], timeline, fewest_series=0)[0]
     half_feeds = _half_loaded(trade, feeds | partial | closures | half_loaded, timeline, fewest_series=BUSY_SERIES)
     closed_weekdays = _closed_weekdays(trade, timeline) | _closed_weekdays(whole, timeline)
-    holidays = _yearly_closures(closures, whole, timeline)
+    holidays = _yearly_closures(closures, whole, periods.extended)
     return Gaps(partial, closures, half_loaded, feeds & ~half_loaded, half_feeds, closed_weekdays, holidays)
 
 

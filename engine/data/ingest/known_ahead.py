@@ -63,6 +63,8 @@ def require_future(tables: Sequence[SplitTable], types: Mapping[str, DriverType]
 
 @dataclass(frozen=True)
 class KnownAhead:
+    """Arrays cover the extended timeline. What is missing or repeated is counted only up to the horizon."""
+
     tables: Sequence[ShardTable]
     ids: pl.DataFrame
     start: Ints
@@ -75,13 +77,14 @@ class KnownAhead:
     def price(self, name: str) -> Floats:
         """`(series, periods)`, carried forward."""
         price, before = (np.array(self._per_series(array)) for array in self._overlaid(name, self._last_day))
-        history, carried = self.periods.timeline.history, np.zeros((len(price), 2), np.int64)
-        self.tallies["future_prices"] += int(np.count_nonzero(~np.isnan(price[:, history:])))
+        history, stop = self.periods.timeline.history, self.periods.timeline.periods
+        carried = np.zeros((len(price), 2), np.int64)
+        self.tallies["future_prices"] += int(np.count_nonzero(~np.isnan(price[:, history:stop])))
         closed = np.zeros((0, 0), bool) if self.closed is None else self.closed
-        _carry_forward(price, before, self.start, closed, history, carried)
+        _carry_forward(price, before, self.start, closed, history, stop, carried)
         self.findings.add_series("prices_carried_forward", carried[:, 0], self._keys)
         self.findings.add_series("future_prices_carried_forward", carried[:, 1], self._keys)
-        self.findings.add_series("series_without_price", np.isnan(price[:, -1]), self._keys)
+        self.findings.add_series("series_without_price", np.isnan(price[:, stop - 1]), self._keys)
         return price
 
     def in_stock(self, name: str) -> Floats:
@@ -109,7 +112,7 @@ class KnownAhead:
 
     @property
     def _last_day(self) -> int:
-        return self.periods.first_day(self.periods.timeline.periods) - 1
+        return self.periods.last_day(self.periods.extended)
 
     def _having(self, name: str) -> list[ShardTable]:
         return [
@@ -142,14 +145,14 @@ class KnownAhead:
             walk = replace(walk, rows=replace(rows, day=np.full_like(rows.day, last_day)))
         weights = rows.numbers[self.data.target] if layout.role == "sales" and name == self.data.price else None
         highest = type_ is not None and type_.kind != "number"
-        folded = fold(walk, self._values(table, name, last_day, type_), periods, last_day, highest, weights)
+        folded = fold(walk, self._values(table, name, type_), periods, last_day, highest, weights)
         if walk.unique:
             _refuse_clash(table, name, folded, type_)
             self.findings.add("duplicate_table_values", folded.duplicates * table.counted, [layout.name])
         group = table.group_of(self.ids) if layout.on else np.zeros(1, np.int32)
         return np.broadcast_to(folded.values[group], (len(group), length)), folded.before[group]
 
-    def _values(self, table: ShardTable, name: str, last_day: int, type_: DriverType | None) -> Floats:
+    def _values(self, table: ShardTable, name: str, type_: DriverType | None) -> Floats:
         """`(rows,)`, NaN where missing."""
         rows = table.rows
         if type_ and name in rows.text:
@@ -157,7 +160,9 @@ class KnownAhead:
             return rows.per_row(codes[rows.text[name].codes])
         values = rows.numbers[name]
         if name == self.data.price and (free := values <= 0).any():
-            count = np.count_nonzero(free & (rows.day <= last_day) if table.layout.date else free)
+            count = np.count_nonzero(
+                free & (rows.day <= self.periods.last_day(self.periods.timeline)) if table.layout.date else free
+            )
             self.findings.add("prices_not_positive", count * table.counted, [table.layout.name])
             return np.where(free, np.float32("nan"), values)
         return values
@@ -181,7 +186,9 @@ def _refuse_clash(table: ShardTable, name: str, folded: Folded, type_: DriverTyp
 
 
 @kernel
-def _carry_forward(price: Floats, before: Floats, start: Ints, closed: Flags, history: int, carried: Ints) -> None:
+def _carry_forward(
+    price: Floats, before: Floats, start: Ints, closed: Flags, history: int, stop: int, carried: Ints
+) -> None:
     for series in range(len(price)):
         last = before[series]
         for period in range(price.shape[1]):
@@ -189,5 +196,5 @@ def _carry_forward(price: Floats, before: Floats, start: Ints, closed: Flags, hi
                 last = price[series, period]
             elif not np.isnan(last):
                 price[series, period] = last
-                if period >= start[series] and not (len(closed) and closed[series, period]):
+                if start[series] <= period < stop and not (len(closed) and closed[series, period]):
                     carried[series, int(period >= history)] += 1

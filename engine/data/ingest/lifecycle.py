@@ -16,7 +16,7 @@ _LONG = 4_000_000
 
 def apply_lifecycle(table: ShardTable, keys: pl.DataFrame, start: Ints, periods: Periods) -> tuple[Ints, Flags]:
     """New `(series,)` starts, and `(series, periods)` flags for the periods in which a series is never on sale."""
-    frame, on, length = table.rows.frame(), table.layout.on, periods.timeline.periods
+    frame, on, length = table.rows.frame(), table.layout.on, periods.extended.periods
     closed = np.zeros((keys.height, length), bool)
     if not keys.height:
         return start, closed
@@ -46,7 +46,7 @@ def apply_lifecycle(table: ShardTable, keys: pl.DataFrame, start: Ints, periods:
         np.fmin.at(opening, of_row[listing], np.where(np.isnan(listed), -np.inf, first)[listing])
         opening = opening[of_series]
         later = opening if len(columns) == keys.width else np.maximum(opening, start)
-        start = np.where(np.isfinite(opening), np.clip(later, 0, length - 1), start).astype(np.int32)
+        start = np.where(np.isfinite(opening), np.maximum(later, 0), start).astype(np.int32)
     return start, closed
 
 

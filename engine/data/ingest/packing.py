@@ -27,12 +27,13 @@ class Packed:
         count = _pack(read_only(array, np.float32).ravel(), small, others)
         return cls(array.shape, pa.compress(small, "lz4"), pa.compress(others[:count], "lz4"), count)
 
-    def unpack(self) -> Floats:
+    def unpack(self, periods: int | None = None) -> Floats:
+        """Only the first `periods` along the last axis, if given."""
         array = np.empty(self.shape, np.float32)
         small = np.frombuffer(pa.decompress(self.small, array.size, "lz4"), np.uint8)
         others = np.frombuffer(pa.decompress(self.others, 4 * self.other_count, "lz4"), np.float32)
         _unpack(read_only(small, np.uint8), read_only(others, np.float32), array.ravel())
-        return array
+        return np.ascontiguousarray(array[..., :periods])
 
 
 @kernel

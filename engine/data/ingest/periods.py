@@ -25,6 +25,13 @@ class Periods:
     partial: tuple[int, ...] = ()
     """The first or last period of history, where the rows cover only part of it."""
 
+    @property
+    def extended(self) -> Timeline:
+        return extend(self.timeline)
+
+    def last_day(self, timeline: Timeline) -> int:
+        return self.first_day(timeline.periods) - 1
+
     def of(self, days: Ints) -> Ints:
         """The period that holds each day. It may lie outside the timeline."""
         first = np.array(day_number(self.timeline.first))
@@ -37,6 +44,11 @@ class Periods:
         if self.timeline.calendar is MONTHLY:
             return int(_month_starts(_months(np.array(first)) + period))
         return first + period * (7 if self.timeline.calendar is WEEKLY else 1)
+
+
+def extend(timeline: Timeline) -> Timeline:
+    """To the end of what forecasting its horizon in whole bands reads."""
+    return timeline.until(timeline.history, timeline.calendar.reach(timeline.horizon))
 
 
 def day_number(date: dt.date) -> int:
@@ -69,7 +81,7 @@ def find_periods(
     if data.history and history > data.history:
         first = periods.timeline.until(history, 0).dates[history - data.history]
         periods, history = Periods(replace(periods.timeline, first=first), last), data.history
-    if history > MOST_PERIODS or last + 31 * horizon > day_number(dt.date.max):
+    if history > MOST_PERIODS or last + 31 * periods.extended.horizon > day_number(dt.date.max):
         raise InputError(
             f"{name}: {date_of(days[0])} to {date_of(last)} is {history:,} {CALENDARS[frequency].noun}s, and the "
             f"limit is {MOST_PERIODS:,}. Check the dates and --as-of, or set data.history or a coarser data.frequency."

@@ -25,7 +25,7 @@ class Repairs:
     zeros: Flags
     """`(outlets, history)`: regular closing days that have no rows."""
     holidays: Flags
-    """`(horizon,)`: closed in every series."""
+    """`(extended horizon,)`: closed in every series."""
 
     @classmethod
     def of(cls, gaps: Gaps, outlets: pl.Series, gaps_are_unobserved: bool) -> "Repairs":
@@ -77,9 +77,9 @@ def explain(gaps: Gaps, outlets: pl.Series, timeline: Timeline, findings: Findin
     note("half_loaded_periods", gaps.half_loaded_feeds, half)
     missing = f"Sales stop for {{}}. That is taken as a missing feed or a short closure: {aside}."
     note("missing_feeds", gaps.feeds, f"{missing} Put a closure that will last in data.lifecycle.")
-    if gaps.holidays.any():
-        dates = ", ".join(map(str, timeline.future.filter(gaps.holidays)))
-        findings.add("yearly_closures_ahead", gaps.holidays.sum(), [dates])
+    if (holidays := gaps.holidays[: timeline.horizon]).any():
+        dates = ", ".join(map(str, timeline.future.filter(holidays)))
+        findings.add("yearly_closures_ahead", holidays.sum(), [dates])
         notes.append(f"No sales are forecast for {dates}: the chain was closed on that date in every past year.")
     return notes
 

@@ -67,7 +67,7 @@ def find_series(tables: Sequence[ShardTable], keys: Sequence[str], periods: Peri
     for table in naming:
         if table.layout.date:
             first_day = np.minimum(first_day, np.append(table.first_day, NEVER)[table.group_of(ids)])
-    start = np.where(first_day < end, np.maximum(periods.of(first_day), 0), periods.timeline.history)
+    start = np.where(first_day < NEVER, np.maximum(periods.of(first_day), 0), periods.timeline.history)
     return ids, start.astype(np.int32)
 
 

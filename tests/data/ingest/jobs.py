@@ -56,11 +56,11 @@ def job_for(sales, horizon=2, run=None, stock=None, **data):
     return load_job({"data": data, "forecast": {"horizon": horizon}, "run": run or {}, "stock": stock})
 
 
-def ingested(sales, as_of=None, out=None, **settings):
+def ingested(sales, as_of=None, out=None, extended=False, **settings):
     job = job_for(sales, **settings)
     with tempfile.TemporaryDirectory() as folder, open_workspace(job, out or folder, "") as work:
         dataset = ingest(job, work, day(as_of) if isinstance(as_of, int) else as_of, job.forecast.horizon)
-        panel = stack([dataset.panel(shard) for shard in dataset.shards])
+        panel = stack([dataset.panel(shard, extended=extended) for shard in dataset.shards])
         order = sorted(range(len(panel)), key=panel.ids.rows().__getitem__)
         frames = ([read(shard) for shard in dataset.shards] for read in (dataset.inventory, dataset.open_orders))
         inventory, orders = (None if each[0] is None else pl.concat(each).sort(job.data.keys) for each in frames)

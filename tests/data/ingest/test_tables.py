@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from engine import InputError
-from tests.data.ingest.jobs import NAN, ingested, table
+from tests.data.ingest.jobs import NAN, assert_same, ingested, table
 
 SALES = table("sku store date units", *((sku, "x", t, 1) for sku in "ab" for t in range(3)))
 
@@ -151,3 +151,34 @@ def test_a_product_may_be_listed_again_and_the_whole_chain_may_close():
     assert_array_equal(ingested(SALES, lifecycle=table("closed_from", (4,))).panel.closed, [[0, 0, 0, 0, 1]] * 2)
     with pytest.raises(InputError, match='sku "a" has "delisted" on 2024-01-02, before "listed"'):
         ingested(SALES, lifecycle=table("sku listed delisted", ("a", 3, 1)))
+
+
+def test_an_extended_panel_is_the_same_for_every_horizon_and_its_far_plans_are_not_judged():
+    plan = table("sku store date price promo", ("a", "x", 3, 2.0, 0), ("a", "x", 20, 1.0, 1), ("c", "x", 22, 5.0, 0))
+    settings = {
+        "price": "price",
+        "drivers": ["promo"],
+        "lifecycle": table("sku store listed delisted", ("b", "x", None, 25), ("d", "x", 60, None)),
+        "stock": {"inventory": table("sku store on_hand", ("c", "x", 1))},
+    }
+    short, long = (ingested(SALES, tables=[plan], horizon=h, extended=True, **settings) for h in (2, 28))
+    assert (short.dataset.timeline.horizon, short.panel.timeline.horizon) == (2, 30)
+    assert_same(short.panel, long.panel)
+    assert_array_equal(short.panel.price[0, 18:22], [2, 2, 1, 1])
+    assert short.panel.on_sale().sum(axis=1).tolist() == [33, 25, 11, 0]
+
+    faulty = pl.concat([plan, table("sku store date price promo", ("a", "x", 20, 3.0, 1), ("a", "x", 21, 0.0, 0))])
+    assert ingested(SALES, tables=[faulty], **settings).dataset.counts == short.dataset.counts
+
+
+@pytest.mark.parametrize(
+    ("sales", "plan", "is_event"),
+    [
+        (table("date units promo", (0, 1, 1), (1, 1, 0)), table("date promo", (2, 1)), False),
+        (table("sku date units", ("a", 0, 1), ("a", 1, 1)), table("sku date promo", ("a", 2, 1)), False),
+        (table("date units", (0, 1), (1, 1)), table("date promo", (2, 1)), True),
+        (table("date units", (0, 1), (1, 1)), table("date promo", (2, 0.3)), False),
+    ],
+)
+def test_only_a_table_of_dates_alone_is_a_list_of_events_even_with_one_series(sales, plan, is_event):
+    assert ingested(sales, tables=[plan], drivers=["promo"]).panel.drivers["promo"].is_event == is_event
