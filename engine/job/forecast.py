@@ -1,8 +1,9 @@
 """The `[forecast]`, `[holidays]` and `[hierarchy]` sections."""
 
+from itertools import chain
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from engine.job.section import Section, Source, listed
 from engine.models import registry
@@ -35,6 +36,22 @@ class Forecast(Section):
     level_models: dict[str, Models] = Field(default_factory=dict)
     """Other models for single levels of aggregates, by the level's name."""
     ensemble: Literal["simple", "inverse_error", "stacked"] = "stacked"
+    parameters: dict[Model, dict[str, JsonValue]] = Field(default_factory=dict)
+    """Each model's own, by the model's name."""
+
+    @model_validator(mode="after")
+    def _parameters_suit_their_models(self) -> "Forecast":
+        # A user's model is left to `check_models`: reading a job must not run their code.
+        for name, parameters in self.parameters.items():
+            if name in registry.CATALOGUE:
+                registry.build(name, parameters)
+        return self
+
+    def check_models(self) -> None:
+        """Builds the user's own models, so that a mistake in one shows before any data is read."""
+        for name in chain(self.models, self.aggregate_models, *self.level_models.values(), self.parameters):
+            if name not in registry.CATALOGUE:
+                registry.build(name, self.parameters.get(name))
 
 
 class Holidays(Section):

@@ -1,5 +1,6 @@
 """From a job file, a mapping and `--set` to a validated job."""
 
+import csv
 import difflib
 import tomllib
 from collections.abc import Mapping
@@ -33,12 +34,18 @@ def load_job(job: JobLike, settings: Mapping[str, Any] | None = None) -> Job:
 
 def with_settings(sections: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of a job's sections, with each `section.key` of `settings` in its place."""
-    merged = {name: dict(section) if isinstance(section, Mapping) else section for name, section in sections.items()}
+    merged = dict(sections)
     for setting, value in settings.items():
-        section, _, key = setting.partition(".")
-        if not key or not isinstance(merged.setdefault(section, {}), dict):
+        *tables, key = next(csv.reader([setting or "."], delimiter="."))  # A name with dots in it is quoted.
+        place = merged
+        for name in tables:
+            if not isinstance(inner := place.get(name, {}), Mapping):
+                raise InputError(f'"{setting}" cannot be set, because {name} is not a table.')
+            place[name] = dict(inner)
+            place = place[name]
+        if not tables or not key:
             raise InputError(f'A setting is written section.key=value, such as forecast.horizon=14. Got "{setting}".')
-        merged[section][key] = value
+        place[key] = value
     return merged
 
 
@@ -72,14 +79,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _explain(problem: Any) -> str:
-    place = [str(part) for part in problem["loc"]]
+    place = [str(part) for part in problem["loc"] if part != "[key]"]
     setting, message = ".".join(place), problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "missing":
         return f"{setting} is required."
     if problem["type"] == "extra_forbidden":
         return f"{setting} is not a setting. {_what_was_meant(place)}"
     if isinstance(problem["input"], Mapping) or hasattr(problem["input"], "columns"):
-        return f"{setting}: {message}." if setting else f"{message}."
+        return f"{message}." if message.startswith(setting and f"{setting}.") else f"{setting}: {message}."
     return f"{setting}: {message[0].lower()}{message[1:]}. Got {problem['input']!r:.80}."
 
 

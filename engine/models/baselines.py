@@ -1,8 +1,10 @@
 """The rules of thumb that every other model has to beat. Unobserved periods are passed over."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from engine.models.contract import Prediction
 from engine.models.local import Local
@@ -29,7 +31,7 @@ class SeasonalNaive(Local):
 class MovingAverage(Local):
     """The mean of the last `window` observations: by default 28 days, 13 weeks or 12 months."""
 
-    window: int | None = None
+    window: Annotated[int, Field(ge=1, le=100_000)] | None = None
 
     def predict(self, panel: Panel) -> Prediction:
         return _repeat(panel, season=1, window=self.window or panel.timeline.calendar.usual_window)

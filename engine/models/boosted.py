@@ -1,10 +1,11 @@
 """The default global model: one LightGBM that adjusts each series' base rate, directly for each block ahead."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from engine.models.contract import Prediction
 from engine.models.features.history import sales_and_exposure
@@ -13,43 +14,72 @@ from engine.models.forest import Forest
 from engine.panel import Panel
 from engine.panel.calendar import DAILY
 
-SETTINGS: dict[str, Any] = {
-    "objective": "tweedie", "tweedie_variance_power": 1.1, "learning_rate": 0.1, "num_leaves": 31,
-    "min_data_in_leaf": 100, "lambda_l2": 200, "feature_fraction": 0.7, "max_bin": 63,
-    "bin_construct_sample_cnt": 30_000, "force_col_wise": True, "deterministic": True, "verbose": -1,
-    "num_threads": 1,  # Fits and shards run side by side. OpenMP threads crawl on a machine that is shared.
-}  # fmt: skip
+REPEATABLE = {"force_col_wise": True, "deterministic": True, "verbose": -1, "num_threads": 1}
+"""Fits and shards run side by side, and OpenMP threads crawl on a machine that is shared."""
 TREES = 80
 MOST_TREES = 160
-ROWS = 300_000
 FEWEST_ROWS = 2000
 """With fewer, there is nothing to learn, and the base rate stands."""
 PROMOTIONS = 3
 """Each costs a dozen features. The other flags get one, and act mainly through their lifts."""
 FEATURES = "^x_.*$"
 
+Share = Annotated[float, Field(gt=0, le=1)]
+Penalty = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+
 
 @dataclass(frozen=True)
 class Boosted:
+    """All parameters but `rows` are LightGBM's own. The defaults are cautious: a tree only adjusts a good base rate."""
+
+    rows: Annotated[int, Field(ge=FEWEST_ROWS, le=20_000_000)] = 300_000
+    """The most to train on. Time and memory grow in step with it."""
+    num_iterations: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """By default from `TREES` to `MOST_TREES`."""
+    objective: Literal["tweedie", "poisson"] = "tweedie"
+    tweedie_variance_power: Annotated[float, Field(ge=1, lt=2)] = 1.1
+    """Near Poisson's 1, since sales are counts."""
+    learning_rate: Share = 0.1
+    num_leaves: Annotated[int, Field(ge=2, le=4096)] = 31
+    max_depth: Annotated[int, Field(ge=-1, le=4096)] = -1
+    min_data_in_leaf: Count = 100
+    min_sum_hessian_in_leaf: Penalty = 1e-3
+    min_gain_to_split: Penalty = 0
+    lambda_l1: Penalty = 0
+    lambda_l2: Penalty = 200
+    """High, so that a leaf of few sales stays near the base rate."""
+    feature_fraction: Share = 0.7
+    bagging_fraction: Annotated[float, Field(ge=0.01, le=1)] = 1
+    bagging_freq: Count = 1
+    """Has no effect until `bagging_fraction` is below 1."""
+    extra_trees: bool = False
+    max_bin: Annotated[int, Field(ge=2, le=65_535)] = 63
+    bin_construct_sample_cnt: Annotated[int, Field(ge=100, le=20_000_000)] = 30_000
+    """Few bins from a small sample: binning would otherwise take as long as boosting."""
+    seed: Count | None = None
+
     def fit(self, panel: Panel) -> "BoostedPredictor":
         timeline = panel.timeline
         # Large daily panels are forecast by the week, and the effects share each week among its days.
         block = 7 if timeline.calendar is DAILY and len(panel) * timeline.horizon > 400_000 else 1
         drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
         layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers))
-        table = _training_table(panel, layout)
+        table = _training_table(panel, layout, self.rows)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
             return BoostedPredictor(layout, None)
         import lightgbm
 
         expected = (table["base"] * table["exposure"]).to_numpy()
         features = table.select(FEATURES).to_numpy()
-        data = lightgbm.Dataset(
-            features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=SETTINGS
-        )
         # Series share their shocks, so it is a long history that can feed more trees. Only a small table affords them.
-        trees = int(np.clip(min(timeline.history / 6, TREES * ROWS / table.height), TREES, MOST_TREES))
-        return BoostedPredictor(layout, Forest.of(lightgbm.train(SETTINGS, data, trees)))
+        trees = int(np.clip(min(timeline.history / 6, TREES * self.rows / table.height), TREES, MOST_TREES))
+        settings = {name: value for name, value in asdict(self).items() if name != "rows" and value is not None}
+        settings = {"num_iterations": trees} | settings | REPEATABLE
+        data = lightgbm.Dataset(
+            features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=settings
+        )
+        return BoostedPredictor(layout, Forest.of(lightgbm.train(settings, data)))
 
 
 @dataclass(frozen=True)
@@ -80,11 +110,11 @@ def _strongest_promotions(panel: Panel, drivers: tuple[str, ...]) -> tuple[str, 
     return tuple(sorted(switches, key=lambda name: -moved[name])[:PROMOTIONS])
 
 
-def _training_table(panel: Panel, layout: Layout) -> pl.DataFrame:
+def _training_table(panel: Panel, layout: Layout, most: int) -> pl.DataFrame:
     """A seeded draw of series, origins and steps ahead, leaning towards the recent past."""
     timeline, random = panel.timeline, np.random.default_rng(0)
     blocks = -(-timeline.horizon // layout.block)
-    count = min(ROWS, len(panel) * timeline.history * min(blocks, 2) // layout.block, 1000 * len(panel))
+    count = min(most, len(panel) * timeline.history * min(blocks, 2) // layout.block, 1000 * len(panel))
     span = min(timeline.history, timeline.calendar.training_years * timeline.year)
     rows, steps = random.integers(len(panel), size=count), random.integers(blocks, size=count)
     ends = timeline.history - (span * random.random(count) ** 2).astype(np.int64)

@@ -11,6 +11,7 @@ import polars as pl
 from neuralforecast import NeuralForecast
 from neuralforecast.losses.pytorch import MSE, DistributionLoss
 from neuralforecast.models import LSTM, DeepAR
+from pydantic import PositiveInt
 
 from engine.models import inputs
 from engine.models.contract import Prediction, Predictor
@@ -30,7 +31,7 @@ _LOCK = threading.Lock()
 @dataclass(frozen=True)
 class Neural:
     network: Literal["lstm", "deepar"]
-    steps: int = 400
+    steps: PositiveInt = 400
 
     def fit(self, panel: Panel) -> Predictor:
         sample, yearly = inputs.training_sample(panel, CELLS), inputs.spans_two_years(panel.timeline)

@@ -1,13 +1,14 @@
 """mlforecast's recursive models: one regressor for all series predicts the next period, and is fed its own output."""
 
 import copy
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
 from mlforecast import MLForecast
 from mlforecast.lag_transforms import ExpandingMean, ExponentiallyWeightedMean, RollingMean, SeasonalRollingMean
+from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from engine.models import inputs, regressors
@@ -24,14 +25,31 @@ CELLS = 1_000_000
 class Recursive:
     regressor: str
     """A function of `engine.models.regressors`."""
-    rows: int = 200_000
+    rows: Annotated[int, Field(ge=100)] | None = None
+    """The most to train on: by default 200,000, and 50,000 for the random forest, which is far slower."""
+    learner: dict[str, Any] = field(default_factory=dict)
+    """The regressor's own parameters."""
+
+    def __post_init__(self) -> None:
+        if self.learner:  # These libraries look at values only when they fit.
+            values = np.random.default_rng(0).random((20, 3))
+            try:
+                self._regressor().fit(values[:, 1:], values[:, 0])
+            except Exception as error:
+                raise ValueError(f"{self.learner} is refused: {str(error).strip().splitlines()[0]}") from error
+
+    def learner_parameters(self) -> list[str]:
+        return sorted(self._regressor().get_params())
+
+    def _regressor(self) -> Any:
+        return getattr(regressors, self.regressor)().set_params(**self.learner)
 
     def fit(self, panel: Panel) -> Predictor:
         sample, yearly = inputs.training_sample(panel, CELLS), inputs.spans_two_years(panel.timeline)
         if not len(sample):
             return inputs.NothingLearned()
         past, _ = _frames(sample, yearly)
-        forecaster = _forecaster(panel.timeline, getattr(regressors, self.regressor)())
+        forecaster = _forecaster(panel.timeline, self._regressor())
         table = forecaster.preprocess(past, static_features=[], dropna=False, return_X_y=True, as_numpy=True)
         features, target = map(np.asarray, table)
         history, _ = inputs.recent(sample)
@@ -39,7 +57,8 @@ class Recursive:
         rows = np.flatnonzero(was_observed & (features[:, -1] > 0))
         if len(rows) < 2 or not target[rows].any():
             return inputs.NothingLearned()
-        rows = np.random.default_rng(0).permutation(rows)[: self.rows]
+        most = self.rows or (50_000 if self.regressor == "random_forest" else 200_000)
+        rows = np.random.default_rng(0).permutation(rows)[:most]
         return RecursivePredictor(forecaster.fit_models(features[rows], target[rows]), yearly)
 
 

@@ -2,8 +2,12 @@
 
 import importlib
 import importlib.util
-from dataclasses import dataclass, field
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from engine import InputError
 
@@ -18,6 +22,7 @@ class Entry:
     seconds: float
     """CPU time to forecast one series of two years of days. Good to a factor of a few."""
     arguments: dict[str, Any] = field(default_factory=dict)
+    """What makes the class this model. A job cannot change these."""
     extra: str | None = None
 
 
@@ -33,7 +38,7 @@ CATALOGUE = {
     "moving_average": Entry("baselines:MovingAverage", 3e-6),
     "ets": Entry("ets:Ets", 2e-5),
     "theta": Entry("theta:Theta", 2e-5),
-    "sarima": Entry("statistical:Sarima", 0.1),
+    "sarima": Entry("statistical:Sarima", 0.1, {"uses_drivers": False}),
     "sarimax": Entry("statistical:Sarima", 0.15, {"uses_drivers": True}),
     "auto_arima": Entry("statistical:AutoArima", 1.0),
     "auto_ets": Entry("statistical:AutoEts", 0.1),
@@ -45,7 +50,7 @@ CATALOGUE = {
     "imapa": Entry("statistical:Intermittent", 1e-4, {"method": "imapa"}),
     "recursive_lightgbm": Entry("recursive:Recursive", 5e-4, {"regressor": "lightgbm"}),
     "xgboost": Entry("recursive:Recursive", 5e-4, {"regressor": "xgboost"}, extra="xgboost"),
-    "random_forest": Entry("recursive:Recursive", 1e-3, {"regressor": "random_forest", "rows": 50_000}),
+    "random_forest": Entry("recursive:Recursive", 1e-3, {"regressor": "random_forest"}),
     "ridge": Entry("recursive:Recursive", 3e-4, {"regressor": "ridge"}),
     "lasso": Entry("recursive:Recursive", 3e-4, {"regressor": "lasso"}),
     "quantile_regression": Entry("quantile_regression:QuantileRegression", 3e-4),
@@ -75,26 +80,49 @@ def check(name: str) -> str:
     return name
 
 
-def build(name: str) -> "Model":
+def build(name: str, parameters: Mapping[str, Any] | None = None) -> "Model":
+    """`parameters` is this model's table of `forecast.parameters`."""
     if entry := CATALOGUE.get(check(name)):
-        return _load(f"engine.models.{entry.target}")(**entry.arguments)
+        kind = _load(f"engine.models.{entry.target}")
+        return _configured(name, kind, entry.arguments, parameters) if parameters else kind(**entry.arguments)
     try:
-        model = _load(name)()
-    except (ImportError, AttributeError, TypeError) as error:
+        model = _load(name)(**(parameters or {}))
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise InputError(
-            f'The model "{name}" cannot be built: {error}. '
-            "Its module must be installed or on PYTHONPATH, and its class must need no arguments."
+            f'The model "{name}" cannot be built: {error}. Its module must be installed or on PYTHONPATH, '
+            f'and its class must need no arguments but those under [forecast.parameters."{name}"].'
         ) from error
     if not hasattr(model, "fit"):
         raise InputError(f'The model "{name}" has no `fit` method. See docs/adding-a-model.md.')
     return model
 
 
-def seconds_per_series(name: str) -> float:
+def seconds_per_series(name: str, parameters: Mapping[str, Any] | None = None) -> float:
     """For estimates before a run. A user's model may state its own cost in an attribute of this name."""
     if entry := CATALOGUE.get(name):
         return entry.seconds
-    return float(getattr(build(name), "seconds_per_series", 0.0))
+    return float(getattr(build(name, parameters), "seconds_per_series", 0.0))
+
+
+def _configured(name: str, kind: Any, arguments: dict[str, Any], parameters: Mapping[str, Any]) -> "Model":
+    """A built-in model's parameters are its dataclass's fields, and those of the library's learner that it wraps."""
+    own = [part.name for part in fields(kind) if part.name not in (*arguments, "learner")] if is_dataclass(kind) else []
+    wrapped = kind(**arguments).learner_parameters() if hasattr(kind, "learner_parameters") else []
+    known, setting = [*own, *wrapped], f"forecast.parameters.{name}"
+    if strangers := [parameter for parameter in parameters if parameter not in known]:
+        mend = f"Choose from {', '.join(known)}" if known else f'"{name}" has none'
+        raise InputError(f"{setting}.{strangers[0]} is not a parameter. {mend}.")
+    values = arguments | {key: value for key, value in parameters.items() if key in own}
+    values["learner"] = {key: value for key, value in parameters.items() if key not in own}
+    try:
+        # Strict, so that `true` is no number. Only from JSON does a strict dataclass take a mapping.
+        return TypeAdapter(kind).validate_json(json.dumps(values, default=str), strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ").rstrip(". \n")
+        if not problem["loc"]:
+            raise InputError(f"{setting}: {reason}.") from None
+        raise InputError(f"{setting}.{problem['loc'][0]}: {reason}. Got {problem['input']!r:.80}.") from None
 
 
 def _load(target: str) -> Any:

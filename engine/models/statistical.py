@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 from statsforecast import models
 
 from engine.models.inputs import calendar_columns
@@ -38,7 +39,7 @@ class Sarima(OneByOne):
 
 @dataclass(frozen=True)
 class AutoArima(OneByOne):
-    highest_order: int = 5
+    highest_order: Annotated[int, Field(ge=0, le=12)] = 5
     """Of p and q. The seasonal orders go up to half of it."""
 
     def forecast(self, series: Series) -> Floats:
