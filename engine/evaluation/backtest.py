@@ -41,7 +41,11 @@ def backtest(
     `folds` is by default 4, or as many as leave half of the history. Each sees `window` periods, by default all.
     The runs go to a temporary folder. On a cluster, give a `folder` that every node can reach.
     """
-    _check(folds, step, window)
+    if folds is not None and not 1 <= folds <= MOST_FOLDS:
+        raise InputError(f"A backtest has from 1 to {MOST_FOLDS} folds. Got {folds}.")
+    for name, periods in (("step", step), ("window", window)):
+        if periods is not None and periods < 1:
+            raise InputError(f"A backtest's {name} is 1 period or more. Got {periods}.")
     window = window or job.data.history
     jobs = _jobs(job, models or [], window)
     report = progress or (lambda stage, done, total: None)
@@ -76,14 +80,6 @@ def backtest(
         series=dataset.series,
         notes=_notes(job),
     )
-
-
-def _check(folds: int | None, step: int | None, window: int | None) -> None:
-    if folds is not None and not 1 <= folds <= MOST_FOLDS:
-        raise InputError(f"A backtest has from 1 to {MOST_FOLDS} folds. Got {folds}.")
-    for name, periods in (("step", step), ("window", window)):
-        if periods is not None and periods < 1:
-            raise InputError(f"A backtest's {name} is 1 period or more. Got {periods}.")
 
 
 def _jobs(job: Job, models: Sequence[str], window: int | None) -> dict[str, Job]:

@@ -19,13 +19,17 @@ from engine.panel.arrays import Floats
 from engine.results import Result
 from engine.runtime import Progress
 from engine.supply import periods_needed
+from engine.supply.position import aligned
 from engine.supply.schedule import EVERY_DAY, plan_schedule
-from engine.supply.supply import aligned
 from engine.supply.terms import resolve_terms
 
 QUANTILES = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_ROUNDS = 366
 REFIT_DAYS = 28
+NOTES = {
+    "series_without_costs": "{:,} series have no costs, so their target stands in for them.",
+    "periods_out_of_stock": "In {:,} periods a series was out of stock: its sales count as its demand.",
+}
 
 
 @dataclass(frozen=True)
@@ -105,8 +109,8 @@ def _first_periods(job: Job, dataset: Dataset, as_of: dt.date | None, rounds: in
     for shard in dataset.shards:
         ids, table = dataset.ids(shard), dataset.inventory(shard)
         terms = resolve_terms(job.stock, ids, None if table is None else aligned(table, ids, dataset.keys), Counter())
-        step = np.gcd.reduce(terms["review_period"].astype(int), initial=step)
-        days = np.bitwise_or.reduce(np.nan_to_num(terms["order_days"], nan=EVERY_DAY).astype(int), initial=days)
+        step = np.gcd.reduce(terms.review_period.astype(int), initial=step)
+        days = np.bitwise_or.reduce(np.nan_to_num(terms.order_days, nan=EVERY_DAY).astype(int), initial=days)
         week = (timeline.until(max(timeline.history - back, 1), 1) for back in range(7))
         reach = max(reach, *(plan_schedule(terms, earlier).end.max() for earlier in week))
     ordering = (days >> (timeline.dates.dt.weekday().to_numpy() - 1) & 1).astype(bool)
@@ -147,16 +151,7 @@ def _summarise(script: Script, totals: Floats, counts: Counter[str], notes: list
     by_period = periods.filter(pl.col("row") < len(names)).select(
         pl.col("row").replace_strict(dict(enumerate(names))).alias("policy"), "date", "cost", "lost_units", "stock"
     )
-    if counts["series_without_costs"]:
-        notes = [
-            *notes,
-            f"{counts['series_without_costs']:,} series have no costs, so their target stands in for them.",
-        ]
-    if counts["periods_out_of_stock"]:
-        notes = [
-            *notes,
-            f"In {counts['periods_out_of_stock']:,} periods a series was out of stock: its sales count as its demand.",
-        ]
+    notes = [*notes, *(note.format(counts[name]) for name, note in NOTES.items() if counts[name])]
     return Replay(
         summary=figures.head(len(names)).insert_column(0, pl.Series("policy", names)),
         by_quantile=figures.slice(len(names)).insert_column(0, pl.Series("quantile", script.quantiles, pl.Float64)),

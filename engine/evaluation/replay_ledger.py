@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.panel.arrays import Floats, Ints
+from engine.supply.position import InventoryPosition
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Outcome:
     wasted: Floats
 
 
-class Ledger:
+class StockLedger:
     """Stock is sold oldest first, so running totals are enough to tell what expires."""
 
     def __init__(self, opening: Lot, backorders: bool) -> None:
@@ -41,11 +42,13 @@ class Ledger:
     def place(self, lot: Lot) -> None:
         self._lots.append(lot)
 
-    def open_orders(self) -> tuple[Ints, Ints, Floats]:
-        """The row, the promised period counted from now, and the quantity of each order that has not arrived."""
-        quantity = np.array([lot.quantity * (lot.arrival >= self.period) for lot in self._lots])
-        promised = np.array([lot.promised for lot in self._lots])
-        return np.nonzero(quantity)[1], promised[quantity > 0] - self.period, quantity[quantity > 0]
+    def position(self, horizon: int) -> InventoryPosition:
+        """Orders that have not arrived are expected when they were promised, or at once if they are late."""
+        rows, receipts = np.arange(len(self.on_hand)), np.zeros((len(self.on_hand), horizon + 1))
+        for lot in self._lots:
+            period = np.clip(lot.promised - self.period, 0, horizon)
+            receipts[rows, period] += lot.quantity * (lot.arrival >= self.period)
+        return InventoryPosition(self.on_hand, np.zeros(len(rows), bool), receipts)
 
     def sell(self, demand: Floats) -> Outcome:
         """Play one period."""

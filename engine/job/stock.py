@@ -60,7 +60,7 @@ class Terms(Section):
         return self
 
 
-class Rule(Terms):
+class StockRule(Terms):
     """Terms for the series that match."""
 
     where: Where = Field(min_length=1)
@@ -92,7 +92,7 @@ class Stock(Terms):
     """For a series that the inventory table leaves out: hold its order back, or take its shelf as empty."""
     overdue: Literal["expected", "cancelled"] = "expected"
     """For an open order whose date has passed: it arrives in the first period, or never."""
-    rules: list[Rule] = Field(default_factory=list, max_length=1000)
+    rules: list[StockRule] = Field(default_factory=list, max_length=1000)
     limits: list[Limit] = Field(default_factory=list, max_length=100)
 
     @model_validator(mode="after")

@@ -33,10 +33,7 @@ def accuracy(result: Result) -> tuple[list[Tile], Chapter]:
         **COVERAGE_COLUMNS,
     }
     steps = {level: _by_model(sums.filter(pl.col("level") == level), "step") for level in reversed(levels)}
-    ahead, errors = (
-        f"{result.timeline.noun.capitalize()}s ahead",
-        {m: plain(m) for m in (OURS, *baselines)},
-    )
+    ahead, errors = (f"{result.timeline.noun.capitalize()}s ahead", {m: plain(m) for m in (OURS, *baselines)})
     cards = [
         Card(
             "By level",

@@ -134,8 +134,5 @@ def _exceptions(digest: Digest, kinds: list[Kind]) -> tuple[Tile, Card, pl.Serie
     panes = ({"All": every.head(EXCEPTION_LINES)} if len(tops) > 1 else {}) | tops
     columns: Columns = {"name": ("Series", str), "stake": ("At stake", amount)}
     tables: dict[str, PageTable] = {name: table_of(top, columns) for name, top in panes.items()}
-    return (
-        tile,
-        Card("What needs a person", Tabs(tables), f"The largest of each kind, by the {digest.money} at stake."),
-        every["row"],
-    )
+    note = f"The largest of each kind, by the {digest.money} at stake."
+    return tile, Card("What needs a person", Tabs(tables), note), every["row"]

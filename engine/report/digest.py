@@ -7,16 +7,8 @@ import polars as pl
 from engine.results import Result
 
 _FIGURES = ("_total", "_value", "_lost_demand", "_exception")
-_ORDER_FIGURES = (
-    "order",
-    "held_back",
-    "reason",
-    "arrival_date",
-    "on_hand",
-    "on_order",
-    "expected_demand",
-    "stockout_chance",
-)
+_ORDER_FIGURES = ("order", "held_back", "reason", "arrival_date", "on_hand", "on_order")
+_COVER_FIGURES = ("expected_demand", "stockout_chance")
 
 
 @dataclass(frozen=True)
@@ -54,13 +46,10 @@ def read_digest(result: Result) -> Digest:
     labels = pl.col("level", *aliases.values()).cast(pl.Categorical)
     nodes = result.nodes.rename(aliases).select(labels, *_FIGURES).collect(engine="streaming").with_row_index("row")
     is_leaf = pl.col("level") == result.leaf_level
-    price = (
-        pl.when(pl.col("_total") > 0).then(pl.col("_value") / pl.col("_total")).otherwise(0) if priced else pl.lit(1.0)
-    )
-    leaves = nodes.filter(is_leaf).with_columns(price=price)
+    average = pl.when(pl.col("_total") > 0).then(pl.col("_value") / pl.col("_total")).otherwise(0)
+    leaves = nodes.filter(is_leaf).with_columns(price=average if priced else pl.lit(1.0))
     if (orders := result.table("orders")) is not None:
-        orders = orders.rename({key: aliases[key] for key in result.keys}).select(
-            pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES
-        )
+        orders = orders.rename({key: aliases[key] for key in result.keys})
+        orders = orders.select(pl.col(keys).cast(pl.Categorical), *_ORDER_FIGURES, *_COVER_FIGURES)
         leaves = leaves.join(orders.collect(engine="streaming"), on=keys, how="left")
     return Digest(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")

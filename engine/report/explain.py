@@ -12,16 +12,7 @@ from engine.report import figures
 from engine.report.page import Card, Chapter, Chart, Notes, Page, Tile
 from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
-from engine.report.words import (
-    EXCEPTIONS,
-    REASONS,
-    STEP_NAMES,
-    about,
-    count_of,
-    day,
-    exactly,
-    percent,
-)
+from engine.report.words import EXCEPTIONS, REASONS, STEP_NAMES, about, count_of, day, exactly, percent
 from engine.results import STEPS, Result, node_name
 
 ORDER_STEP_NAMES = {

@@ -14,6 +14,7 @@ Values = Sequence[Any] | pl.Series | Floats
 
 INK, MUTED, GRID, BLUE, GREEN, RUST = "#1c2733", "#66727f", "#e9ecef", "#1f5f99", "#3c8d72", "#c4613c"
 COLOURS = (BLUE, "#d9a441", RUST, GREEN, "#8a76b5", "#9aa5b1", "#6db1d1")
+FONT = "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 BANDS = (0.025, 0.975, 0.1, 0.9)
 """The quantiles that a fan takes, in its order."""
 
@@ -29,12 +30,7 @@ def fan(result: Result, values: Sequence[Values]) -> Figure:
     timeline = result.timeline
     past, future = timeline.dates[: timeline.history].tail(len(history)), timeline.future[: result.horizon]
     traces = [_line("Sales", past, history, color=MUTED, width=1.4), _line("Forecast", future, mean, color=BLUE)]
-    edges = [
-        ("95% range", "low", 0.0),
-        ("95% range", "high", 0.12),
-        ("80% range", "low", 0.0),
-        ("80% range", "high", 0.2),
-    ]
+    edges = [("95% range", "low", 0), ("95% range", "high", 0.12), ("80% range", "low", 0), ("80% range", "high", 0.2)]
     for (name, edge, shade), band in zip(edges, bands, strict=False):
         trace = _line(name, future, band, color="rgba(31,95,153,0.3)", width=0, hover=f"{name}, {edge}")
         fill = {"fill": "tonexty", "fillcolor": f"rgba(31,95,153,{shade})"} if shade else {"showlegend": False}
@@ -67,6 +63,7 @@ def waterfall(steps: Mapping[str, float], end: str) -> Figure:
     """Each step from the first, and then their sum, which is called `end`."""
     names, values = list(steps), list(steps.values())
     changes = [("+" if value >= 0.005 else "") + about(value) for value in values[1:]]
+    colours = {"increasing": GREEN, "decreasing": RUST, "totals": BLUE}
     trace = {
         "type": "waterfall",
         "orientation": "h",
@@ -78,10 +75,7 @@ def waterfall(steps: Mapping[str, float], end: str) -> Figure:
         "cliponaxis": False,
         "hoverinfo": "skip",
         "connector": {"line": {"color": "#c9d0d6", "width": 1}},
-        **{
-            kind: {"marker": {"color": c}}
-            for kind, c in {"increasing": GREEN, "decreasing": RUST, "totals": BLUE}.items()
-        },
+        **{kind: {"marker": {"color": colour}} for kind, colour in colours.items()},
     }
     y_axis = {"autorange": "reversed", "showgrid": False, "tickfont": {"color": INK}}
     return _figure(
@@ -114,11 +108,7 @@ def _figure(traces: list[dict[str, Any]], **changes: Any) -> Figure:
     # Between a few dates or steps, Plotly would mark hours and halves.
     ticks = {"tickvals": points} if len(points) < 8 else {}
     layout = {
-        "font": {
-            "family": "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif",
-            "size": 12,
-            "color": MUTED,
-        },
+        "font": {"family": FONT, "size": 12, "color": MUTED},
         "margin": {"l": 0, "r": 12, "t": 30, "b": 0},
         "paper_bgcolor": "white",
         "plot_bgcolor": "white",

@@ -107,15 +107,10 @@ Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 def table_of(frame: pl.DataFrame, columns: Columns) -> PageTable:
     """Of those `columns` that the frame has. Its `detail`, `row` and `bar`, if it has them, go to each `Row`."""
     columns = {name: column for name, column in columns.items() if name in frame.columns}
-    rows = [
-        Row(
-            [write(row[name]) for name, (_, write) in columns.items()],
-            row.get("detail", ""),
-            row.get("row"),
-            row.get("bar"),
-        )
-        for row in frame.iter_rows(named=True)
-    ]
+    rows = []
+    for row in frame.iter_rows(named=True):
+        cells = [write(row[name]) for name, (_, write) in columns.items()]
+        rows.append(Row(cells, row.get("detail", ""), row.get("row"), row.get("bar")))
     return PageTable([heading for heading, _ in columns.values()], rows)
 
 

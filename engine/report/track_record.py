@@ -37,11 +37,8 @@ def track_record(result: Result) -> Chapter:
         )
         cards.append(Card("Did overrides help?", Notes([verdict]), wide=True))
     runs = count_of(sums["origin"].n_unique(), "earlier forecast")
-    return Chapter(
-        "Track record",
-        cards,
-        f"{runs} of a sample of each level, scored against the sales since {day(sums['date'].sort()[0])}.",
-    )
+    note = f"{runs} of a sample of each level, scored against the sales since {day(sums['date'].sort()[0])}."
+    return Chapter("Track record", cards, note)
 
 
 def _scores(sums: pl.DataFrame, by: str) -> pl.DataFrame:
@@ -49,11 +46,8 @@ def _scores(sums: pl.DataFrame, by: str) -> pl.DataFrame:
         return pl.when(pl.col(bottom).sum() > 0).then(pl.col(top).sum() / pl.col(bottom).sum())
 
     coverages = {f"coverage_{width}": share(f"inside_{width}", "count") for width in (80, 95)}
-    return (
-        sums.group_by(by)
-        .agg(wape=share("absolute_error", "actual"), bias=share("error", "actual"), **coverages)
-        .sort(by)
-    )
+    errors = {"wape": share("absolute_error", "actual"), "bias": share("error", "actual")}
+    return sums.group_by(by).agg(**errors, **coverages).sort(by)
 
 
 def _chart(scores: pl.DataFrame, by: str, **axis: str) -> Chart:

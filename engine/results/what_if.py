@@ -18,11 +18,11 @@ from engine.forecasting.pricing.spillover import Spillover, find_spillover
 from engine.forecasting.pricing.terms import Term
 from engine.job import Job
 from engine.job.section import Source
-from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats
+from engine.panel.arrays import Floats
 from engine.results import Result, demand_of, open_run
 from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
-from engine.supply import plan_orders
+from engine.supply.orders import placed_orders
+from engine.supply.problem import Listings, read_problem
 
 _CHECKS = ("far_beyond_past_sales", "over_limit")
 """Orders are compared as they stand before these, which need the whole history and every series."""
@@ -125,7 +125,8 @@ def _try_shard(
         before = (orders["order"] + orders["held_back"] * orders["reason"].is_in(_CHECKS).fill_null(False)).to_numpy()
         measures["order"] = np.stack([before, before])[:, :, None]
         if touched.any():
-            measures["order"][1, touched, 0] = _orders(run, shard, stored, plan, moved, touched)
+            free = orders["reason"].is_in(_CHECKS).fill_null(True).to_numpy()
+            measures["order"][1, touched, 0] = (_orders(run, shard, stored, plan, moved) * free)[touched]
     frame = stored.ids.hstack(_compared({measure: pair.sum(axis=2) for measure, pair in measures.items()}))
     return frame.filter(touched), {measure: pair.sum(axis=1) for measure, pair in measures.items()}, target[target >= 0]
 
@@ -144,24 +145,11 @@ def _scaled(demand: Demand, ratio: Floats) -> Demand:
     return replace(demand, mean=demand.mean * ratio, variance=variance)
 
 
-def _orders(run: _Run, shard: str, stored: StoredPlan, plan: Plan, demand: Demand, rows: Flags) -> Floats:
-    """Ordering looks only ahead, so the panel's past is one unobserved period."""
-
-    def from_origin(future: Floats | None) -> Floats | None:
-        return None if future is None else np.pad(future, ((0, 0), (1, 0)), mode="edge")
-
-    timeline, series = run.result.timeline, stored.ids.height
-    panel = Panel(
-        replace(timeline, first=timeline.origin, history=1),
-        tuple(run.job.data.keys),
-        stored.ids,
-        np.full((series, 1), np.nan, np.float32),
-        np.zeros(series, np.int32),
-        price=from_origin(plan.get(None)),
-        closed=from_origin(stored.closed),
-    )
-    supply = run.read("inventory", shard), run.read("open_orders", shard)
-    return plan_orders(run.job, panel.take(rows), demand.take(rows), *supply).frame["order"].to_numpy()
+def _orders(run: _Run, shard: str, stored: StoredPlan, plan: Plan, demand: Demand) -> Floats:
+    assert run.job.stock is not None
+    listings = Listings(run.result.timeline, tuple(run.job.data.keys), stored.ids, plan.get(None), stored.closed)
+    tables = run.read("inventory", shard), run.read("open_orders", shard)
+    return placed_orders(run.job.stock, read_problem(run.job.stock, listings, demand, *tables)[0])
 
 
 def _compared(measures: dict[str, Floats]) -> list[pl.Series]:

@@ -8,9 +8,10 @@ from engine import InputError
 from engine.data.readers import open_table
 from engine.job import Job
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock
+from engine.panel.arrays import Floats
 from engine.supply.orders import COLUMNS
 from engine.supply.schedule import periods_beyond
-from engine.supply.terms import SeriesTerms, read_terms
+from engine.supply.terms import read_terms
 
 
 def periods_needed(job: Job) -> int:
@@ -32,14 +33,14 @@ def periods_needed(job: Job) -> int:
         given = [getattr(terms, name) for terms in (stock, *stock.rules)]
         return int(np.fmax.reduce(columns.get(name, np.zeros(0)), initial=max(given)))
 
-    weekdays = [name in columns or any(getattr(terms, name) for terms in (stock, *stock.rules)) for name in DAY_TERMS]
+    ordering, delivering = (day in columns or any(getattr(t, day) for t in (stock, *stock.rules)) for day in DAY_TERMS)
     # The wait for an order day is at most 6 days. So is the wait for a delivery day, of tonight's order and the next.
-    cover = longest("review_period") + 6 * weekdays[0] + 12 * weekdays[1]
+    cover = longest("review_period") + 6 * ordering + 12 * delivering
     beyond = int(periods_beyond(np.array(cover))) if stock.leftover == "carried" else 0
     return longest("lead_time") + cover + beyond
 
 
-def _inventory_terms(job: Job, stock: Stock) -> SeriesTerms:
+def _inventory_terms(job: Job, stock: Stock) -> dict[str, Floats]:
     if stock.inventory is None:
         return {}
     table = open_table(stock.inventory, job.data)

@@ -1,10 +1,6 @@
-"""Budgets and capacities, spent where the next unit earns most. Groups cross shards, so this takes one more pass:
+"""Budgets and capacities, spent where the next unit earns most.
 
-    bids = [make_bids(job, panel, demand, inventory, open_orders) for each shard]     # only if job.stock.limits
-    allowances = allocate(job, bids)                                                  # on the driver
-    plan_orders(job, panel, demand, inventory, open_orders, allowances)               # each shard, as ever
-
-A bid is about 200 bytes, for each series that wants an order under a limit. Allowances name only the orders cut.
+Groups cross shards, so each shard bids, the driver allocates, and each shard then orders what it was allowed.
 """
 
 from collections.abc import Iterable
@@ -21,12 +17,10 @@ from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints, kernel
 from engine.panel.hashing import stable_hash
 from engine.supply.holds import reasons_against
-from engine.supply.policy import Decision
-from engine.supply.situation import assess
+from engine.supply.policy import Decision, decide
+from engine.supply.problem import Listings, read_problem
 from engine.supply.terms import SeriesTerms
-
-_CUTS = np.array([np.inf, 3.2, 2.5, 2, 1.6, 1.25, 1, 0.75, 0.5, 0.3, 0.15, 0])
-"""An order is offered in steps, which end this many standard deviations below it. Further down, all units sell."""
+from engine.supply.tuning import TUNING
 
 
 @dataclass(frozen=True)
@@ -47,12 +41,14 @@ class Bids:
 def make_bids(
     job: Job, panel: Panel, demand: Demand, inventory: pl.DataFrame | None, open_orders: pl.DataFrame | None
 ) -> Bids:
-    situation = assess(job.stock or Stock(), panel, demand, inventory, open_orders)
-    limits, packs = situation.stock.limits, np.zeros((len(panel), 2))
-    sizes, worth = np.zeros((len(panel), len(_CUTS))), np.zeros((len(panel), len(_CUTS) - 1), np.float32)
-    weights = np.column_stack([_weights(limit, panel.ids, situation.terms) for limit in limits])
-    for rows, decision in situation.decisions():
-        held = np.any(reasons_against(situation, panel, rows, decision), axis=0)
+    stock = job.stock or Stock()
+    problem, _ = read_problem(stock, Listings.of(panel), demand, inventory, open_orders)
+    limits, packs = stock.limits, np.zeros((len(panel), 2))
+    sizes = np.zeros((len(panel), len(TUNING.bid_cuts)))
+    worth = np.zeros_like(sizes[:, 1:], np.float32)
+    weights = np.column_stack([_weights(limit, panel.ids, problem.terms) for limit in limits])
+    for rows, decision in decide(problem):
+        held = np.any(reasons_against(stock, problem, panel, rows, decision), axis=0)
         at = np.flatnonzero((decision.order > 0) & ~held & (weights[rows] > 0).any(axis=1))
         sizes[rows[at]], worth[rows[at]] = _steps(decision, at)
         packs[rows] = np.column_stack([decision.packs.step, decision.packs.smallest])
@@ -90,20 +86,20 @@ def allocate(job: Job, shards: Iterable[Bids]) -> pl.DataFrame:
 
 
 def _weights(limit: Limit, ids: pl.DataFrame, terms: SeriesTerms) -> Floats:
-    return np.nan_to_num(terms["unit_volume" if limit.budget is None else "unit_cost"]) * matches(ids, limit.where)
+    return np.nan_to_num(terms.unit_volume if limit.budget is None else terms.unit_cost) * matches(ids, limit.where)
 
 
 def _steps(decision: Decision, rows: Ints) -> tuple[Floats, Floats]:
-    outlook, packs = decision.outlook, decision.packs.take(rows)
-    by_spread = np.outer(_CUTS, np.maximum(outlook.deviation[rows], 1e-9))
-    by_packs = np.outer(np.arange(len(_CUTS))[::-1], packs.step)
+    cycle, packs = decision.cycle, decision.packs.take(rows)
+    by_spread = np.outer(TUNING.bid_cuts, np.maximum(cycle.deviation[rows], 1e-9))
+    by_packs = np.outer(np.arange(len(TUNING.bid_cuts))[::-1], packs.step)
     sizes = packs.below(np.maximum(decision.order[rows] - np.maximum(by_spread, by_packs), 0)).T
     sizes[:, -1] = decision.order[rows]
-    worth, unmet = np.full((len(rows), len(_CUTS) - 1), np.inf), outlook.unmet(rows, sizes[:, 0])
+    worth, unmet = np.full((len(rows), len(TUNING.bid_cuts) - 1), np.inf), cycle.unmet(rows, sizes[:, 0])
     for place, units in enumerate(np.diff(sizes, axis=1).T):
         at = np.flatnonzero(units > 0)
-        fewer = outlook.unmet(rows[at], sizes[at, place + 1])
-        worth[at, place] = decision.costs.worth(outlook, rows[at], (unmet[at] - fewer) / units[at, None])
+        fewer = cycle.unmet(rows[at], sizes[at, place + 1])
+        worth[at, place] = decision.costs.worth(cycle, rows[at], (unmet[at] - fewer) / units[at, None])
         unmet[at] = fewer
     return sizes, np.minimum.accumulate(worth, axis=1)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.costs import Costs
-from engine.supply.outlook import Outlook
+from engine.supply.cycle import OrderCycle
 from engine.supply.terms import SeriesTerms
 
 
@@ -21,10 +21,10 @@ class Packs:
     @staticmethod
     def of(terms: SeriesTerms, whole: Flags) -> "Packs":
         """Whole-unit demand is ordered in the least number of packs that makes whole units."""
-        thousandths = np.round(np.minimum(np.nan_to_num(terms["pack_size"], nan=1), 1e15) * 1000).astype(int)
+        thousandths = np.round(np.minimum(np.nan_to_num(terms.pack_size, nan=1), 1e15) * 1000).astype(int)
         units = np.maximum(thousandths // np.gcd(thousandths, 1000), 1)
-        step = np.where(whole, units, np.nan_to_num(terms["pack_size"]))
-        return Packs(step, Packs(step, step).above(np.maximum(terms["min_order"], step)))
+        step = np.where(whole, units, np.nan_to_num(terms.pack_size))
+        return Packs(step, Packs(step, step).above(np.maximum(terms.min_order, step)))
 
     def take(self, rows: Ints) -> "Packs":
         return Packs(self.step[rows], self.smallest[rows])
@@ -43,15 +43,15 @@ class Packs:
         return np.where(packed, np.floor(order / np.where(packed, self.step, 1) + 1e-6) * self.step, order)
 
 
-def gain_from_rounding_up(outlook: Outlook, costs: Costs, low: Floats, high: Floats) -> Floats:
+def gain_from_rounding_up(cycle: OrderCycle, costs: Costs, low: Floats, high: Floats) -> Floats:
     """`(series,)`: what each further unit earns if `high` is ordered in place of `low`. 0 where they are the same."""
-    extra, cover = high - low, outlook.cover
-    if costs.carried and outlook.lost:
+    extra, cover = high - low, cycle.cover
+    if costs.carried and cycle.lost:
         # A lot that lasts many cycles is held as long whenever it is bought, and each sale shortens that wait.
-        rate = np.max(outlook.demand[:, cover:] / outlook.checkpoints[cover:], axis=1, initial=1e-9)
-        wait = np.maximum((extra - outlook.whole) / rate - cover, 0) / 2
+        rate = np.max(cycle.demand[:, cover:] / cycle.checkpoints[cover:], axis=1, initial=1e-9)
+        wait = np.maximum((extra - cycle.whole) / rate - cover, 0) / 2
         costs = replace(costs, underage=costs.underage + costs.overage * wait)
     gain, rows = np.zeros(len(low)), np.flatnonzero(extra > 0)
-    sold = (outlook.unmet(rows, low[rows]) - outlook.unmet(rows, high[rows])) / extra[rows, None]
-    gain[rows] = costs.worth(outlook, rows, sold)
+    sold = (cycle.unmet(rows, low[rows]) - cycle.unmet(rows, high[rows])) / extra[rows, None]
+    gain[rows] = costs.worth(cycle, rows, sold)
     return gain

@@ -1,25 +1,29 @@
-"""From an outlook to an order: the ideal quantity, then the best one that can be bought."""
+"""The order policy: from demand, supply and terms to the ideal quantity, then the best one that can be bought."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.job.stock import Stock
 from engine.panel.arrays import Floats, Ints
 from engine.supply import target
 from engine.supply.costs import Costs, implied_underage, net_underage, promised
+from engine.supply.cycle import OrderCycle, project_cycle
 from engine.supply.flows import Flows
-from engine.supply.lingering import Lingering
-from engine.supply.outlook import Outlook, look_ahead
+from engine.supply.overstock import Overstock
 from engine.supply.packs import Packs, gain_from_rounding_up
+from engine.supply.position import without_spoilage
+from engine.supply.problem import OrderProblem
+from engine.supply.schedule import periods_beyond
 from engine.supply.terms import SeriesTerms
+from engine.supply.tuning import TUNING
 
 
 @dataclass(frozen=True)
 class Decision:
     """For series with the same cover. Every array is `(series,)`."""
 
-    outlook: Outlook
+    cycle: OrderCycle
     costs: Costs
     packs: Packs
     ideal: Floats
@@ -27,49 +31,62 @@ class Decision:
     order: Floats
 
 
-def decide(stock: Stock, terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> Decision:
-    outlook, packs = look_ahead(stock, flows, arrival, cover, terms["lead_time_sd"]), Packs.of(terms, flows.whole)
-    stated = Costs(terms["underage_cost"], np.nan_to_num(terms["overage_cost"], nan=1), stock.leftover == "carried")
-    ideal, costs = _ideal_order(outlook, terms, stated, flows, arrival, packs)
+def decide(problem: OrderProblem) -> Iterator[tuple[Ints, Decision]]:
+    """Blocks of rows that have the same cover, each with its decision."""
+    demand, terms, schedule = problem.demand, problem.terms, problem.schedule
+    known = schedule.end + periods_beyond(schedule.cover)
+    arrivals = without_spoilage(problem.supply.arrivals(), demand.mean, terms.shelf_life, schedule.arrival)
+    for cover in np.unique(schedule.cover).tolist():
+        alike = np.flatnonzero(schedule.cover == cover)
+        for rows in np.array_split(alike, min(1 + len(alike) * (cover + 6) // TUNING.block_cells, len(alike))):
+            periods = known[rows].max()
+            flows = Flows.of(demand.first(periods).take(rows), arrivals[rows, :periods], known[rows])
+            yield rows, _decide_block(terms.take(rows), flows, schedule.arrival[rows], cover)
 
-    life = np.nan_to_num(terms["shelf_life"]).astype(int)
+
+def _decide_block(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> Decision:
+    cycle, packs = project_cycle(terms, flows, arrival, cover), Packs.of(terms, flows.whole)
+    stated = Costs(terms.underage_cost, np.nan_to_num(terms.overage_cost, nan=1), terms.carried)
+    ideal, costs = _ideal_order(cycle, terms, stated, flows, arrival, packs)
+
+    life = np.nan_to_num(terms.shelf_life).astype(int)
     fresh = flows.span(arrival[:, None], (arrival + life)[:, None]).mean[:, 0]
-    most = np.where((life > 0) & costs.carried, _order_to_reach(outlook, fresh, 0.01), np.inf)
-    demand, display = outlook.demand[:, cover], terms["min_display"]
-    least = np.where(display > 0, _order_to_reach(outlook, display + demand, 0.5), -np.inf)
+    most = np.where((life > 0) & costs.carried, _order_to_reach(cycle, fresh, 0.01), np.inf)
+    demand, display = cycle.demand[:, cover], terms.min_display
+    least = np.where(display > 0, _order_to_reach(cycle, display + demand, 0.5), -np.inf)
     ideal = np.maximum(np.minimum(ideal, most), least)
     # A promise is not kept by a shelf that stays empty because its pack is large.
-    least = np.maximum(least, np.where(promised(terms), np.minimum(_order_to_reach(outlook, demand, 0), ideal), 0))
+    least = np.maximum(least, np.where(promised(terms), np.minimum(_order_to_reach(cycle, demand, 0), ideal), 0))
 
     # Fractional demand has no exact zero, so the search ends just above it.
-    wanted = np.where(flows.whole | (ideal > 1e-3 * outlook.deviation + 1e-9), np.maximum(ideal, 0), 0)
+    wanted = np.where(flows.whole | (ideal > 1e-3 * cycle.deviation + 1e-9), np.maximum(ideal, 0), 0)
     low, high = packs.below(wanted), packs.above(wanted)
     spoiling = np.clip((high - most) / np.maximum(high - low, 1e-9), 0, 1)
-    loss = spoiling * np.where(np.isnan(terms["unit_cost"]), costs.underage, terms["unit_cost"])
+    loss = spoiling * np.where(np.isnan(terms.unit_cost), costs.underage, terms.unit_cost)
     # Only the smallest order may outlast its shelf life, and then it must pay for its waste.
-    pays = (gain_from_rounding_up(outlook, costs, low, high) > loss) & ((spoiling == 0) | (low == 0))
-    return Decision(outlook, costs, packs, ideal, np.where(pays | (low < least), high, low))
+    pays = (gain_from_rounding_up(cycle, costs, low, high) > loss) & ((spoiling == 0) | (low == 0))
+    return Decision(cycle, costs, packs, ideal, np.where(pays | (low < least), high, low))
 
 
 def _ideal_order(
-    outlook: Outlook, terms: SeriesTerms, stated: Costs, flows: Flows, arrival: Ints, packs: Packs
+    cycle: OrderCycle, terms: SeriesTerms, stated: Costs, flows: Flows, arrival: Ints, packs: Packs
 ) -> tuple[Floats, Costs]:
     """With the costs at which it is the cheapest choice."""
-    near, cover, costs = outlook.until_next_order(), outlook.cover, stated
-    if stated.carried and outlook.lost:
-        costs = replace(stated, underage=net_underage(stated, outlook, arrival, packs.smallest))
-    order = outlook.demand[:, cover] + outlook.deviation - outlook.projected
-    order = target.for_fill_rate(near, terms["fill_rate"], order)
-    order = target.for_service_level(near, terms["service_level"], order)
-    lingering = Lingering.of(flows, outlook, arrival, np.nan_to_num(costs.underage / (costs.overage * cover)))
-    order = target.for_costs(outlook, near, costs, lingering, ~promised(terms), order)
+    near, cover, costs = cycle.until_next_order(), cycle.cover, stated
+    if stated.carried and cycle.lost:
+        costs = replace(stated, underage=net_underage(stated, cycle, arrival, packs.smallest))
+    order = cycle.demand[:, cover] + cycle.deviation - cycle.projected
+    order = target.for_fill_rate(near, terms.fill_rate, order)
+    order = target.for_service_level(near, terms.service_level, order)
+    overstock = Overstock.of(flows, cycle, arrival, np.nan_to_num(costs.underage / (costs.overage * cover)))
+    order = target.for_costs(cycle, near, costs, overstock, ~promised(terms), order)
 
     # A lone lot has no other order to wait behind, so whether to stock a series at all is judged at the stated costs.
-    lone = (outlook.stock[1, :, cover] == 0) & (order <= packs.smallest) & ~promised(terms)
-    rows = np.flatnonzero(lone & outlook.whole & (order <= 0))
-    order[rows[stated.worth(outlook, rows, outlook.sells(rows, np.zeros(len(rows)))) > target.TIE]] = 1
+    lone = (cycle.stock[1, :, cover] == 0) & (order <= packs.smallest) & ~promised(terms)
+    rows = np.flatnonzero(lone & cycle.whole & (order <= 0))
+    order[rows[stated.worth(cycle, rows, cycle.sells(rows, np.zeros(len(rows)))) > target.TIE]] = 1
 
-    level, rows = terms["service_level"].copy(), np.flatnonzero(np.isnan(terms["service_level"]) & promised(terms))
+    level, rows = terms.service_level.copy(), np.flatnonzero(np.isnan(terms.service_level) & promised(terms))
     level[rows] = 1 - (near.sells(rows, order[rows]) + near.sells(rows, order[rows] - near.whole[rows]))[:, -1] / 2
     implied = implied_underage(level, costs.overage, cover if costs.carried else 1)
     return order, replace(
@@ -77,7 +94,7 @@ def _ideal_order(
     )
 
 
-def _order_to_reach(outlook: Outlook, level: Floats, slack: float) -> Floats:
+def _order_to_reach(cycle: OrderCycle, level: Floats, slack: float) -> Floats:
     """Whole units may fall short of the level by `slack`."""
-    gap = level - outlook.projected
-    return np.where(outlook.whole, np.ceil(gap - slack), gap)
+    gap = level - cycle.projected
+    return np.where(cycle.whole, np.ceil(gap - slack), gap)

@@ -8,6 +8,7 @@ from engine import InputError
 from engine.panel.arrays import Flags, Ints
 from engine.panel.calendar import DAILY
 from engine.panel.timeline import Timeline
+from engine.supply.flows import running
 from engine.supply.terms import SeriesTerms
 
 EVERY_DAY = 0b1111111
@@ -22,15 +23,18 @@ class Schedule:
     """The first period in which the order can be sold."""
     cover: Ints
     """Periods from then until the next order arrives, or this one expires."""
+    closed: Flags
+    """Closed or delisted for the whole of the cover."""
 
     @property
     def end(self) -> Ints:
         return self.arrival + self.cover
 
 
-def plan_schedule(terms: SeriesTerms, timeline: Timeline) -> Schedule:
+def plan_schedule(terms: SeriesTerms, timeline: Timeline, closed: Flags | None = None) -> Schedule:
+    """`closed` is `(series, horizon)`."""
     ordering, delivering = (_days(terms, name, timeline) for name in ("order_days", "delivery_days"))
-    lead_time, review = terms["lead_time"].astype(int), terms["review_period"].astype(int)
+    lead_time, review = terms.lead_time.astype(int), terms.review_period.astype(int)
     tomorrow = timeline.origin.weekday() + 1
 
     def first_on(days: Ints, period: Ints) -> Ints:
@@ -43,15 +47,18 @@ def plan_schedule(terms: SeriesTerms, timeline: Timeline) -> Schedule:
     next_order = first_on(ordering, np.maximum(review - 1, arrival - lead_time))
     cover = first_on(delivering, next_order + lead_time + 1) - arrival
     may_order = (ordering >> timeline.origin.weekday() & 1).astype(bool)
-    return Schedule(may_order, arrival, np.fmin(cover, terms["shelf_life"]).astype(int))
+    cover, rows = np.fmin(cover, terms.shelf_life).astype(int), np.arange(len(cover))
+    shut = np.zeros((len(rows), 1)) if closed is None else running(closed)
+    first, last = np.minimum([arrival, arrival + cover], shut.shape[1] - 1)
+    return Schedule(may_order, arrival, cover, shut[rows, last] - shut[rows, first] == cover)
 
 
 def periods_beyond(cover: Ints) -> Ints:
-    """How far past its cover an order reads the forecast, to see whether left-overs would linger."""
+    """How far past its cover an order reads the forecast, to see whether left-overs would become overstock."""
     return np.clip(cover, 7, 28)
 
 
 def _days(terms: SeriesTerms, name: str, timeline: Timeline) -> Ints:
-    if timeline.calendar is not DAILY and not np.isnan(terms[name]).all():
+    if timeline.calendar is not DAILY and not np.isnan(getattr(terms, name)).all():
         raise InputError(f"stock.{name} needs daily data, and this is {timeline.frequency}. Remove the setting.")
-    return np.nan_to_num(terms[name], nan=EVERY_DAY).astype(int)
+    return np.nan_to_num(getattr(terms, name), nan=EVERY_DAY).astype(int)

@@ -5,8 +5,8 @@ import numpy as np
 from engine.forecasting.distribution.search import Falling, first_crossing
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.costs import Costs
-from engine.supply.lingering import Lingering
-from engine.supply.outlook import Outlook
+from engine.supply.cycle import OrderCycle
+from engine.supply.overstock import Overstock
 
 TIE = 1e-12
 """Rounding must not buy a unit that gains nothing."""
@@ -14,12 +14,12 @@ _TRACE = 1e-3
 """Less whole-unit demand than this in a cover is none, as far as a fill rate goes."""
 
 
-def for_service_level(near: Outlook, level: Floats, order: Floats) -> Floats:
+def for_service_level(near: OrderCycle, level: Floats, order: Floats) -> Floats:
     """`order` is the first guess, and the answer for the series that have no such target. So too below."""
     return _solve(near, ~np.isnan(level), order, lambda rows, order: near.sells(rows, order)[:, -1] - 1 + level[rows])
 
 
-def for_fill_rate(near: Outlook, rate: Floats, order: Floats) -> Floats:
+def for_fill_rate(near: OrderCycle, rate: Floats, order: Floats) -> Floats:
     demand = near.demand[:, -1]
     allowed = np.where(near.whole & (demand < _TRACE), np.inf, (1 - rate) * demand)
 
@@ -31,7 +31,7 @@ def for_fill_rate(near: Outlook, rate: Floats, order: Floats) -> Floats:
 
 
 def for_costs(
-    outlook: Outlook, near: Outlook, costs: Costs, lingering: Lingering, chosen: Flags, order: Floats
+    cycle: OrderCycle, near: OrderCycle, costs: Costs, overstock: Overstock, chosen: Flags, order: Floats
 ) -> Floats:
     """Up to the last unit that pays."""
 
@@ -41,25 +41,25 @@ def for_costs(
     steady = _solve(near, chosen, order, cycle_gain)
 
     def gain(rows: Ints, order: Floats) -> Floats:
-        periods = lingering.periods(rows, steady[rows] - order - outlook.whole[rows])
-        return costs.worth(outlook, rows, outlook.sells(rows, order), periods) / costs.overage[rows]
+        periods = overstock.periods(rows, steady[rows] - order - cycle.whole[rows])
+        return costs.worth(cycle, rows, cycle.sells(rows, order), periods) / costs.overage[rows]
 
-    # Lingering only ever lowers an order, so it is worked out where the last unit would not pay for it.
+    # Overstock only ever lowers an order, so it is worked out where the last unit would not pay for it.
     rows = np.flatnonzero(chosen & (steady > 0) & costs.carried)
-    last = steady[rows] - np.where(outlook.whole[rows], 1, 1e-3 * outlook.deviation[rows])
+    last = steady[rows] - np.where(cycle.whole[rows], 1, 1e-3 * cycle.deviation[rows])
     too_high = np.zeros(len(order), bool)
     too_high[rows] = gain(rows, last) <= TIE
-    return _solve(outlook, too_high, steady, gain)
+    return _solve(cycle, too_high, steady, gain)
 
 
-def _solve(outlook: Outlook, chosen: Flags, order: Floats, shortfall: Falling) -> Floats:
+def _solve(cycle: OrderCycle, chosen: Flags, order: Floats, shortfall: Falling) -> Floats:
     """The search is over the stock after the arrival, so that it can end below what is there already."""
     rows, order = np.flatnonzero(chosen), order.copy()
-    whole, projected = outlook.whole[rows], outlook.projected[rows]
+    whole, projected = cycle.whole[rows], cycle.projected[rows]
     base = np.maximum(np.where(whole, np.ceil(projected), projected), 0)
 
     def at_level(at: Ints, level: Floats) -> Floats:
         return shortfall(rows[at], level - base[at]) - TIE
 
-    order[rows] = first_crossing(at_level, order[rows] + base, outlook.deviation[rows] / 2, whole) - base
+    order[rows] = first_crossing(at_level, order[rows] + base, cycle.deviation[rows] / 2, whole) - base
     return order

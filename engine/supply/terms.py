@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,43 @@ from pydantic import ValidationError
 from engine import InputError
 from engine.data.ingest.ids import matches
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
-from engine.panel.arrays import Floats
+from engine.panel.arrays import Floats, Ints
 from engine.panel.calendar import WEEKDAYS
 
-SeriesTerms = dict[str, Floats]
-"""`(series,)` for each name in `Terms`, NaN where it has no value. Weekdays are bits, with Monday the lowest."""
-
-_TARGETS = ("service_level", "fill_rate", "underage_cost")
+_PROMISES = ("service_level", "fill_rate")
 _ZERO_IS_EMPTY = ("unit_cost", "unit_price", "shelf_life", "pack_size", "unit_volume")
 _WHOLE = ("lead_time", "review_period", "shelf_life")
+
+
+@dataclass(frozen=True)
+class SeriesTerms:
+    """`(series,)` for each of the job's `Terms`, NaN where it has no value. Weekdays are bits, with Monday lowest."""
+
+    carried: bool
+    """Left-overs are kept, and not discarded at the next delivery."""
+    lost: bool
+    """Unmet demand is lost, and not backordered."""
+    underage_cost: Floats
+    overage_cost: Floats
+    unit_cost: Floats
+    unit_price: Floats
+    holding_rate: Floats
+    service_level: Floats
+    fill_rate: Floats
+    lead_time: Floats
+    lead_time_sd: Floats
+    review_period: Floats
+    order_days: Floats
+    delivery_days: Floats
+    shelf_life: Floats
+    min_display: Floats
+    pack_size: Floats
+    min_order: Floats
+    unit_volume: Floats
+    hold_above: Floats
+
+    def take(self, rows: Ints) -> "SeriesTerms":
+        return replace(self, **{name: getattr(self, name)[rows] for name in INVENTORY_COLUMNS})
 
 
 def resolve_terms(stock: Stock, ids: pl.DataFrame, inventory: pl.DataFrame | None, counts: Counter[str]) -> SeriesTerms:
@@ -30,16 +59,12 @@ def resolve_terms(stock: Stock, ids: pl.DataFrame, inventory: pl.DataFrame | Non
         given = rule.model_fields_set - {"where"}
         _overlay(terms, {name: np.where(chosen, _number(name, getattr(rule, name)), np.nan) for name in given})
     if inventory is not None:
-        _overlay(
-            terms,
-            read_terms(
-                inventory[[name for name in inventory.columns if name not in ids.columns]], "stock.inventory", counts
-            ),
-        )
-    return terms
+        own = inventory[[name for name in inventory.columns if name not in ids.columns]]
+        _overlay(terms, read_terms(own, "stock.inventory", counts))
+    return SeriesTerms(stock.leftover == "carried", stock.shortage == "lost", **terms)
 
 
-def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> SeriesTerms:
+def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> dict[str, Floats]:
     """The terms that an inventory table has columns for, held to the same ranges as the job's."""
     terms = {}
     for name in (name for name in INVENTORY_COLUMNS if name in inventory.columns):
@@ -60,10 +85,10 @@ def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> Ser
     return terms
 
 
-def _overlay(terms: SeriesTerms, layer: Mapping[str, Floats]) -> None:
+def _overlay(terms: dict[str, Floats], layer: Mapping[str, Floats]) -> None:
     """A layer that names a target replaces the promise of the layers below it."""
-    for name in set(layer) & set(_TARGETS):
-        for promise in _TARGETS[:2]:
+    for name in set(layer) & {*_PROMISES, "underage_cost"}:
+        for promise in _PROMISES:
             terms[promise] = np.where(np.isnan(layer[name]), terms[promise], np.nan)
     for name, values in layer.items():
         terms[name] = np.where(np.isnan(values), terms[name], values)

@@ -113,7 +113,7 @@ def test_with_no_lead_time_brute_force_finds_the_newsvendors_cost():
 
 @pytest.mark.parametrize("lead_time", [0, 2])
 @pytest.mark.parametrize("underage", [5, 30])
-def test_ahead_of_a_fall_in_demand_the_order_allows_for_lingering(lead_time, underage):
+def test_ahead_of_a_fall_in_demand_the_order_allows_for_overstock(lead_time, underage):
     means = np.array([12.0] * (lead_time + 1) + [2.0] * 30)
     problems = [Problem(counts(mean, 3).pmf(np.arange(90)), underage, lead_time, 1, 60, 30) for mean in means[:16]]
     value = np.zeros((61, 31) if lead_time else 61)

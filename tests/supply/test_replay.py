@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from engine import InputError
 from engine.data.ingest import split
 from engine.evaluation.replay import replay
-from engine.evaluation.replay_ledger import Ledger, Lot
+from engine.evaluation.replay_ledger import Lot, StockLedger
 from engine.job import load_job
 from engine.pipeline import nightly as pipeline
 
@@ -89,14 +89,14 @@ def lot(quantity, arrival, last=np.inf):
 
 
 def test_the_oldest_stock_sells_first_and_the_rest_of_it_expires():
-    ledger = Ledger(lot(10.0, 0, last=1), backorders=False)
+    ledger = StockLedger(lot(10.0, 0, last=1), backorders=False)
     ledger.place(lot(5.0, 1, last=3))
     outcomes = [ledger.sell(np.array([demand])) for demand in (3, 4, 1, 6)]
     assert [(o.stock[0], o.wasted[0], o.unmet[0]) for o in outcomes] == [(7, 0, 0), (5, 3, 0), (4, 0, 0), (0, 0, 2)]
 
 
 def test_backorders_wait_for_the_next_arrival():
-    ledger = Ledger(lot(1.0, 0), backorders=True)
+    ledger = StockLedger(lot(1.0, 0), backorders=True)
     ledger.place(lot(9.0, 2))
     outcomes = [ledger.sell(np.array([3])) for _ in range(3)]
     assert [(o.stock[0], o.unmet[0], o.waiting[0]) for o in outcomes] == [(0, 2, 2), (0, 3, 5), (1, 0, 0)]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engine.evaluation.replay_ledger import Ledger, Lot
+from engine.evaluation.replay_ledger import Lot, StockLedger
 from tests.supply.shop import demand_of, orders_for
 
 SERIES = 600
@@ -15,14 +15,14 @@ def play(lead_time, review_period, rounds=14, lead_time_sd=0, **stock):
     mean = np.exp(random.uniform(np.log(4), np.log(60), SERIES))
     dispersion = 1.2 + 0.1 * mean
     demand, zero, keeps = demand_of(mean, dispersion), np.zeros(SERIES, int), np.full(SERIES, np.inf)
-    ledger = Ledger(Lot(np.round(mean * (lead_time + 1)), zero, zero, keeps), stock.get("shortage") == "backordered")
+    ledger = StockLedger(
+        Lot(np.round(mean * (lead_time + 1)), zero, zero, keeps), stock.get("shortage") == "backordered"
+    )
     settings = stock | {"lead_time": lead_time, "review_period": review_period, "lead_time_sd": lead_time_sd}
     sales, unmet = [], []
     for period in range(rounds * review_period + lead_time):
         if period % review_period == 0:
-            row, when, quantity = ledger.open_orders()
-            due = np.zeros((SERIES, lead_time + 1))
-            np.add.at(due, (row, np.maximum(when, 0)), quantity)
+            due = ledger.position(lead_time).receipts
             order = orders_for(demand, ledger.on_hand, due, **settings)["order"].to_numpy()
             promised = zero + period + lead_time
             ledger.place(Lot(order, promised, promised + np.round(random.normal(0, lead_time_sd, SERIES)), keeps))

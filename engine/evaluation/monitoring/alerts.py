@@ -7,11 +7,10 @@ from typing import Literal
 
 from upath import UPath
 
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.runtime.files import write_text
 
 FILE = "alerts.json"
-CRITICAL = 2
-"""Times the least size that raises an alert."""
 
 Kind = Literal["break", "bias", "error", "coverage", "overrides"]
 
@@ -46,7 +45,7 @@ class Alerts:
 def raised(
     kind: Kind, level: str, node: dict[str, str], message: str, size: float, least: float, origin: dt.date
 ) -> Alert:
-    critical = abs(size) >= CRITICAL * least
+    critical = abs(size) >= TUNING.critical * least
     day = str(origin)
     return Alert(kind, "critical" if critical else "warning", level, node, message, round(float(size), 4), day, day)
 

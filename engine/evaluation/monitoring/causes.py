@@ -7,12 +7,9 @@ import numpy as np
 import polars as pl
 
 from engine.evaluation.monitoring.alerts import Alert
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.panel.arrays import Floats, Ints
 from engine.results import Result
-
-MOST = 20
-EXPLAINED = 0.5
-"""The share of a gap that others must account for."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +28,8 @@ def distinct_causes(shifts: Sequence[Alert], before: Sequence[Alert], run: Resul
 
     def explains(sizes: Floats, alert: Alert) -> bool:
         rows = under[_key(alert)]
-        return bool(
-            np.sign(alert.size) * sizes[rows] @ volume[rows] >= EXPLAINED * abs(alert.size) * volume[rows].sum()
-        )
+        gap = np.sign(alert.size) * sizes[rows] @ volume[rows]
+        return bool(gap >= TUNING.explained * abs(alert.size) * volume[rows].sum())
 
     def strength(alert: Alert) -> tuple[bool, float, int]:
         """Size squared times volume is greatest for the node that holds all of a shift and nothing else."""
@@ -42,7 +38,7 @@ def distinct_causes(shifts: Sequence[Alert], before: Sequence[Alert], run: Resul
 
     alerts, sizes = list[Alert](), np.zeros(len(volume))
     for alert in sorted(shifts, key=strength, reverse=True):
-        if len(alerts) < MOST and not explains(sizes, alert):
+        if len(alerts) < TUNING.most_alerts and not explains(sizes, alert):
             sizes[under[_key(alert)]] = alert.size
             alerts.append(alert)
     for old in sorted(before, key=lambda alert: alert.since, reverse=True):

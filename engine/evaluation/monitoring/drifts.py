@@ -8,11 +8,10 @@ import polars as pl
 from scipy import special
 
 from engine.evaluation.monitoring.alerts import Alert, Kind, raised
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.evaluation.monitoring.watch import Watch
 from engine.job.monitor import Monitor
 from engine.panel.arrays import Floats
-
-LEAST_DATES = 5
 
 
 @dataclass(frozen=True)
@@ -58,11 +57,9 @@ def find_drifts(scores: pl.DataFrame, watch: Watch, settings: Monitor) -> Iterat
 def _error_growth(sums: pl.DataFrame, span: int) -> Drift | None:
     sums = sums.filter(pl.col("actual") > 0)
     recent, earlier = sums.filter(pl.col("back") < span // 2), sums.filter(pl.col("back") >= span // 2)
-    if min(recent.height, earlier.height) < LEAST_DATES:
+    if min(recent.height, earlier.height) < TUNING.least_dates:
         return None
-    now, then = (
-        part["absolute_error"].to_numpy().sum() / part["actual"].to_numpy().sum() for part in (recent, earlier)
-    )
+    now, then = (float(part["absolute_error"].sum()) / float(part["actual"].sum()) for part in (recent, earlier))
     # The root makes a single node's absolute errors nearly normal.
     new, old = (np.sqrt((part["absolute_error"] / part["actual"]).to_numpy()) for part in (recent, earlier))
     error = np.sqrt(new.var(ddof=1) / len(new) + old.var(ddof=1) / len(old)) + 1e-12
@@ -72,7 +69,7 @@ def _error_growth(sums: pl.DataFrame, span: int) -> Drift | None:
 
 def _coverage_gap(sums: pl.DataFrame, span: int) -> Drift | None:
     sums = sums.filter(pl.col("back") < span)
-    if sums.height < max(span // 2, LEAST_DATES):
+    if sums.height < max(span // 2, TUNING.least_dates):
         return None
     count = sums["count"].to_numpy()
     shares = sums["inside_80"].to_numpy() / count
@@ -83,7 +80,7 @@ def _coverage_gap(sums: pl.DataFrame, span: int) -> Drift | None:
 
 def _harm_of_overrides(sums: pl.DataFrame, span: int) -> Drift | None:
     sums = sums.filter(pl.col("back") < span, pl.col("overridden") > 0)
-    if sums.height < LEAST_DATES:
+    if sums.height < TUNING.least_dates:
         return None
     overridden, statistical = sums["overridden_error"].to_numpy(), sums["statistical_error"].to_numpy()
     size = overridden.sum() / max(statistical.sum(), 1e-3 * overridden.sum(), 1e-30) - 1

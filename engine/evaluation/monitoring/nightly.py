@@ -15,6 +15,7 @@ from engine.evaluation.monitoring.drifts import find_drifts
 from engine.evaluation.monitoring.issued import Issued, lay_out, no_forecasts, read_forecast, with_forecast
 from engine.evaluation.monitoring.scores import merged, score
 from engine.evaluation.monitoring.shifts import find_shifts
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.evaluation.monitoring.watch import Watch, steps_kept, watch
 from engine.job.monitor import Monitor
 from engine.results import Result, open_run
@@ -22,10 +23,6 @@ from engine.runtime.files import scan_parquet, write_parquet
 
 SCORES = "monitoring.parquet"
 FORECASTS = "monitoring_forecasts.parquet"
-RESCORED = 3
-"""The latest periods are scored again, since their sales may have come late or been corrected."""
-WIDE = 0.05
-"""Shifts under this share of the forecast account for a level's error and coverage too."""
 SHIFTS = ("break", "bias")
 
 
@@ -87,11 +84,11 @@ def _earlier_forecasts(
             # Nearly always the first, so the cost does not grow with `run.keep`.
             if (folder / FORECASTS).exists():
                 kept = scan_parquet(folder / FORECASTS).collect()
-                after = _periods_back(run, RESCORED)
+                after = _periods_back(run, TUNING.rescored)
                 break
     for forecast in reversed(forecasts):
         kept = with_forecast(kept, forecast)
-    oldest = _periods_back(result, max(steps_kept(result) + RESCORED, watched.span + 1))
+    oldest = _periods_back(result, max(steps_kept(result) + TUNING.rescored, watched.span + 1))
     # A job that runs less often than that has one older forecast that is still due.
     last_before = pl.col("origin").filter(pl.col("origin") <= oldest).max().fill_null(oldest)
     write_parquet(kept.filter(pl.col("origin") >= last_before), result.folder / FORECASTS, compression="lz4")
@@ -117,7 +114,7 @@ def _find(
     alerts = causes.alerts
     for table in scores:
         for alert in find_drifts(table.filter(pl.col("basis") == _basis(result)), watched, rules):
-            if alert.kind == "overrides" or causes.share < WIDE:
+            if alert.kind == "overrides" or causes.share < TUNING.wide:
                 since = min((old.since for old in before if old.kind == alert.kind), default=tonight)
                 alerts.append(replace(alert, since=since))
     return [replace(alert, new=alert.since == tonight) for alert in alerts]

@@ -9,20 +9,12 @@ from scipy import special
 
 from engine.evaluation.monitoring.alerts import Alert, Kind, raised
 from engine.evaluation.monitoring.issued import Issued
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.evaluation.monitoring.watch import Watch
 from engine.job.monitor import Monitor
 from engine.metrics.coverage import rank_bounds
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.results import node_name
-
-LEAST_PERIODS = 3
-LEAST_SHARE = 0.002
-"""Of the forecast of all the level's watched nodes. A smaller gap is not worth anyone's morning."""
-FRESH_TESTS = 3
-"""A night's windows overlap each other and last night's, so they count as about this many tests."""
-PEERS = 30
-MOST = 200
-"""Of each kind, before those with one cause are made one."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +48,7 @@ def _gaps_since_each_origin(issued: Sequence[Issued], watch: Watch, least: float
             break
         own = np.isfinite(forecast.mean)
         mean, sd = np.where(own, forecast.mean, mean), np.where(own, forecast.sd, sd)
-        if periods - forecast.first < LEAST_PERIODS:
+        if periods - forecast.first < TUNING.least_periods:
             continue
         seen, actual, expected, spread = _since(forecast.first, watch, mean, sd)
         demand = watch.demand(expected, spread).totals(np.zeros(1, int))
@@ -66,7 +58,7 @@ def _gaps_since_each_origin(issued: Sequence[Issued], watch: Watch, least: float
         towards = np.sign(total - demand.mean[:, 0])[:, None] * (actual - expected)
         rest = towards.sum(axis=1) - towards.max(axis=1)
         usual = demand.mean[:, 0] * (1 - 1 / np.maximum(seen.sum(axis=1), 1))
-        steady = (seen.sum(axis=1) >= LEAST_PERIODS) & (rest >= least * usual)
+        steady = (seen.sum(axis=1) >= TUNING.least_periods) & (rest >= least * usual)
         yield Gap(max(forecast.first, 0), total, demand.mean[:, 0], 2 * np.minimum(upper, 1 - lower)[:, 0], steady)
 
 
@@ -102,17 +94,14 @@ def _alerts(kind: Kind, gaps: list[Gap], watch: Watch, least: float, rate: float
     if not gaps:
         return
     level = watch.nodes.select(pl.col("level").rank("dense") - 1).to_series().to_numpy()
-    allowed = rate / (len(watch.levels) * np.bincount(level)[level] * min(len(gaps), FRESH_TESTS))
+    allowed = rate / (len(watch.levels) * np.bincount(level)[level] * min(len(gaps), TUNING.fresh_tests))
     strength = np.zeros((len(gaps), len(level)))
     for gap, row in zip(gaps, strength, strict=True):
         width = np.abs(gap.actual - gap.forecast)
-        matters = (width >= least * gap.forecast) & (width > LEAST_SHARE * np.bincount(level, gap.forecast)[level])
-        row[:] = (
-            (matters & gap.steady & (_among_peers(gap, level) < allowed))
-            * width**2
-            / (gap.forecast + gap.actual + 1e-30)
-        )
-    for node in np.argsort(-strength.max(axis=0))[:MOST]:
+        floor = TUNING.least_share * np.bincount(level, gap.forecast)[level]
+        raises = (width >= least * gap.forecast) & (width > floor) & gap.steady & (_among_peers(gap, level) < allowed)
+        row[:] = raises * width**2 / (gap.forecast + gap.actual + 1e-30)
+    for node in np.argsort(-strength.max(axis=0))[: TUNING.most_candidates]:
         if strength[:, node].any():
             yield _alert(kind, gaps[strength[:, node].argmax()], int(node), watch, least)
 
@@ -120,7 +109,7 @@ def _alerts(kind: Kind, gaps: list[Gap], watch: Watch, least: float, rate: float
 def _among_peers(gap: Gap, level: Ints) -> Floats:
     """Efron's empirical null: where a level's gaps are wider than its forecasts allow, a node must stand out."""
     distance = -special.ndtri(np.clip(gap.chance / 2, 1e-16, 0.5))
-    for place in np.flatnonzero(np.bincount(level, gap.forecast > 0) >= PEERS):
+    for place in np.flatnonzero(np.bincount(level, gap.forecast > 0) >= TUNING.peers):
         peers = distance[(level == place) & (gap.forecast > 0)]
         distance[level == place] /= max(np.quantile(peers, 0.95) / special.ndtri(0.975), 1)
     return 2 * special.ndtr(-distance)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from engine.evaluation.monitoring.tuning import TUNING
 from engine.forecasting.distribution.demand import Demand
 from engine.metrics.outcomes import outcomes
 from engine.panel.arrays import Flags, Floats, Ints
@@ -13,10 +14,6 @@ from engine.panel.hashing import stable_hash
 from engine.panel.timeline import Timeline
 from engine.results import Result
 from engine.runtime.files import files_under, scan_parquet
-
-CELLS = 2_500_000
-"""Forecasts that are carried from night to night, roughly."""
-LEAVES_READ = 20_000
 
 
 @dataclass(frozen=True)
@@ -60,7 +57,7 @@ def watch(run: Result) -> Watch:
     levels = {name: level["columns"] for name, level in run.levels.items()}
     sizes = np.array([level["nodes"] for level in run.levels.values()])
     steps = steps_kept(run)
-    most = _most_per_level(sizes, CELLS // (steps * max(steps, run.timeline.calendar.usual_window)))
+    most = _most_per_level(sizes, TUNING.cells // (steps * max(steps, run.timeline.calendar.usual_window)))
     nodes = nodes.filter(pl.col("_node").rank("ordinal").over("level") <= most).sort("_node")
     sales, shown = nodes["_history"].to_numpy(), nodes["_shown"].to_numpy()
     actual = outcomes(sales, shown, (nodes["level"] == run.leaf_level).to_numpy())
@@ -72,7 +69,7 @@ def node_files(run: Result) -> Iterator[tuple[str, pl.DataFrame]]:
     """The names and labels of the aggregates' file and the first shards, which hold the same hashes every night."""
     leaves = 0
     for name in files_under(run.folder / "nodes"):
-        if name.endswith(".parquet") and leaves < LEAVES_READ:
+        if name.endswith(".parquet") and leaves < TUNING.leaves_read:
             labels = scan_parquet(run.folder / "nodes" / name).select(pl.selectors.by_name("level", *run.ids)).collect()
             leaves += int((labels["level"] == run.leaf_level).sum())
             yield name, labels.with_columns(_node=_hashes(labels, run))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,7 +76,7 @@ def test_a_changed_job_keeps_its_history_and_starts_afresh(tmp_path):
 
 
 def test_a_large_level_is_sampled_alike_every_night(tmp_path, monkeypatch):
-    monkeypatch.setattr(watch, "CELLS", 25 * 5 * 28)
+    monkeypatch.setattr(watch, "TUNING", replace(watch.TUNING, cells=25 * 5 * 28))
     out = Folder(tmp_path)
     out.news(range(50, 55), SALES)
     assert set(out.scores.select("level", "count").rows()) == {("total", 1), ("category", 4), ("sku", 20)}

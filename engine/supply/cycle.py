@@ -1,21 +1,19 @@
-"""What becomes of an order of any size: how likely its last unit is to sell, and how much demand goes unmet."""
+"""Lead-time demand against supply: how likely an order's last unit is to sell, and how much demand goes unmet."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.forecasting.distribution.family import Distribution
-from engine.job.stock import Stock
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.flows import Flows
 from engine.supply.shelf import project
-
-LATER_CYCLES = np.array([2, 4, 8, 16, 64])
-"""Left-overs are followed to the ends of these review cycles. The order's own is the first."""
+from engine.supply.terms import SeriesTerms
+from engine.supply.tuning import TUNING
 
 
 @dataclass(frozen=True)
-class Outlook:
+class OrderCycle:
     """For series with the same cover. A checkpoint is the end of a period: each of the cover, then some later ones."""
 
     cover: int
@@ -39,7 +37,7 @@ class Outlook:
 
     @property
     def projected(self) -> Floats:
-        """`(series,)`: mean stock at the arrival, with the open orders that fall due during the cover."""
+        """`(series,)`: mean stock at the arrival, with the open orders that arrive during the cover."""
         return self.balance[:, self.cover] + self.demand[:, self.cover]
 
     def sells(self, rows: Ints, order: Floats) -> Floats:
@@ -52,7 +50,7 @@ class Outlook:
         distribution, x = self._at(rows, order)
         return self._mixed(rows, distribution.excess(x)[1])
 
-    def until_next_order(self) -> "Outlook":
+    def until_next_order(self) -> "OrderCycle":
         """Without the later checkpoints, which makes it cheaper."""
         kept = slice(self.cover + 1)
         cells = np.arange(self.stock.size).reshape(self.stock.shape)[:, :, kept].ravel()
@@ -82,9 +80,9 @@ class Outlook:
         return np.maximum.accumulate(mixed, axis=1)
 
 
-def look_ahead(stock: Stock, flows: Flows, arrival: Ints, cover: int, lead_time_sd: Floats) -> Outlook:
-    lost, carried = stock.shortage == "lost", stock.leftover == "carried"
-    checkpoints = np.concatenate([np.arange(cover + 1), cover * LATER_CYCLES[: None if carried else 0]])
+def project_cycle(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> OrderCycle:
+    lost, carried = terms.lost, terms.carried
+    checkpoints = np.concatenate([np.arange(cover + 1), cover * np.array(TUNING.later_cycles if carried else (), int)])
     start, stop = arrival[:, None], arrival[:, None] + checkpoints
     shelf = project(flows, arrival * (lost and carried))
     # Backorders make the lead time's demand count in full. Discarding leaves nothing of earlier supply.
@@ -92,10 +90,10 @@ def look_ahead(stock: Stock, flows: Flows, arrival: Ints, cover: int, lead_time_
     span = flows.span(since, stop)
     demand = span.mean - span.mean[:, :1]
     # A late next delivery stretches the cover.
-    stretch = (lead_time_sd * demand[:, cover] / cover)[:, None] ** 2 * np.minimum(checkpoints / cover, 1)
+    stretch = (terms.lead_time_sd * demand[:, cover] / cover)[:, None] ** 2 * np.minimum(checkpoints / cover, 1)
     chance, held, mean, variance = shelf.facing(replace(span, variance=span.variance + stretch))
     held = held + flows.supply_before(stop) - flows.supply_before(since)
     deviation = np.sqrt(np.sum(chance[:, :, 0] * variance[:, :, cover], axis=0))
     draw = Distribution.fit(mean, variance, flows.whole[:, None])
     balance = np.sum(chance * (held - mean), axis=0)
-    return Outlook(cover, checkpoints, lost, chance, held, draw, balance, demand, deviation, flows.whole)
+    return OrderCycle(cover, checkpoints, lost, chance, held, draw, balance, demand, deviation, flows.whole)

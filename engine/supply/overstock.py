@@ -1,4 +1,4 @@
-"""How long a left-over stays on the shelf because demand falls, and later orders cannot be cut below zero."""
+"""The end-of-horizon holding cost: how long a left-over is held when demand falls and orders cannot be negative."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,12 @@ from scipy import special
 
 from engine.forecasting.distribution.family import Distribution
 from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.cycle import OrderCycle
 from engine.supply.flows import Flows, Span
-from engine.supply.outlook import Outlook
 
 
 @dataclass(frozen=True)
-class Lingering:
+class Overstock:
     """Arrays are `(series, checkpoints)`, for the end of the order's own cycle and of the later ones."""
 
     checkpoints: Ints
@@ -23,21 +23,19 @@ class Lingering:
     whole: Flags
 
     @staticmethod
-    def of(flows: Flows, outlook: Outlook, arrival: Ints, odds: Floats) -> "Lingering":
+    def of(flows: Flows, cycle: OrderCycle, arrival: Ints, odds: Floats) -> "Overstock":
         """`odds` are those against a stock-out that each cycle aims at."""
-        checkpoints, start = outlook.checkpoints[outlook.cover :], arrival[:, None]
+        checkpoints, start = cycle.checkpoints[cycle.cover :], arrival[:, None]
         begins = start + np.concatenate([[0], checkpoints])
-        cycles, waits = flows.span(begins, begins + outlook.cover), flows.span(begins - start, begins)
+        cycles, waits = flows.span(begins, begins + cycle.cover), flows.span(begins - start, begins)
         # The cost of surplus sets in gradually. It counts from the level at which a later cycle's risk is halved.
         risk = np.clip(1 / (1 + odds), 1e-9, 0.5)[:, None] / np.where(begins > start, 2, 1)
         normal, deviation = -special.ndtri(risk), np.sqrt(cycles.variance + waits.variance)
-        skew = (
-            np.minimum(cycles.variance / np.maximum(cycles.mean, 1e-30), deviation) * np.maximum(normal**2 - 1, 0) / 3
-        )
+        dispersion = np.minimum(cycles.variance / np.maximum(cycles.mean, 1e-30), deviation)
+        skew = dispersion * np.maximum(normal**2 - 1, 0) / 3
         wanted = cycles.mean + normal * deviation + skew
-        return Lingering(
-            checkpoints, flows.span(start, start + checkpoints), wanted[:, :1] - wanted[:, 1:], flows.whole
-        )
+        fall = wanted[:, :1] - wanted[:, 1:]
+        return Overstock(checkpoints, flows.span(start, start + checkpoints), fall, flows.whole)
 
     def periods(self, rows: Ints, cut: Floats) -> Floats:
         """`(rows,)`: the mean time for which a unit is more than later cycles want.
@@ -46,10 +44,8 @@ class Lingering:
         """
         mean, whole = self.so_far.mean[rows], self.whole[rows, None]
         surplus = self.fall[rows] - cut[:, None] - 0.5 * whole
-        chance = 1 - Distribution.fit(mean, self.so_far.variance[rows], whole).above(surplus.ravel()).reshape(
-            mean.shape
-        )
-        chance = np.minimum.accumulate(chance, axis=1)
+        above = Distribution.fit(mean, self.so_far.variance[rows], whole).above(surplus.ravel())
+        chance = np.minimum.accumulate(1 - above.reshape(mean.shape), axis=1)
         cycles = sums_between(chance, self.checkpoints // self.checkpoints[0])
         return self.checkpoints[0] * (chance[:, 0] + cycles.sum(axis=1))
 

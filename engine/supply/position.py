@@ -8,23 +8,22 @@ import polars as pl
 
 from engine.data.ingest.ids import find
 from engine.job.stock import Stock
-from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.flows import running
 
 
 @dataclass(frozen=True)
-class Supply:
+class InventoryPosition:
     on_hand: Floats
     """`(series,)`. Negative only as a backlog of backorders."""
     unknown: Flags
     """`(series,)`: the inventory table does not say what is on hand."""
-    due: Floats
-    """`(series, periods + 1)`: open orders, with those beyond the horizon in the last column."""
+    receipts: Floats
+    """`(series, periods + 1)`: scheduled receipts, with those beyond the horizon in the last column."""
 
     def arrivals(self) -> Floats:
         """`(series, periods)`, with the stock on hand in the first period."""
-        arrivals = self.due[:, :-1].copy()
+        arrivals = self.receipts[:, :-1].copy()
         arrivals[:, 0] += self.on_hand
         return arrivals
 
@@ -34,13 +33,18 @@ def aligned(table: pl.DataFrame, ids: pl.DataFrame, keys: tuple[str, ...]) -> pl
     return table[pl.Series(find(ids, table, keys)).replace(-1, None)] if table.height else table.clear(ids.height)
 
 
-def read_supply(
-    stock: Stock, panel: Panel, inventory: pl.DataFrame | None, open_orders: pl.DataFrame | None, counts: Counter[str]
-) -> Supply:
-    """`inventory` has a row for each series of the panel, in its order."""
-    on_hand = np.zeros(len(panel)) if inventory is None else inventory["on_hand"].cast(pl.Float64).to_numpy()
+def read_position(
+    stock: Stock,
+    keys: pl.DataFrame,
+    horizon: int,
+    inventory: pl.DataFrame | None,
+    open_orders: pl.DataFrame | None,
+    counts: Counter[str],
+) -> InventoryPosition:
+    """`inventory` has a row for each of `keys`, in their order."""
+    on_hand = np.zeros(keys.height) if inventory is None else inventory["on_hand"].cast(pl.Float64).to_numpy()
     if inventory is None:
-        counts["series_taken_as_empty_with_no_inventory"] += len(panel)
+        counts["series_taken_as_empty_with_no_inventory"] += keys.height
     unknown = ~np.isfinite(on_hand)
     on_hand = np.where(unknown, 0, on_hand)
     counts["series_missing_from_inventory"] += int(unknown.sum())
@@ -48,16 +52,16 @@ def read_supply(
         counts["negative_stock_taken_as_zero"] += int((on_hand < 0).sum())
         on_hand = np.maximum(on_hand, 0)
 
-    due = np.zeros((len(panel), panel.timeline.horizon + 1))
+    receipts = np.zeros((keys.height, horizon + 1))
     if open_orders is not None and open_orders.height:
-        row = find(open_orders, panel.ids, panel.keys)
+        row = find(open_orders, keys, keys.columns)
         period, quantity = open_orders["period"].to_numpy(), open_orders["quantity"].cast(pl.Float64).to_numpy()
         known, sound = row >= 0, np.isfinite(quantity) & (quantity >= 0)
         counts["open_orders_without_a_quantity"] += int((known & ~sound).sum())
         counts[f"overdue_orders_{stock.overdue}"] += int((known & sound & (period < 0)).sum())
         kept = known & sound & ((period >= 0) | (stock.overdue == "expected"))
-        np.add.at(due, (row[kept], np.clip(period[kept], 0, panel.timeline.horizon)), quantity[kept])
-    return Supply(on_hand, unknown, due)
+        np.add.at(receipts, (row[kept], np.clip(period[kept], 0, horizon)), quantity[kept])
+    return InventoryPosition(on_hand, unknown, receipts)
 
 
 def without_spoilage(arrivals: Floats, mean: Floats, shelf_life: Floats, until: Ints) -> Floats:
