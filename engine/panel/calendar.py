@@ -107,7 +107,7 @@ class Calendar:
 
     def reach(self, horizon: int) -> int:
         """Future periods of prices and drivers that forecasting `horizon` periods reads."""
-        return self.bands(horizon)[-1].stop + self.lookahead
+        return self.bands(max(horizon, 1))[-1].stop + self.lookahead
 
 
 # fmt: off
