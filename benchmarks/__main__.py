@@ -22,6 +22,7 @@ BENCHMARKS = {
     "interfaces": "interfaces FOLDER",
     "shapes": "shapes FOLDER --peer DATA",
     "read": "read FOLDER",
+    "reading-parts": "reading_parts",
     "reconcile": "reconcile DATA/tourism/sales.parquet",
     "ets": "ets DATA",
     "orders": "orders",

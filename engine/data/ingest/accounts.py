@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from engine.data.ingest.outlets import OutletTotals
 from engine.data.ingest.split import SplitTable
-from engine.data.ingest.trade import Trade
 from engine.panel.arrays import Flags
 
 
-def accounts(tables: Sequence[SplitTable], tallies: Counter[str], trade: Trade, set_aside: Flags) -> dict[str, Any]:
+def accounts(
+    tables: Sequence[SplitTable], tallies: Counter[str], totals: OutletTotals, set_aside: Flags
+) -> dict[str, Any]:
     """`set_aside` is `(outlets, history)`."""
     read = tables[0].census
-    cells = trade.reported.sum() + tallies["cells_outside"]
+    cells = totals.reported.sum() + tallies["cells_outside"]
     rows = {
         "read": read.rows,
         "before_history": tallies["rows_before"],
@@ -20,8 +22,8 @@ def accounts(tables: Sequence[SplitTable], tallies: Counter[str], trade: Trade, 
         "empty_target": tallies["empty"],
         "summed_into_another": tallies["rows_summed"] - cells,
         "outside_lifecycle": tallies["cells_outside"],
-        "set_aside": trade.reported[set_aside].sum(),
-        "used": trade.reported[~set_aside].sum(),
+        "set_aside": totals.reported[set_aside].sum(),
+        "used": totals.reported[~set_aside].sum(),
     }
     units = {
         "read": read.units,
@@ -30,8 +32,8 @@ def accounts(tables: Sequence[SplitTable], tallies: Counter[str], trade: Trade, 
         "returns_beyond_sales": 0 - tallies["clipped"],
         "estimated_for_empty_days": 0 - tallies["estimated"],
         "outside_lifecycle": tallies["units_outside"],
-        "set_aside": trade.units[set_aside].sum(),
-        "used": trade.units[~set_aside].sum(),
+        "set_aside": totals.units[set_aside].sum(),
+        "used": totals.units[~set_aside].sum(),
     }
     return {
         "rows": {name: int(count) for name, count in rows.items()},

@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest import stock_tables
-from engine.data.ingest.dataset import Stored
+from engine.data.ingest.dataset import ShardArrays, ShardFrames, StoredShard
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.folding import Walk, sum_sales
 from engine.data.ingest.ids import matches
 from engine.data.ingest.known_ahead import DriverType, KnownAhead
 from engine.data.ingest.lifecycle import apply_lifecycle
+from engine.data.ingest.outlets import OutletTotals, settle
 from engine.data.ingest.packing import Packed
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.pieces import read_rows
 from engine.data.ingest.series import ShardTable, describe_series, find_series
 from engine.data.ingest.split import SplitTable
 from engine.data.ingest.stock_scope import compare_inventory
-from engine.data.ingest.trade import Trade, settle
 from engine.job.data import Data
 from engine.job.stock import Where
 from engine.panel.arrays import Floats, Ints
@@ -46,11 +46,12 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Assembled:
+    stored: list[StoredShard]
     series: int
     findings: Findings
     tallies: Counter[str]
     """Sums for the accounts and the notes."""
-    trade: Trade
+    totals: OutletTotals
     joined: set[str]
     """The tables that some series has rows in."""
     matched: set[str]
@@ -69,12 +70,12 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     sales, summed = _sales(special["sales"], keys, data.target, periods, findings)
     outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
-    trade, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
+    totals, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
     _count_settled(settled, keys, start, recipe, findings)
 
     tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
     known = KnownAhead(tables, ids, start, closed, data, periods, findings, tallies)
-    stored = Stored(
+    arrays = ShardArrays(
         start=start,
         sales=Packed.of(sales),
         closed=None if closed is None else Packed.of(closed),
@@ -82,20 +83,19 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
         in_stock=Packed.of(known.in_stock(data.in_stock)) if data.in_stock else None,
         drivers={name: Packed.of(known.driver(name, type_)) for name, type_ in recipe.drivers.items()},
     )
-    recipe.scratch.save(f"panel/{shard}/arrays", stored)
-    recipe.scratch.save(f"panel/{shard}/ids", ids[list(dict.fromkeys([*data.keys, *data.attributes]))])
+    inventory = orders = None
     if "inventory" in special:
         compare_inventory(special["inventory"], tables, keys, findings, tallies)
-        recipe.scratch.save(
-            f"panel/{shard}/inventory", stock_tables.inventory(special["inventory"], data.keys, findings)
-        )
+        inventory = stock_tables.inventory(special["inventory"], data.keys, findings)
     if "open_orders" in special:
         orders = stock_tables.open_orders(special["open_orders"], data.keys, periods, findings)
-        recipe.scratch.save(f"panel/{shard}/open_orders", orders)
+    frames = ShardFrames(ids[list(dict.fromkeys([*data.keys, *data.attributes]))], inventory, orders)
+    put = recipe.scratch.put
+    stored = StoredShard(put(f"panel/{shard}/frames", frames), put(f"panel/{shard}/arrays", arrays))
 
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
     matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
-    return Assembled(keys.height, findings, tallies, trade, joined, matched)
+    return Assembled([stored], keys.height, findings, tallies, totals, joined, matched)
 
 
 def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:

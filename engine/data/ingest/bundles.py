@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.data.ingest.buckets import by_bucket
-from engine.data.ingest.layout import Layout
-from engine.data.ingest.pieces import BUCKETS, Piece, narrow, read_rows, write_piece
+from engine.data.ingest.codes import narrow
+from engine.data.ingest.layout import TableLayout
+from engine.data.ingest.pieces import BUCKETS, Piece, read_rows, write_piece
 from engine.data.ingest.spill import Spill
 from engine.runtime import Store, Workspace
 from engine.runtime.fingerprint import digest
@@ -26,7 +27,7 @@ class _Bundle:
     rows: int
 
 
-def bundled(spills: Sequence[Spill], layout: Layout, split_on: Sequence[str], work: Workspace) -> list[Piece]:
+def bundled(spills: Sequence[Spill], layout: TableLayout, split_on: Sequence[str], work: Workspace) -> list[Piece]:
     """The pieces of one table's files."""
     months = defaultdict[int | None, list[Spill]](list)
     for spill in spills:
@@ -43,13 +44,15 @@ def bundled(spills: Sequence[Spill], layout: Layout, split_on: Sequence[str], wo
     return loose + [piece for pieces in merged for piece in pieces]
 
 
-def _cached(place: int, bundles: list[_Bundle], layout: Layout, split_on: Sequence[str], cache: Store) -> list[Piece]:
+def _cached(
+    place: int, bundles: list[_Bundle], layout: TableLayout, split_on: Sequence[str], cache: Store
+) -> list[Piece]:
     # A piece's name changes with anything that could change its rows.
     folder = "bundles/" + digest(*(piece.name for piece in bundles[place].pieces))
     return cache.remembered(folder, lambda: _merge(bundles[place], layout, split_on, cache, folder))
 
 
-def _merge(bundle: _Bundle, layout: Layout, split_on: Sequence[str], cache: Store, folder: str) -> list[Piece]:
+def _merge(bundle: _Bundle, layout: TableLayout, split_on: Sequence[str], cache: Store, folder: str) -> list[Piece]:
     # A power of two lines up with the pieces' blocks. The shared bucket cannot be divided.
     width = max(1, BUCKETS >> (bundle.rows // ROWS_AT_ONCE).bit_length()) if split_on else BUCKETS
     pieces = []
@@ -57,5 +60,5 @@ def _merge(bundle: _Bundle, layout: Layout, split_on: Sequence[str], cache: Stor
         rows = read_rows(cache, bundle.pieces, range(first, first + width), layout)
         if rows.labels:
             small = replace(rows, day=narrow(rows.day), numbers={k: narrow(v) for k, v in rows.numbers.items()})
-            pieces.append(write_piece(cache, f"{folder}/{first}.arrows", *by_bucket(small, split_on), width))
+            pieces.append(write_piece(cache, f"{folder}/{first}", *by_bucket(small, split_on), width))
     return pieces

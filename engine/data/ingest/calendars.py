@@ -15,7 +15,7 @@ SLICE_ROWS = 250_000
 
 
 @dataclass(frozen=True)
-class Calendar:
+class CalendarTable:
     column: str
     names: tuple[str, ...]
     days: tuple[int, ...]
@@ -33,7 +33,7 @@ class Calendar:
                 yield rows.filter(found >= 0).with_columns(days).drop(self.column).explode(date)
 
 
-def find_calendars(sales: Table, tables: Sequence[Table], data: Data) -> dict[str, Calendar]:
+def find_calendars(sales: Table, tables: Sequence[Table], data: Data) -> dict[str, CalendarTable]:
     """By plain name: shared columns with one value for each date of a table that skips no date. The finest first."""
     uses = Counter(name for table in (sales, *tables) for name in set(map(plain_name, table.columns)))
     shared = {name for name, count in uses.items() if count > 1} - {plain_name(column) for column, _ in data.roles}
@@ -44,5 +44,5 @@ def find_calendars(sales: Table, tables: Sequence[Table], data: Data) -> dict[st
                 rows = distinct([table.read({data.date: "date", column: "id"})], [data.date, column]).drop_nulls()
                 days, names = rows.to_series(0).to_physical(), rows.to_series(1)
                 if set(days.diff().drop_nulls()) in ({1}, {7}) and names.n_unique() > 1:
-                    found.append(Calendar(column, tuple(names), tuple(days)))
+                    found.append(CalendarTable(column, tuple(names), tuple(days)))
     return {plain_name(one.column): one for one in sorted(found, key=lambda one: -len(set(one.names)))}

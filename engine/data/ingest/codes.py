@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from engine.panel.arrays import Ints, kernel
+from engine.panel.arrays import Floats, Ints, kernel
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,10 @@ class Coded:
 
     codes: Ints
     words: pl.Series
+
+    @cached_property
+    def arrow(self) -> pa.Array:
+        return self.words.to_arrow()
 
     def text(self, rows: Ints) -> pl.Series:
         return self.words.gather(self.codes[rows])
@@ -27,41 +33,41 @@ def raw_codes(column: pl.Series) -> Ints:
 
 
 def encode(column: pl.Series) -> Coded:
-    codes, firsts = number([raw_codes(column)], len(column))
+    codes, firsts = factorize([raw_codes(column)], len(column))
     return Coded(codes, column.gather(firsts).cast(pl.String))
 
 
-def number(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
+def factorize(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
     """Number the distinct tuples of codes in order of appearance: each row's number, and each number's first row."""
-    numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int64)
-    if not rows:
-        return numbers, firsts
-    ranges = ((column, int(column.min()), int(column.max())) for column in columns)
-    varying, count = [(column, low, high - low + 1) for column, low, high in ranges if low < high], 1
-    if len(varying) > 1:  # The first column's codes can stand for its numbers, which saves a pass.
-        column, low, count = varying.pop(0)
-        np.subtract(column, low, out=numbers, dtype=np.int32)
-    for column, low, width in varying:
-        slots = np.zeros(min(count * width, 1 << (2 * rows).bit_length()), np.int32)
-        firsts, keys = np.empty(rows, np.int64), np.empty(rows, np.int64)
-        roomy = len(slots) == count * width
-        count = _refine(numbers, read_only(column, np.int32), low, width, roomy, slots, keys, firsts)
-        firsts = firsts[:count]
+    numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int32)
+    for column in columns if rows else ():
+        low, width = int(column.min()), int(np.ptp(column)) + 1
+        if len(firsts) * width > 16 * rows:  # A slot for every pair would take too much room.
+            pairs = pa.array(numbers * np.int64(width) + column).dictionary_encode()
+            numbers, column, low, width = np.zeros(rows, np.int32), pairs.indices.to_numpy(), 0, len(pairs.dictionary)
+            firsts = firsts[:1]
+        if width > 1:
+            firsts = _renumber(
+                numbers, read_only(column, np.int32), low, width, np.zeros(len(firsts) * width, np.int32)
+            )
     return numbers, firsts
 
 
-def tally(codes: Ints, size: int, low: int = 0) -> Ints:
-    """`(size,)`: how often each code from `low` on occurs."""
-    counts = np.zeros(size, np.int64)
-    _tally(read_only(codes, np.int32), low, counts)
-    return counts
+def stable_order(codes: Ints, count: int) -> tuple[Ints, Ints]:
+    """A counting sort of the codes below `count`: the order of the rows, and the `bounds` of each code in it."""
+    order, edges = np.empty(len(codes), np.intp), np.zeros(count + 2, np.int32)
+    _counting_sort(read_only(codes, np.int32), order, edges)
+    return order, edges[:-1]
 
 
-def arrange(codes: Ints, starts: Ints) -> Ints:
-    """A stable counting sort: the order of rows that puts those of code `c` together, from `starts[c]` on."""
-    order = np.empty(len(codes), np.intp)
-    _arrange(read_only(codes, np.int32), starts.astype(np.int32), order)
-    return order
+def narrow(values: Floats) -> Floats:
+    """In a smaller dtype, if that loses nothing: most units and codes fit one byte, and dates two."""
+    low, high = values.min(initial=0), values.max(initial=0)
+    for dtype in (np.uint8, np.int16):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            small = values.astype(dtype, copy=False)
+            return small if values.dtype.kind != "f" or np.array_equal(small, values) else values
+    return values
 
 
 def bounds(counts: Ints) -> Ints:
@@ -79,34 +85,22 @@ def read_only(array: Ints, dtype: type) -> Ints:
 
 
 @kernel
-def _refine(
-    numbers: Ints, codes: Ints, low: int, width: int, roomy: bool, slots: Ints, keys: Ints, firsts: Ints
-) -> int:
-    """Renumber by (number, code). Unless `slots` has room for every pair, it is a hash table with linear probing."""
-    count, mask, previous, found = 0, len(slots) - 1, -1, 0
+def _renumber(numbers: Ints, codes: Ints, low: int, width: int, slots: Ints) -> Ints:
+    firsts, count = np.empty(len(numbers), np.int32), 0
     for row in range(len(numbers)):
-        key = np.int64(numbers[row]) * width + (codes[row] - low)
-        if key != previous:
-            slot = key if roomy else (key * 0x2545F4914F6CDD1D >> 29) & mask
-            while not roomy and slots[slot] and keys[slots[slot] - 1] != key:
-                slot = (slot + 1) & mask
-            if not slots[slot]:
-                keys[count], firsts[count] = key, row
-                count += 1
-                slots[slot] = count
-            previous, found = key, slots[slot] - 1
-        numbers[row] = found
-    return count
+        slot = np.uint64(numbers[row] * width + codes[row] - low)
+        if not slots[slot]:
+            firsts[count] = row
+            slots[slot] = count = count + 1
+        numbers[row] = slots[slot] - 1
+    return firsts[:count]
 
 
 @kernel
-def _tally(codes: Ints, low: int, counts: Ints) -> None:
+def _counting_sort(codes: Ints, order: Ints, edges: Ints) -> None:
     for code in codes:
-        counts[code - low] += 1
-
-
-@kernel
-def _arrange(codes: Ints, places: Ints, order: Ints) -> None:
-    for row in range(len(codes)):
-        order[places[codes[row]]] = row
-        places[codes[row]] += 1
+        edges[code + 2] += 1
+    edges[:] = np.cumsum(edges)
+    for row, code in enumerate(codes):
+        order[edges[code + 1]] = row
+        edges[code + 1] += 1

@@ -18,11 +18,11 @@ from engine.data.ingest.repairs import Repairs
 from engine.panel import Driver, Panel
 from engine.panel.arrays import Ints
 from engine.panel.timeline import Timeline
-from engine.runtime import Store
+from engine.runtime.store import Stored
 
 
 @dataclass(frozen=True)
-class Stored:
+class ShardArrays:
     """A shard's arrays, before the repairs that depend on other shards."""
 
     start: Ints
@@ -34,14 +34,27 @@ class Stored:
 
 
 @dataclass(frozen=True)
+class ShardFrames:
+    ids: pl.DataFrame
+    inventory: pl.DataFrame | None
+    open_orders: pl.DataFrame | None
+
+
+@dataclass(frozen=True)
+class StoredShard:
+    frames: Stored[ShardFrames]
+    arrays: Stored[ShardArrays]
+
+
+@dataclass(frozen=True)
 class Dataset:
     timeline: Timeline
     as_of: dt.date
     keys: tuple[str, ...]
     shards: list[int]
     """None is empty."""
-    divisions: int
-    """The number of shards, with the empty ones."""
+    stored: list[StoredShard]
+    """Of every shard, with the empty ones."""
     series: int
     zero_share: float
     """Of the observed periods of all series."""
@@ -51,7 +64,10 @@ class Dataset:
     notes: list[str]
     drivers: Mapping[str, DriverType]
     repairs: Repairs
-    store: Store
+
+    @property
+    def divisions(self) -> int:
+        return len(self.stored)
 
     @property
     def counts(self) -> Counter[str]:
@@ -64,12 +80,12 @@ class Dataset:
 
     def ids(self, shard: int) -> pl.DataFrame:
         """The keys and attributes of its series, sorted by keys."""
-        return self.store.load(f"panel/{shard}/ids")
+        return self.stored[shard].frames.load().ids
 
     def panel(self, shard: int, *, extended: bool = False) -> Panel:
         """With `extended`, its future is `calendar.reach(horizon)` periods, with the plans that the tables have."""
         timeline = extend(self.timeline) if extended else self.timeline
-        stored: Stored = self.store.load(f"panel/{shard}/arrays")
+        stored = self.stored[shard].arrays.load()
         ids, sales, history = self.ids(shard), stored.sales.unpack(), self.timeline.history
         closed = stored.closed.unpack(timeline.periods) > 0 if stored.closed else None
         alive = None
@@ -98,11 +114,8 @@ class Dataset:
 
     def inventory(self, shard: int) -> pl.DataFrame | None:
         """The keys, `on_hand` and the table's other stock columns, for the series that it has."""
-        return self._table(f"panel/{shard}/inventory")
+        return self.stored[shard].frames.load().inventory
 
     def open_orders(self, shard: int) -> pl.DataFrame | None:
         """The keys, `period` (0 is the first after the origin, and negative is overdue) and `quantity`."""
-        return self._table(f"panel/{shard}/open_orders")
-
-    def _table(self, name: str) -> pl.DataFrame | None:
-        return self.store.load(name) if self.store.has(name) else None
+        return self.stored[shard].frames.load().open_orders

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.data.ingest.codes import arrange, bounds, read_only, tally
+from engine.data.ingest.codes import read_only, stable_order
 from engine.data.ingest.periods import Periods
-from engine.data.ingest.rows import Rows
+from engine.data.ingest.rows import LabelledRows
 from engine.panel.arrays import Floats, Ints, kernel
 
 NO_ROW = -1.0
@@ -15,6 +15,7 @@ SALES_TALLIES = (
     *("rows_after", "units_after", "empty", "duplicates", "returns"),
     *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before"),
 )
+_CLASH = np.dtype([("group", np.int64), ("day", np.int64), ("one", np.float32), ("other", np.float32)])
 _BEFORE, _AFTER = -1, -2
 _TINY = np.float32(2.0**-80)
 _index = np.uint32
@@ -25,7 +26,7 @@ _index = np.uint32
 class Walk:
     """A way through a table's rows, a group of labels at a time."""
 
-    rows: Rows
+    rows: LabelledRows
     order: Ints
     """`(labels,)`, sorted by group."""
     edges: Ints
@@ -34,9 +35,8 @@ class Walk:
     """A group has one value a date, as in a side table. Sales may have many rows."""
 
     @classmethod
-    def of(cls, rows: Rows, group_of_label: Ints, groups: int, unique: bool) -> "Walk":
-        edges = bounds(tally(group_of_label, groups))
-        return cls(rows, arrange(group_of_label, edges[:-1]), edges, unique)
+    def of(cls, rows: LabelledRows, group_of_label: Ints, groups: int, unique: bool) -> "Walk":
+        return cls(rows, *stable_order(group_of_label, groups), unique)
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Folded:
     """`(groups,)`: the latest value dated before the first period."""
     duplicates: int
     """Rows that repeat a group and a date."""
-    clash: tuple[int, int, float, float] | None
-    """A group and a day with two different values, and those values."""
+    clash: np.void | None
+    """A `group` and a `day` with two different values, `one` and `other`."""
 
 
 def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dict[str, Floats]]:
@@ -56,11 +56,11 @@ def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dic
     groups, rows = len(walk.edges) - 1, walk.rows
     low, period = _period_by_day(rows, periods, periods.as_of)
     sales = np.empty((groups, periods.timeline.history), np.float32)
-    tallies = np.zeros((groups, len(SALES_TALLIES)))
+    tallies = np.zeros(groups, [(name, float) for name in SALES_TALLIES])
     _sum_sales(
         walk.edges, walk.order, rows.bounds, rows.day, read_only(target, np.float32), low, period, sales, tallies
     )
-    return sales, dict(zip(SALES_TALLIES, tallies.T, strict=True))
+    return sales, {name: tallies[name] for name in SALES_TALLIES}
 
 
 def fold(
@@ -73,18 +73,17 @@ def fold(
     groups, rows = len(walk.edges) - 1, walk.rows
     low, period = _period_by_day(rows, periods, last_day)
     folded = np.empty((groups, int(periods.of(np.array(last_day))) + 1), np.float32)
-    before, clash = np.full(groups, np.nan, np.float32), np.full(4, np.nan)
+    before, clash = np.full(groups, np.nan, np.float32), np.full(1, -1, _CLASH)
     weighted_until = low - 1 if weights is None else periods.as_of
     values, weights = read_only(values, np.float32), read_only(values if weights is None else weights, np.float32)
     duplicates = _fold(
         walk.edges, walk.order, rows.bounds, rows.day, values, weights, weighted_until,
         periods.last_day(periods.timeline), low, period, highest, walk.unique, folded, before, clash,
     )  # fmt: skip
-    found = None if np.isnan(clash[0]) else (int(clash[0]), int(clash[1]), float(clash[2]), float(clash[3]))
-    return Folded(folded, before, duplicates, found)
+    return Folded(folded, before, duplicates, clash[0] if clash[0]["group"] >= 0 else None)
 
 
-def _period_by_day(rows: Rows, periods: Periods, last_day: int) -> tuple[int, Ints]:
+def _period_by_day(rows: LabelledRows, periods: Periods, last_day: int) -> tuple[int, Ints]:
     """The rows' earliest day, and the period of each day from then on."""
     days = np.arange(rows.day.min(), rows.day.max() + 1) if len(rows.day) else np.zeros(1, np.int64)
     return int(days[0]), np.where(days > last_day, _AFTER, np.maximum(periods.of(days), _BEFORE)).astype(np.int32)
@@ -105,12 +104,14 @@ def _sum_sales(
             for row in range(_index(bounds[label]), _index(bounds[label + 1])):
                 date, units = _index(day[row] - low), target[row]
                 period = period_of[date]
-                if period < 0:
-                    place = 0 if period == _AFTER else 9
-                    tally[place] += 1
-                    tally[place + 1] += 0 if np.isnan(units) else units
+                if period == _AFTER:
+                    tally.rows_after += 1
+                    tally.units_after += 0 if np.isnan(units) else units
+                elif period == _BEFORE:
+                    tally.rows_before += 1
+                    tally.units_before += 0 if np.isnan(units) else units
                 elif np.isnan(units):
-                    tally[2] += 1
+                    tally.empty += 1
                     if seen[date] < as_empty:
                         seen[date] = as_empty
                         empty[period] += 1
@@ -118,28 +119,28 @@ def _sum_sales(
                     total[_index(period)] += units
                     summed += 1
                     if seen[date] == as_known:
-                        tally[3] += 1
+                        tally.duplicates += 1
                     else:
                         if seen[date] == as_empty:
                             empty[period] -= 1
                         known[_index(period)] += 1
                         seen[date] = as_known
                     if units < 0:
-                        tally[4] += 1
-                        tally[5] -= units
-        tally[8] = summed
+                        tally.returns += 1
+                        tally.returned -= units
+        tally.rows_summed = summed
         for period in range(history):
             net = total[period]
             if not known[period]:
                 net = np.nan if empty[period] else NO_ROW
             elif net < 0:
-                tally[6] -= net
+                tally.clipped -= net
                 net = 0
             elif empty[period]:
                 # An unobserved day is not a zero: it counts as the period's other days do.
                 added = net * empty[period] / known[period]
                 added = np.rint(added) if net == np.rint(net) else added
-                tally[7] += added
+                tally.estimated += added
                 net += added
             sales[group, period] = net
             total[period], known[period], empty[period] = 0, 0, 0
@@ -153,7 +154,7 @@ def _fold(
 ) -> int:  # fmt: skip
     total, mass = np.zeros(folded.shape[1]), np.zeros(folded.shape[1])
     seen, earlier = np.zeros(len(period_of), np.int32), np.zeros(len(period_of), np.float32)
-    duplicates = 0
+    duplicates, found = 0, clash[0]
     for group in range(len(folded)):
         latest = -1
         for label in order[edges[group] : edges[group + 1]]:
@@ -166,8 +167,8 @@ def _fold(
                     duplicates += day[row] <= checked_until
                     if unique and earlier[date] == value:
                         continue
-                    if unique and np.isnan(clash[0]) and day[row] <= checked_until:
-                        clash[0], clash[1], clash[2], clash[3] = group, day[row], earlier[date], value
+                    if unique and found.group < 0 and day[row] <= checked_until:
+                        found.group, found.day, found.one, found.other = group, day[row], earlier[date], value
                 seen[date], earlier[date] = group + 1, value
                 if period == _BEFORE:
                     if date > latest:

@@ -1,5 +1,6 @@
 """The price, the drivers and `in_stock` of a shard's series, from whichever tables have them."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from engine.data.ingest.ids import describe
 from engine.data.ingest.periods import Periods, date_of, day_number
 from engine.data.ingest.series import ShardTable
 from engine.data.ingest.split import SplitTable
-from engine.job.data import Data
+from engine.job.data import ONLY_KEY, Data
 from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 
@@ -31,12 +32,14 @@ def driver_types(tables: Sequence[SplitTable], data: Data) -> dict[str, DriverTy
     """Decided on all the rows, so that every shard agrees."""
 
     def type_of(name: str) -> DriverType:
-        dates_alone = not any(table.layout.on for table in tables if name in table.layout.values)
+        is_event = not any(table.layout.on for table in tables if name in table.layout.values)
+        # Without keys every table is one of dates alone, so only its name tells an event from a promotion.
+        is_event &= data.keys != [ONLY_KEY] or bool(re.search("event|holiday", name, re.I))
         if words := {word for table in tables for word in table.census.words.get(name, ())}:
-            return DriverType("category", tuple(sorted(words)), dates_alone)
+            return DriverType("category", tuple(sorted(words)), is_event)
         if any(name in table.census.beyond_flags for table in tables):
             return DriverType("number", (), is_event=False)
-        return DriverType("flag", (), dates_alone)
+        return DriverType("flag", (), is_event)
 
     return {name: type_of(name) for name in data.drivers}
 
@@ -173,9 +176,9 @@ def _undated(table: ShardTable) -> bool:
 
 
 def _refuse_clash(table: ShardTable, name: str, folded: Folded, type_: DriverType | None) -> None:
-    if folded.clash is None:
+    if (clash := folded.clash) is None:
         return
-    group, day, *values = folded.clash
+    group, day, values = clash["group"], clash["day"], (clash["one"], clash["other"])
     layout, categories = table.layout, type_.categories if type_ else ()
     one, other = (f'"{categories[int(value) - 1]}"' if categories else f"{value:g}" for value in sorted(values))
     where = [describe(table.groups.ids, group, layout.on), f"{layout.date} {date_of(day)}" if layout.date else ""]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from engine import InputError
-from engine.data.ingest.calendars import Calendar, find_calendars
+from engine.data.ingest.calendars import CalendarTable, find_calendars
 from engine.data.readers import Kind, Table, open_sales, open_table
 from engine.job import Job
 from engine.job.data import Data, plain_name
@@ -17,7 +17,7 @@ LIFECYCLE_COLUMNS = ("listed", "delisted", "closed_from", "closed_to")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     name: str
     role: Role
     on: tuple[str, ...]
@@ -26,7 +26,7 @@ class Layout:
     gives: tuple[str, ...] = ()
     """Text that is constant within a series: attributes, and columns that later tables are joined on."""
     values: Mapping[str, Kind] = field(default_factory=dict)
-    calendar: Calendar | None = None
+    calendar: CalendarTable | None = None
     """Where its dates come from, if it has only week numbers or the like."""
 
     @property
@@ -45,12 +45,12 @@ class Layout:
         return set(columns) <= set(self.on)
 
 
-def open_tables(job: Job) -> list[tuple[Layout, Table]]:
+def open_tables(job: Job) -> list[tuple[TableLayout, Table]]:
     """The sales come first, and every table after those that it is joined through."""
     data = job.data
     sales = _named(open_sales(data), data.sales, "data.sales")
     values: dict[str, Kind] = {data.target: "number", **_known_ahead(sales, data)}
-    opened = [(Layout(sales.name, "sales", tuple(data.keys), data.date, values=values), sales)]
+    opened = [(TableLayout(sales.name, "sales", tuple(data.keys), data.date, values=values), sales)]
     waiting = [_named(open_table(source, data), source, f"data.tables[{i}]") for i, source in enumerate(data.tables)]
     calendars = find_calendars(sales, waiting, data)
     waiting.sort(key=lambda table: (table.has(data.date), bool(_known_ahead(table, data))))
@@ -79,7 +79,7 @@ def _known_ahead(table: Table, data: Data) -> dict[str, Kind]:
     return {column: kind for column, kind in kinds.items() if column and table.has(column)}
 
 
-def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, Calendar], data: Data) -> Layout:
+def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, CalendarTable], data: Data) -> TableLayout:
     values = _known_ahead(table, data)
     calendar = next(
         (c for c in calendars.values() if values and table.has(c.column) and not table.has(data.date)), None
@@ -93,10 +93,10 @@ def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, Cal
         spelled |= {plain_name(column): column for column in data.attributes if plain_name(column) in spelled}
         claimed = {plain_name(column) for column, role in data.roles if role != "attributes"} | calendars.keys()
         on += tuple(spelled[name] for name in sorted(spelled.keys() - claimed) if table.has(spelled[name]))
-    return Layout(table.name, "side", on, date, values=values, calendar=calendar)
+    return TableLayout(table.name, "side", on, date, values=values, calendar=calendar)
 
 
-def _special_tables(job: Job) -> list[tuple[Layout, Table]]:
+def _special_tables(job: Job) -> list[tuple[TableLayout, Table]]:
     data, keys, opened = job.data, tuple(job.data.keys), []
     values: dict[str, Kind]
     if data.lifecycle is not None:
@@ -107,22 +107,24 @@ def _special_tables(job: Job) -> list[tuple[Layout, Table]]:
             raise InputError(f"{table.name}: data.lifecycle needs one of the columns {', '.join(LIFECYCLE_COLUMNS)}.")
         if not on and {"listed", "delisted"} & values.keys():
             raise InputError(f"{table.name} does not say what is listed. Give it one of {', '.join(keys)}.")
-        opened.append((Layout(table.name, "lifecycle", on, values=values), table))
+        opened.append((TableLayout(table.name, "lifecycle", on, values=values), table))
     if job.stock and job.stock.inventory is not None:
         table = _named(open_table(job.stock.inventory, data, keyed=True), job.stock.inventory, "stock.inventory")
         optional = {name: cast(Kind, kind) for name, kind in INVENTORY_COLUMNS.items() if table.has(name)}
         values = {name: kind for name, kind in {"on_hand": "number", **optional}.items() if name not in keys}
-        opened.append((Layout(table.name, "inventory", keys, values=values), table))
+        opened.append((TableLayout(table.name, "inventory", keys, values=values), table))
     if job.stock and job.stock.open_orders is not None:
         table = _named(open_table(job.stock.open_orders, data, keyed=True), job.stock.open_orders, "stock.open_orders")
         date = data.date if table.has(data.date) and not table.has("date") else "date"
-        opened.append((Layout(table.name, "open_orders", keys, values={date: "date", "quantity": "number"}), table))
+        opened.append(
+            (TableLayout(table.name, "open_orders", keys, values={date: "date", "quantity": "number"}), table)
+        )
     return opened
 
 
-def _with_text_given(opened: list[tuple[Layout, Table]], data: Data) -> list[tuple[Layout, Table]]:
+def _with_text_given(opened: list[tuple[TableLayout, Table]], data: Data) -> list[tuple[TableLayout, Table]]:
     """Leaves out the side tables that the job has no use for."""
-    used: list[tuple[Layout, Table]] = []
+    used: list[tuple[TableLayout, Table]] = []
     wanted = dict.fromkeys(data.attributes)
     for layout, table in reversed(opened):
         if layout.role not in ("lifecycle", "open_orders"):
@@ -134,7 +136,7 @@ def _with_text_given(opened: list[tuple[Layout, Table]], data: Data) -> list[tup
     return used
 
 
-def _require_columns(opened: list[tuple[Layout, Table]], data: Data) -> None:
+def _require_columns(opened: list[tuple[TableLayout, Table]], data: Data) -> None:
     """The readers name what the sales themselves lack."""
     for column, setting in data.roles:
         roles = ("sales", "side", "inventory") if setting == "attributes" else ("sales", "side")

@@ -16,12 +16,12 @@ from engine.data.ingest.findings import Findings
 from engine.data.ingest.gaps import find_gaps
 from engine.data.ingest.known_ahead import driver_types, require_future
 from engine.data.ingest.layout import open_tables
+from engine.data.ingest.outlets import outlet_column
 from engine.data.ingest.periods import Periods, date_of, find_periods
 from engine.data.ingest.pieces import BUCKETS, divide
 from engine.data.ingest.repairs import Repairs, explain
 from engine.data.ingest.split import SplitTable, split
 from engine.data.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
-from engine.data.ingest.trade import outlet_column
 from engine.data.readers import Table
 from engine.job import Job
 from engine.runtime import Workspace, usable_cores
@@ -82,7 +82,7 @@ def _shard_buckets(job: Job, tables: Sequence[SplitTable], periods: Periods) -> 
     count = math.ceil(values / (job.run.shard_size * VALUES_PER_SERIES))
     cores = job.run.workers or usable_cores()
     if count > max(32, 4 * cores):
-        # A power of two lines shards up with the pieces' blocks, so that no block is read twice.
+        # A power of two lines shards up with the pieces' blocks, so that none is read twice.
         count = 2 ** math.ceil(math.log2(count / 1.2))
     elif series >= FEWEST_TO_SHARE:
         count = math.ceil(count / cores) * cores
@@ -94,14 +94,14 @@ def _merged(one: Assembled, other: Assembled) -> Assembled:
     for part in (one, other):
         findings.update(part.findings)
         tallies.update(part.tallies)
-    trade, joined, matched = one.trade.merged(other.trade), one.joined | other.joined, one.matched | other.matched
-    return Assembled(one.series + other.series, findings, tallies, trade, joined, matched)
+    totals, joined, matched = one.totals.merged(other.totals), one.joined | other.joined, one.matched | other.matched
+    return Assembled(one.stored + other.stored, one.series + other.series, findings, tallies, totals, joined, matched)
 
 
 def _refuse_negated_sales(whole: Assembled, recipe: Recipe) -> None:
     """A ledger books a sale as stock going out. Rows count as well as units, so that one huge return stops nothing."""
-    returns, trade = whole.findings.counts["return_rows"], whole.trade
-    if whole.tallies["clipped"] > trade.units.sum() and returns > trade.selling.sum():
+    returns, totals = whole.findings.counts["return_rows"], whole.totals
+    if whole.tallies["clipped"] > totals.units.sum() and returns > totals.selling.sum():
         raise InputError(
             f'{recipe.tables[0].layout.name}: "{recipe.data.target}" is negative in {returns:,} of the rows, so more '
             "was returned than sold. Export sales as positive numbers, and only returns as negative ones."
@@ -110,31 +110,30 @@ def _refuse_negated_sales(whole: Assembled, recipe: Recipe) -> None:
 
 def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
     data, timeline, findings = recipe.data, recipe.periods.timeline, whole.findings
-    trade = replace(whole.trade, outlets=whole.trade.outlets.alias(recipe.outlet or ""))
-    gaps = find_gaps(trade, recipe.periods)
+    totals = replace(whole.totals, outlets=whole.totals.outlets.alias(recipe.outlet or ""))
+    gaps = find_gaps(totals, recipe.periods)
     for table in recipe.tables:
         name = "sales_rows_without_id" if table.layout.role == "sales" else "table_rows_without_id"
         findings.add(name, table.census.rows_without_id, [table.layout.name])
         for name, count in table.census.skipped.items():
             findings.add(name, count, [table.layout.name])
-    notes = _notes(whole, recipe) + explain(gaps, trade.outlets, timeline, findings)
+    notes = _notes(whole, recipe) + explain(gaps, totals.outlets, timeline, findings)
 
     set_aside = gaps.chain | gaps.own
-    observed = (trade.live if data.missing_rows == "zero" else trade.reported)[~set_aside].sum()
+    observed = (totals.live if data.missing_rows == "zero" else totals.reported)[~set_aside].sum()
     return Dataset(
         timeline=timeline,
         as_of=date_of(recipe.periods.as_of),
         keys=tuple(data.keys),
         shards=shards,
-        divisions=len(recipe.buckets),
+        stored=whole.stored,
         series=whole.series,
-        zero_share=float(1 - trade.selling[~set_aside].sum() / max(observed, 1)),
+        zero_share=float(1 - totals.selling[~set_aside].sum() / max(observed, 1)),
         findings=findings,
-        accounting=accounts(recipe.tables, whole.tallies, trade, set_aside),
+        accounting=accounts(recipe.tables, whole.tallies, totals, set_aside),
         notes=notes,
         drivers=recipe.drivers,
-        repairs=Repairs.of(gaps, trade.outlets, data.missing_rows == "unknown"),
-        store=recipe.scratch,
+        repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
     )
 
 

@@ -10,11 +10,30 @@ from engine import InputError
 from engine.data.ingest.census import Census
 from engine.job.data import Data
 from engine.panel.arrays import Ints
-from engine.panel.calendar import CALENDARS, MONTHLY, WEEKDAYS, WEEKLY, Frequency
+from engine.panel.calendar import CALENDARS, DAILY, MONTHLY, WEEKDAYS, WEEKLY, Calendar
 from engine.panel.timeline import Timeline
 
 MOST_PERIODS = 20_000
 EPOCH = dt.date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class DateSettings:
+    stray_share: float = 0.01
+    """Of the rows. More than this, far from the rest, are real sales and no typing mistake."""
+    stray_gaps: int = 10
+    """A stray lies this many usual gaps from the rest, and also as many days as one of the next three."""
+    days_for_any: int = 3 * 365
+    days_for_thin: int = 180
+    """For a day with under half the usual rows. A seasonal shop that has just reopened has a full day's."""
+    days_for_one_row: int = 300
+    regular_share: float = 0.9
+    """With this share of the dates on one weekday or month boundary, the others are mistakes."""
+    whole_share: float = 0.95
+    """A week or month is whole with this share of its days, so that a quiet weekday may be missing."""
+
+
+SETTINGS = DateSettings()
 
 
 @dataclass(frozen=True)
@@ -37,13 +56,13 @@ class Periods:
         first = np.array(day_number(self.timeline.first))
         if self.timeline.calendar is MONTHLY:
             return _months(days) - _months(first)
-        return (days - first) // (7 if self.timeline.calendar is WEEKLY else 1)
+        return (days - first) // int(self.timeline.calendar.days)
 
     def first_day(self, period: int) -> int:
         first = day_number(self.timeline.first)
         if self.timeline.calendar is MONTHLY:
             return int(_month_starts(_months(np.array(first)) + period))
-        return first + period * (7 if self.timeline.calendar is WEEKLY else 1)
+        return first + period * int(self.timeline.calendar.days)
 
 
 def extend(timeline: Timeline) -> Timeline:
@@ -75,15 +94,15 @@ def find_periods(
     days, rows = sales.days[seen], sales.rows_by_day[seen]
     _refuse_strays(days, rows, data.date, locate, sets_origin=as_of is None)
 
-    frequency = data.frequency or _infer_frequency(days, rows, name, locate)
-    periods = Periods(_anchored(frequency, days, data, horizon), last)
+    calendar = CALENDARS[data.frequency] if data.frequency else _infer_calendar(days, rows, name, locate)
+    periods = Periods(_anchored(calendar, days, data, horizon), last)
     history = int(periods.of(np.array(last))) + 1
     if data.history and history > data.history:
         first = periods.timeline.until(history, 0).dates[history - data.history]
         periods, history = Periods(replace(periods.timeline, first=first), last), data.history
     if history > MOST_PERIODS or last + 31 * periods.extended.horizon > day_number(dt.date.max):
         raise InputError(
-            f"{name}: {date_of(days[0])} to {date_of(last)} is {history:,} {CALENDARS[frequency].noun}s, and the "
+            f"{name}: {date_of(days[0])} to {date_of(last)} is {history:,} {calendar.noun}s, and the "
             f"limit is {MOST_PERIODS:,}. Check the dates and --as-of, or set data.history or a coarser data.frequency."
         )
     periods = replace(periods, timeline=periods.timeline.until(history, horizon))
@@ -95,10 +114,10 @@ def _refuse_strays(days: Ints, rows: Ints, column: str, locate: Callable[[int], 
     if len(days) < 3:
         return
     gaps, rows_before = np.diff(days), np.cumsum(rows)[:-1]
-    rows_after, few = rows.sum() - rows_before, max(3, 0.01 * rows.sum())
-    far, years = gaps > 10 * np.quantile(gaps, 0.9, method="lower"), gaps > 3 * 365
-    # A seasonal shop that has just reopened has a full day's rows.
-    lone = (rows[1:] <= np.median(rows) / 2) & (gaps > 180) | (rows[1:] == 1) & (gaps > 300)
+    rows_after, few = rows.sum() - rows_before, max(3, SETTINGS.stray_share * rows.sum())
+    far, years = gaps > SETTINGS.stray_gaps * np.quantile(gaps, 0.9, method="lower"), gaps > SETTINGS.days_for_any
+    lone = (rows[1:] <= np.median(rows) / 2) & (gaps > SETTINGS.days_for_thin)
+    lone |= (rows[1:] == 1) & (gaps > SETTINGS.days_for_one_row)
     early = np.flatnonzero(far & years & (rows_before <= few) & (rows_before < rows_after))
     late = np.flatnonzero(far & (years | lone) & (rows_after <= few) & sets_origin)
     if len(early):
@@ -113,42 +132,41 @@ def _refuse_strays(days: Ints, rows: Ints, column: str, locate: Callable[[int], 
     )
 
 
-def _infer_frequency(days: Ints, rows: Ints, name: str, locate: Callable[[int], str]) -> Frequency:
+def _infer_calendar(days: Ints, rows: Ints, name: str, locate: Callable[[int], str]) -> Calendar:
     if len(days) < 2:
-        return "daily"
-    frequency: Frequency
+        return DAILY
     on_weekday = _weekdays(days) == np.bincount(_weekdays(days), rows).argmax()
     day_of_month, steps = _day_of_month(days), np.diff(_months(days))
     on_one_day = not np.ptp(day_of_month) or _is_month_end(days).all()
     # Such as the last working day, or the first Monday.
     near_one_day = len(days) >= 3 and (steps == 1).all() and ((day_of_month <= 7).all() or (day_of_month >= 22).all())
     if on_one_day or near_one_day:
-        frequency = "monthly"
+        calendar = MONTHLY
     elif on_weekday.all():
-        frequency, steps = "weekly", np.diff(days) // 7
+        calendar, steps = WEEKLY, np.diff(days) // 7
     else:
-        for regular, noun in ((on_weekday, "week"), (day_of_month == 1, "month"), (_is_month_end(days), "month")):
-            if len(days) >= 10 and regular.mean() >= 0.9:
+        for regular, likely in ((on_weekday, WEEKLY), (day_of_month == 1, MONTHLY), (_is_month_end(days), MONTHLY)):
+            if len(days) >= 10 and regular.mean() >= SETTINGS.regular_share:
                 odd = int(days[~regular][0])
                 raise InputError(
-                    f"{locate(odd)}: the date {date_of(odd)} is out of step with the others, which come once a {noun}. "
-                    f'Mend it, or set data.frequency to "{noun}ly" or "daily".'
+                    f"{locate(odd)}: the date {date_of(odd)} is out of step with the others, which come once a "
+                    f'{likely.noun}. Mend it, or set data.frequency to "{likely.frequency}" or "daily".'
                 )
-        return "daily"
+        return DAILY
     if len(steps) >= 3 and (step := np.gcd.reduce(steps)) > 1:
         raise InputError(
-            f"{name}: the dates come every {step} {CALENDARS[frequency].noun}s, but periods are days, weeks or months. "
-            f'If the {CALENDARS[frequency].noun}s between had no sales, set data.frequency = "{frequency}".'
+            f"{name}: the dates come every {step} {calendar.noun}s, but periods are days, weeks or months. "
+            f'If the {calendar.noun}s between had no sales, set data.frequency = "{calendar.frequency}".'
         )
-    return frequency
+    return calendar
 
 
-def _anchored(frequency: Frequency, days: Ints, data: Data, horizon: int) -> Timeline:
+def _anchored(calendar: Calendar, days: Ints, data: Data, horizon: int) -> Timeline:
     """Rows that are already weekly or monthly keep their anchor. Finer ones go to the start of the week or month."""
     first, month_end = int(days[0]), False
-    if frequency == "weekly" and np.ptp(_weekdays(days)):
+    if calendar is WEEKLY and np.ptp(_weekdays(days)):
         first -= (date_of(first).weekday() - WEEKDAYS.index(data.week_start)) % 7
-    if frequency == "monthly":
+    if calendar is MONTHLY:
         day_of_month = _day_of_month(days)
         same_day = not np.ptp(day_of_month) and day_of_month[0] <= 28 and not _is_month_end(days).all()
         month_end = not same_day and bool((day_of_month >= 22).all()) and len(np.unique(_months(days))) == len(days)
@@ -156,7 +174,7 @@ def _anchored(frequency: Frequency, days: Ints, data: Data, horizon: int) -> Tim
             first = int(_month_starts(_months(days[0]) + 1)) - 1
         elif not same_day:
             first = int(_month_starts(_months(days[0])))
-    return Timeline(frequency, date_of(first), 1, horizon, month_end)
+    return Timeline(calendar.frequency, date_of(first), 1, horizon, month_end)
 
 
 def _partial_periods(periods: Periods, days: Ints, rows: Ints) -> tuple[int, ...]:
@@ -169,7 +187,7 @@ def _partial_periods(periods: Periods, days: Ints, rows: Ints) -> tuple[int, ...
     def is_partial(period: int) -> bool:
         whole = np.arange(periods.first_day(period), periods.first_day(period + 1))
         weights = busyness[_weekdays(whole)]
-        return weights[(whole >= days[0]) & (whole <= periods.as_of)].sum() < 0.95 * weights.sum()
+        return weights[(whole >= days[0]) & (whole <= periods.as_of)].sum() < SETTINGS.whole_share * weights.sum()
 
     partial = tuple(filter(is_partial, sorted({0, history - 1})))
     return partial if len(partial) < history else ()

@@ -1,13 +1,15 @@
 """A table's rows, gathered under their labels. A label is a combination of the table's text columns, and may recur."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from engine.data.ingest.codes import Coded, number
+from engine.data.ingest.codes import Coded, bounds, factorize, narrow
+from engine.data.ingest.layout import TableLayout
 from engine.panel.arrays import Floats, Ints
 
 
@@ -23,7 +25,26 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Block:
+    """Some labels and their rows, as they are stored. It lists its own words, so a shard reads few that it lacks."""
+
+    words: Mapping[str, pa.Array]
+    codes: Mapping[str, Ints]
+    lengths: Ints
+    day: Ints
+    numbers: Mapping[str, Floats]
+
+    def cut(self, first: int, stop: int) -> "Block":
+        if stop - first == len(self.lengths):
+            return self
+        rows = slice(self.lengths[:first].sum(), self.lengths[:stop].sum())
+        codes = {name: values[first:stop].copy() for name, values in self.codes.items()}
+        numbers = {name: values[rows].copy() for name, values in self.numbers.items()}
+        return Block(self.words, codes, self.lengths[first:stop].copy(), self.day[rows].copy(), numbers)
+
+
+@dataclass(frozen=True)
+class LabelledRows:
     text: Mapping[str, Coded]
     """`(labels,)` each."""
     bounds: Ints
@@ -32,6 +53,38 @@ class Rows:
     """`(rows,)`: days since 1970, or 0 throughout an undated table."""
     numbers: Mapping[str, Floats]
     """`(rows,)` each, NaN where empty."""
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Block], layout: TableLayout) -> "LabelledRows":
+        def stacked(arrays: Iterable[Ints], dtype: type) -> Ints:
+            return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
+
+        def coded(name: str) -> Coded:
+            listed = pa.chunked_array([block.words[name] for block in blocks], pa.large_string())
+            words = listed.combine_chunks().dictionary_encode(null_encoding="encode")
+            own = np.split(words.indices.to_numpy(), np.cumsum([len(block.words[name]) for block in blocks], dtype=int))
+            codes = stacked(
+                (numbers.take(block.codes[name]) for numbers, block in zip(own, blocks, strict=False)), np.int32
+            )
+            return Coded(codes, pl.Series(words.dictionary))
+
+        precision = np.float32 if layout.date else np.float64
+        numeric = [name for name, kind in layout.values.items() if kind != "id"]
+        return cls(
+            {name: coded(name) for name in layout.text},
+            bounds(stacked((block.lengths for block in blocks), np.int32)),
+            stacked((block.day for block in blocks), np.int32),
+            {name: stacked((block.numbers[name] for block in blocks), precision) for name in numeric},
+        )
+
+    def block(self, first: int, stop: int) -> Block:
+        """Of the labels from `first` up to `stop`."""
+        words, codes, rows = {}, {}, slice(self.bounds[first], self.bounds[stop])
+        for name, column in self.text.items():
+            own = pa.array(column.codes[first:stop]).dictionary_encode()
+            words[name], codes[name] = column.arrow.take(own.dictionary), narrow(own.indices.to_numpy())
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        return Block(words, codes, narrow(np.diff(self.bounds[first : stop + 1])), self.day[rows], numbers)
 
     @property
     def labels(self) -> int:
@@ -43,7 +96,7 @@ class Rows:
         return np.minimum.reduceat(self.day, self.bounds[:-1]) if self.labels < len(self.day) else self.day
 
     def groups(self, columns: Sequence[str]) -> Groups:
-        of_label, firsts = number([self.text[column].codes for column in columns], self.labels)
+        of_label, firsts = factorize([self.text[column].codes for column in columns], self.labels)
         ids = pl.DataFrame({column: self.text[column].text(firsts) for column in columns})
         return Groups(of_label, ids, len(firsts))
 

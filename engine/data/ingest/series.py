@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from engine import InputError
-from engine.data.ingest.codes import number
+from engine.data.ingest.codes import factorize
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.folding import Walk
 from engine.data.ingest.ids import describe, distinct, find
-from engine.data.ingest.layout import Layout
+from engine.data.ingest.layout import TableLayout
 from engine.data.ingest.periods import Periods
-from engine.data.ingest.rows import Groups, Rows
+from engine.data.ingest.rows import Groups, LabelledRows
 from engine.job.data import Data
 from engine.panel import UNKNOWN
 from engine.panel.arrays import Ints
@@ -26,8 +26,8 @@ NEVER = np.iinfo(np.int32).max
 class ShardTable:
     """The rows of one table that a shard has read."""
 
-    layout: Layout
-    rows: Rows
+    layout: TableLayout
+    rows: LabelledRows
     counted: bool
     """False where another shard reads the same rows and counts them."""
     _group_of_series: Ints | None = None
@@ -101,7 +101,7 @@ def _constant(table: ShardTable, name: str, periods: Periods) -> pl.Series:
         # Rows after the as-of date describe only the series that have no earlier row.
         usable &= rows.first_day <= np.maximum(table.first_day, periods.as_of)[groups.of_label]
     labels = np.flatnonzero(usable)
-    labels = labels[number([groups.of_label[labels], column.codes[labels]], len(labels))[1]]
+    labels = labels[factorize([groups.of_label[labels], column.codes[labels]], len(labels))[1]]
     group = groups.of_label[labels]
     if len(clashing := np.flatnonzero(np.bincount(group) > 1)):
         one, other, *_ = column.text(labels[group == clashing[0]]).sort()

@@ -10,10 +10,10 @@ import polars as pl
 from engine import InputError
 from engine.data.ingest.buckets import by_bucket, label_hashes
 from engine.data.ingest.census import Census, Sketch
-from engine.data.ingest.codes import Coded, encode, number, raw_codes, tally
-from engine.data.ingest.layout import Layout
-from engine.data.ingest.pieces import Piece, narrow, write_piece
-from engine.data.ingest.rows import Rows
+from engine.data.ingest.codes import Coded, encode, factorize, narrow, raw_codes
+from engine.data.ingest.layout import TableLayout
+from engine.data.ingest.pieces import Piece, write_piece
+from engine.data.ingest.rows import LabelledRows
 from engine.data.readers import Part
 from engine.job.data import Data
 from engine.panel import UNKNOWN
@@ -32,7 +32,7 @@ class Spill:
     census: Census
 
 
-def spill_part(part: Part, layout: Layout, data: Data, split_on: Sequence[str], store: Store, name: str) -> Spill:
+def spill_part(part: Part, layout: TableLayout, data: Data, split_on: Sequence[str], store: Store, name: str) -> Spill:
     pieces: list[Piece] = []
     censuses, skipped, rows_before = [], Counter[str](), 0
     batches = part.batches(layout.kinds, skipped)
@@ -45,7 +45,7 @@ def spill_part(part: Part, layout: Layout, data: Data, split_on: Sequence[str], 
         rows, bucket = by_bucket(_as_rows(batch, layout), split_on)
         censuses.append(_census(rows, layout, data, without_id))
         if batch.height:
-            pieces.append(write_piece(store, f"{name}/{len(pieces)}.arrows", rows, bucket))
+            pieces.append(write_piece(store, f"{name}/{len(pieces)}", rows, bucket))
     return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))
 
 
@@ -60,7 +60,7 @@ def _gathered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(held, how="vertical_relaxed")
 
 
-def _with_ids(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, int]:
+def _with_ids(batch: pl.DataFrame, layout: TableLayout) -> tuple[pl.DataFrame, int]:
     """Sales with an empty id are kept under `unknown`. In the lifecycle it means all. Other such rows join nothing."""
     gappy = [column for name in layout.on if (column := batch.get_column(name)).has_nulls()]
     if not gappy or layout.role == "lifecycle":
@@ -71,7 +71,7 @@ def _with_ids(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, int]:
     return batch.filter(~empty), int(empty.sum())
 
 
-def _as_rows(batch: pl.DataFrame, layout: Layout) -> Rows:
+def _as_rows(batch: pl.DataFrame, layout: TableLayout) -> LabelledRows:
     """Most files keep a series' rows together, and each such run is then handled as one."""
     changes = np.zeros(batch.height + 1, bool)
     changes[[0, -1]] = True
@@ -85,25 +85,25 @@ def _as_rows(batch: pl.DataFrame, layout: Layout) -> Rows:
     text = {name: encode(labels.get_column(name)) for name in layout.text}
     numbers = {column.name: _compact(column, layout) for column in batch.iter_columns() if column.name not in text}
     day = numbers.pop(layout.date) if layout.date else np.zeros(batch.height, np.uint8)
-    return Rows(text, edges, day, numbers)
+    return LabelledRows(text, edges, day, numbers)
 
 
-def _compact(column: pl.Series, layout: Layout) -> Floats:
+def _compact(column: pl.Series, layout: TableLayout) -> Floats:
     values = narrow(column.to_physical().to_numpy())
     # Dated values end up as float32 anyway. Undated ones may be costs, which are worth their full precision.
     return values.astype(np.float32) if layout.date and values.itemsize > 4 else values
 
 
-def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
-    day = rows.day.astype(np.int32)
-    low, high = (int(day.min()), int(day.max())) if len(day) else (0, 0)
-    by_day = targets = tally(day, high - low + 1, low)
+def _census(rows: LabelledRows, layout: TableLayout, data: Data, without_id: int) -> Census:
+    low = int(rows.day.min()) if len(rows.day) else 0
+    day = rows.day - np.intp(low)
+    by_day = targets = np.bincount(day)
     units = 0.0
     if layout.role == "sales":
         target = rows.numbers[data.target]
         units = float(np.nansum(target, dtype=np.float64))
         if target.dtype.kind == "f":
-            targets = by_day - tally(day[np.isnan(target)], len(by_day), low)
+            targets = by_day - np.bincount(day[np.isnan(target)], minlength=len(by_day))
     dated = np.flatnonzero(by_day)
 
     sketches: dict[tuple[str, ...], Sketch] = {}
@@ -111,7 +111,7 @@ def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
         sketches = {(key,): Sketch.of(stable_hash(rows.text[key].words.to_frame())) for key in data.keys}
         series = label_hashes(rows.text, data.keys)
         if len(rows.text) > len(data.keys):
-            series = series[number([rows.text[key].codes for key in data.keys], rows.labels)[1]]
+            series = series[factorize([rows.text[key].codes for key in data.keys], rows.labels)[1]]
         sketches[tuple(data.keys)] = Sketch.of(series)
 
     drivers = [name for name in data.drivers if name in layout.values]
@@ -121,7 +121,7 @@ def _census(rows: Rows, layout: Layout, data: Data, without_id: int) -> Census:
     return Census(read, without_id, units, dated + low, by_day[dated], targets[dated], sketches, words, beyond_flags)
 
 
-def _categories(column: Coded, name: str, layout: Layout) -> frozenset[str]:
+def _categories(column: Coded, name: str, layout: TableLayout) -> frozenset[str]:
     if len(column.words) > MOST_CATEGORIES:
         raise InputError(
             f'{layout.name}: the driver "{name}" is text with over {MOST_CATEGORIES:,} different values, such as '

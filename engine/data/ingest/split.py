@@ -10,7 +10,7 @@ import polars as pl
 
 from engine.data.ingest.bundles import bundled
 from engine.data.ingest.census import Census
-from engine.data.ingest.layout import Layout
+from engine.data.ingest.layout import TableLayout
 from engine.data.ingest.pieces import Piece
 from engine.data.ingest.spill import Spill, spill_part
 from engine.data.readers import Kind, Part, Table
@@ -29,7 +29,7 @@ Place = tuple[int, int]
 
 @dataclass(frozen=True)
 class SplitTable:
-    layout: Layout
+    layout: TableLayout
     pieces: list[Piece]
     census: Census
     shared: bool
@@ -38,13 +38,13 @@ class SplitTable:
 
 @dataclass(frozen=True)
 class _Input:
-    layouts: list[Layout]
+    layouts: list[TableLayout]
     parts: list[list[Part]]
     data: Data
     cache: Store
 
 
-def split(opened: Sequence[tuple[Layout, Table]], data: Data, work: Workspace) -> list[SplitTable]:
+def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspace) -> list[SplitTable]:
     source = _Input([layout for layout, _ in opened], [list(table.parts) for _, table in opened], data, work.cache)
     places = [(table, part) for table, parts in enumerate(source.parts) for part in range(len(parts))]
     source = _with_drivers_settled(source, places, work)
@@ -68,11 +68,11 @@ def _cached(place: Place, source: _Input, function: Callable[..., Any], *more: A
     return source.cache.remembered(folder, lambda: function(part, layout, source, folder, *more))
 
 
-def _spill(part: Part, layout: Layout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
+def _spill(part: Part, layout: TableLayout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
     return spill_part(part, layout, source.data, _own(split_on, layout), source.cache, folder)
 
 
-def _own(split_on: tuple[str, ...], layout: Layout) -> tuple[str, ...]:
+def _own(split_on: tuple[str, ...], layout: TableLayout) -> tuple[str, ...]:
     """A table that lacks one of these keys is not split."""
     return split_on if layout.has_all(split_on) else ()
 
@@ -89,7 +89,7 @@ def _with_drivers_settled(source: _Input, places: list[Place], work: Workspace) 
     return replace(source, layouts=[replace(lay, values=own) for lay, own in zip(source.layouts, values, strict=True)])
 
 
-def _text_drivers(part: Part, layout: Layout, *_: object) -> list[str]:
+def _text_drivers(part: Part, layout: TableLayout, *_: object) -> list[str]:
     """Judged on this file alone, so that a new file does not make a run read the old ones."""
     alone = Conventions(part.origin, part.name, part.conventions.layout)
     return [name for name, kind in alone.settle(layout.values).items() if kind == "id"]
@@ -108,7 +108,7 @@ def _keys_to_split_on(source: _Input, work: Workspace) -> tuple[str, ...]:
     return (best,) if values[best] >= MANY_VALUES else keys
 
 
-def _count_values(part: Part, layout: Layout, source: _Input, *_: object) -> dict[str, int]:
+def _count_values(part: Part, layout: TableLayout, source: _Input, *_: object) -> dict[str, int]:
     """Distinct values of each key, near the start of the file."""
     kinds: dict[str, Kind] = {key: "id" for key in source.data.keys if key in layout.on}
     first = list(islice(part.batches(kinds), 2))

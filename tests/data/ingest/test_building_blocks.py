@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from engine.data.ingest.census import Sketch
-from engine.data.ingest.codes import number
+from engine.data.ingest.codes import factorize
 from engine.data.ingest.packing import Packed
 from engine.panel.hashing import stable_hash
 
@@ -32,7 +32,7 @@ def test_tuples_are_numbered_in_order_of_appearance(width):
     columns = [random.choice(random.integers(0, width, 60), 2000).astype(np.int32) for _ in range(3)]
     seen = {}
     expected = [seen.setdefault(row, len(seen)) for row in zip(*columns, strict=True)]
-    numbers, firsts = number(columns, 2000)
+    numbers, firsts = factorize(columns, 2000)
     assert numbers.tolist() == expected
     assert firsts.tolist() == [expected.index(n) for n in range(len(seen))]
 

@@ -29,7 +29,7 @@ def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr("engine.data.readers.limits.BATCH_ROWS", 5000)
     monkeypatch.setattr(spill, "PIECE_ROWS", 8000)
     monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 5000)
-    monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 200)
+    monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 400)
     sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
     layouts = [write_by(column, sales, tmp_path / column) for column in ("store", "date")]
     for source in (*layouts, str(tmp_path / "unsorted.csv")):

@@ -3,8 +3,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+import engine
 from engine import InputError
-from tests.data.ingest.jobs import NAN, assert_same, ingested, table
+from engine.pipeline.nightly import run
+from tests.data.ingest.jobs import NAN, assert_same, ingested, job_for, table
 
 SALES = table("sku store date units", *((sku, "x", t, 1) for sku in "ab" for t in range(3)))
 
@@ -176,9 +178,22 @@ def test_an_extended_panel_is_the_same_for_every_horizon_and_its_far_plans_are_n
     [
         (table("date units promo", (0, 1, 1), (1, 1, 0)), table("date promo", (2, 1)), False),
         (table("sku date units", ("a", 0, 1), ("a", 1, 1)), table("sku date promo", ("a", 2, 1)), False),
-        (table("date units", (0, 1), (1, 1)), table("date promo", (2, 1)), True),
+        (table("sku date units", ("a", 0, 1), ("a", 1, 1)), table("date promo", (2, 1)), True),
+        (table("date units", (0, 1), (1, 1)), table("date promo", (2, 1)), False),
+        (table("date units", (0, 1), (1, 1)), table("date holiday", (2, 1)), True),
         (table("date units", (0, 1), (1, 1)), table("date promo", (2, 0.3)), False),
     ],
 )
 def test_only_a_table_of_dates_alone_is_a_list_of_events_even_with_one_series(sales, plan, is_event):
-    assert ingested(sales, tables=[plan], drivers=["promo"]).panel.drivers["promo"].is_event == is_event
+    name = plan.columns[-1]
+    assert ingested(sales, tables=[plan], drivers=[name]).panel.drivers[name].is_event == is_event
+
+
+def test_what_if_can_add_a_promotion_to_a_job_of_one_series(tmp_path):
+    random = np.random.default_rng(0)
+    promoted = random.random(200) < 0.2
+    sales = table("date units", *enumerate(random.poisson(50 * (1 + promoted)).tolist()))
+    plan = table("date promo", *enumerate([*promoted.tolist(), False, False]))
+    result = run(job_for(sales, tables=[plan], drivers=["promo"]), tmp_path, report=False)
+    units = engine.what_if(result, table("date promo", (200, True))).by_date["units:change"]
+    assert units.to_list() == pytest.approx([50, 0], abs=12)

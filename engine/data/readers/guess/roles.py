@@ -9,7 +9,7 @@ import polars as pl
 from engine import InputError
 from engine.data.readers.dates import is_date
 from engine.data.readers.guess.ids import find_attributes, find_keys
-from engine.data.readers.guess.sample import Column, Sample, choices, distinct_rows, quoted, take_sample
+from engine.data.readers.guess.sample import Column, TableSample, choices, distinct_rows, quoted, take_sample
 from engine.data.readers.guess.vocabulary import KNOWN, PHRASES, meanings, words
 from engine.data.readers.layout import FileLayout, has, position
 from engine.data.readers.numbers import parse_flags, parse_numbers
@@ -59,7 +59,7 @@ def _guess_roles(
     periods = _periods(table, given)
     names = [name for at, name in enumerate(table.columns) if name and at not in periods]
     names = [name for name in names if names.count(name) == 1 or meanings(name)]
-    sample = take_sample(table, names, given) if names else Sample([], 1, True)
+    sample = take_sample(table, names, given) if names else TableSample([], 1, True)
     if not sample.rows:
         raise InputError(f"{table.name}: has a header and no rows. Export it again.")
     free = [column for column in sample.columns if not has(named, column.name)]

@@ -39,14 +39,14 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TableSample:
     columns: list[Column]
     rows: int
     whole: bool
     """Every row of the table is in it."""
 
 
-def take_sample(table: Table, names: list[str], spelling: Spelling) -> Sample:
+def take_sample(table: Table, names: list[str], spelling: Spelling) -> TableSample:
     """The first rows of parts spread over the table, since a column may be constant within each file."""
     parts = table.parts[:: -(-len(table.parts) // SAMPLE_PARTS)]
     most = SAMPLE_CELLS // len(parts) // max(len(names), 8)
@@ -54,7 +54,7 @@ def take_sample(table: Table, names: list[str], spelling: Spelling) -> Sample:
     frame = pl.concat(frames)
     whole = len(parts) == len(table.parts) and all(each.height < most for each in frames)
     columns = [Column(name, _content(values, spelling), values) for name, values in zip(names, frame, strict=True)]
-    return Sample(columns, frame.height, whole)
+    return TableSample(columns, frame.height, whole)
 
 
 def distinct_rows(columns: list[Column]) -> int:

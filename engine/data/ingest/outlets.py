@@ -1,4 +1,4 @@
-"""Trade by outlet and period: the small reduction from which closures and missing feeds are found."""
+"""Totals by outlet and period: the small reduction from which closures and missing feeds are found."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest.census import Sketch
-from engine.data.ingest.codes import encode
+from engine.data.ingest.codes import encode, narrow, read_only
 from engine.data.ingest.folding import NO_ROW
 from engine.data.ingest.packing import Packed
-from engine.data.ingest.pieces import narrow
 from engine.data.ingest.split import SplitTable
 from engine.data.readers.guess.vocabulary import PHRASES
 from engine.job.data import Data
@@ -24,45 +23,41 @@ SERIES_TALLIES = ("gaps", "cells_outside", "units_outside", "selling_outside")
 
 
 @dataclass(frozen=True)
-class Trade:
+class OutletTotals:
+    """Each array is `(outlets, history)`."""
+
     outlets: pl.Series
     """The chain is one outlet when no column tells them apart."""
-    sums: Floats
-    """`(4, outlets, history)`: the four properties below."""
+    units: Floats
+    selling: Floats
+    """Series that sold something."""
+    reported: Floats
+    """Series that have a row with a target."""
+    live: Floats
+    """Series that have started and are not closed, less those with an empty target."""
 
     @property
-    def units(self) -> Floats:
-        return self.sums[0]
+    def arrays(self) -> tuple[Floats, ...]:
+        return self.units, self.selling, self.reported, self.live
 
-    @property
-    def selling(self) -> Floats:
-        """Series that sold something."""
-        return self.sums[1]
+    def summed(self, chosen: Flags | slice = slice(None)) -> "OutletTotals":
+        """The chosen outlets as one."""
+        return OutletTotals(self.outlets[:1], *(array[chosen].sum(axis=0, keepdims=True) for array in self.arrays))
 
-    @property
-    def reported(self) -> Floats:
-        """Series that have a row with a target."""
-        return self.sums[2]
-
-    @property
-    def live(self) -> Floats:
-        """Series that have started and are not closed, less those with an empty target."""
-        return self.sums[3]
-
-    def merged(self, other: "Trade") -> "Trade":
+    def merged(self, other: "OutletTotals") -> "OutletTotals":
         outlets = encode(pl.concat([self.outlets, other.outlets]))
-        sums = np.zeros((4, len(outlets.words), self.sums.shape[2]))
-        sums[:, : len(self.outlets)] = self.sums
-        sums[:, outlets.codes[len(self.outlets) :]] += other.sums
-        return Trade(outlets.words, sums)
+        sums = [np.pad(array, ((0, len(outlets.words) - len(array)), (0, 0))) for array in self.arrays]
+        for array, more in zip(sums, other.arrays, strict=True):
+            array[outlets.codes[len(self.outlets) :]] += more
+        return OutletTotals(outlets.words, *sums)
 
     def __reduce__(self) -> tuple:
         """Every shard's is checkpointed, which unpacked would take gigabytes."""
-        return _unpacked, (self.outlets, narrow(self.units), Packed.of(self.sums[1:]))
+        return _unpacked, (self.outlets, narrow(self.units), *map(Packed.of, (self.selling, self.reported, self.live)))
 
 
-def _unpacked(outlets: pl.Series, units: Floats, counts: Packed) -> Trade:
-    return Trade(outlets, np.concatenate([units[None], counts.unpack()], dtype=np.float64))
+def _unpacked(outlets: pl.Series, units: Floats, *counts: Packed) -> OutletTotals:
+    return OutletTotals(outlets, units.astype(float), *(packed.unpack().astype(float) for packed in counts))
 
 
 def outlet_column(tables: Sequence[SplitTable], data: Data) -> str | None:
@@ -76,21 +71,26 @@ def outlet_column(tables: Sequence[SplitTable], data: Data) -> str | None:
 
 def settle(
     sales: Floats, start: Ints, closed: Flags | None, outlet: pl.Series, gap: float
-) -> tuple[Trade, dict[str, Floats]]:
+) -> tuple[OutletTotals, dict[str, Floats]]:
     """Blank `sales` outside each series' life, and put `gap` where it has no row. `start` may move later.
 
     Also gives `SERIES_TALLIES`.
     """
     outlets = encode(outlet)
-    sums, tallies = np.zeros((4, len(outlets.words), sales.shape[1])), np.zeros((len(sales), len(SERIES_TALLIES)))
-    _settle(sales, start, np.zeros((0, 0), bool) if closed is None else closed, outlets.codes, gap, sums, tallies)
-    return Trade(outlets.words, sums), dict(zip(SERIES_TALLIES, tallies.T, strict=True))
+    totals = OutletTotals(outlets.words, *np.zeros((4, len(outlets.words), sales.shape[1])))
+    tallies = np.zeros(len(sales), [(name, float) for name in SERIES_TALLIES])
+    closed = np.zeros((0, 0), bool) if closed is None else closed
+    _settle(sales, start, closed, read_only(outlets.codes, np.int32), gap, tallies, *totals.arrays)
+    return totals, {name: tallies[name] for name in SERIES_TALLIES}
 
 
 @kernel
-def _settle(sales: Floats, start: Ints, closed: Flags, outlet: Ints, gap: float, sums: Floats, tallies: Floats) -> None:
+def _settle(
+    sales: Floats, start: Ints, closed: Flags, outlet: Ints, gap: float, tallies: Floats,
+    all_units: Floats, all_selling: Floats, all_reported: Floats, all_live: Floats,
+) -> None:  # fmt: skip
     for series in range(len(sales)):
-        row, place = sales[series], outlet[series]
+        row, place, tally, gaps = sales[series], outlet[series], tallies[series], 0
         # The empty cells with which a spreadsheet's row begins do not start a series.
         while start[series] < len(row) and np.isnan(row[start[series]]):
             row[start[series]] = NO_ROW
@@ -98,11 +98,11 @@ def _settle(sales: Floats, start: Ints, closed: Flags, outlet: Ints, gap: float,
         for period in range(len(row) if len(closed) else min(start[series], len(row))):
             if period < start[series] or closed[series, period]:
                 if row[period] >= 0:
-                    tallies[series, 1] += 1
-                    tallies[series, 2] += row[period]
-                    tallies[series, 3] += row[period] > 0
+                    tally.cells_outside += 1
+                    tally.units_outside += row[period]
+                    tally.selling_outside += row[period] > 0
                 row[period] = np.nan
-        units, selling, reported, live, gaps = sums[0, place], sums[1, place], sums[2, place], sums[3, place], 0
+        units, selling, reported, live = all_units[place], all_selling[place], all_reported[place], all_live[place]
         for period in range(len(row)):
             value = row[period]
             units[period] += value if value > 0 else 0
@@ -111,4 +111,4 @@ def _settle(sales: Floats, start: Ints, closed: Flags, outlet: Ints, gap: float,
             live[period] += value >= NO_ROW
             gaps += value == NO_ROW
             row[period] = gap if value == NO_ROW else value
-        tallies[series, 0] = gaps
+        tally.gaps = gaps
