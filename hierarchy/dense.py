@@ -9,8 +9,8 @@ import numpy as np
 from hierarchy.errors import HierarchyError
 from hierarchy.evidence import Evidence, Fold, zero_filled
 from hierarchy.membership import Array, Membership
-from hierarchy.sample import SAMPLE_SIZE, Sample, fingerprints
-from hierarchy.shares import Fit, Needs, Pool
+from hierarchy.sample import SAMPLE_SIZE, LeafSample, fingerprints
+from hierarchy.shares import FoldResult, Needs, Pool
 
 MAX_NODES = SAMPLE_SIZE
 """Within this size, the sample holds every leaf."""
@@ -33,9 +33,9 @@ class Dense:
 
     def needs(self, membership: Membership, evidence: Evidence) -> Needs:
         check_size(self.method, len(membership) + len(membership.summing.rows))
-        return Needs(sample=Sample.of(membership, evidence))
+        return Needs(sample=LeafSample.of(membership, evidence))
 
-    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
+    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[FoldResult]:
         check_size(self.method, len(pool.membership) + len(pool.structure))
         assert pool.sample is not None
         leaves, summing = pool.sample.evidence, pool.sample.membership.summing
@@ -53,7 +53,7 @@ class Dense:
                     f'{fold.errors.shape[1]:,}. Give more, or use "mint_shrink".'
                 )
             # A window with too few other errors to learn from stays bottom-up.
-            yield Fit(Lookup(pool.sample.fingerprints, base[len(above) :]), above @ base[len(above) :])
+            yield FoldResult(Lookup(pool.sample.fingerprints, base[len(above) :]), above @ base[len(above) :])
 
     def _reconcile(self, matrix: Array, base: Array, nodes: Evidence, fold: Fold) -> Array:
         from hierarchicalforecast.methods import ERM, MinTrace

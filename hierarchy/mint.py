@@ -16,7 +16,7 @@ from hierarchy.errors import HierarchyError
 from hierarchy.evidence import Evidence, Fold, ratio, zero_filled
 from hierarchy.linear import Gram, solve_gaps
 from hierarchy.membership import Array, Membership
-from hierarchy.shares import Fit, Needs, Pool
+from hierarchy.shares import FoldResult, Needs, Pool
 
 Weights = Literal["ols", "struct", "var", "shrink"]
 
@@ -52,7 +52,7 @@ class MinT:
         moments = {f"moments {index}": _moments(fold) for index, fold in enumerate(evidence.folds)}
         return Needs({"errors": membership.sum(evidence.errors)}, variance, moments)
 
-    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
+    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[FoldResult]:
         if self.weights == "shrink" and pool.sums["errors"].shape != aggregates.errors.shape:
             raise HierarchyError("The leaves' and the aggregates' residuals differ in length. Pad them with NaN.")
         fits = [self._fit(pool, index, fold) for index, fold in enumerate(aggregates.folds)]
@@ -66,7 +66,7 @@ class MinT:
                 pool.counts["mint_correlations_dropped"] += 1
         return iter(fits)
 
-    def _fit(self, pool: Pool, index: int, fold: Fold, diagonal: bool = False) -> Fit:
+    def _fit(self, pool: Pool, index: int, fold: Fold, diagonal: bool = False) -> FoldResult:
         shrinkage, scale = 1.0, 0.0
         summed = factors = np.empty((len(fold.base), 0))
         if self.weights == "shrink" and not diagonal:
@@ -81,7 +81,7 @@ class MinT:
         solved = solve_gaps(gram, variance, factors, gaps, tolerance=1e-6 if index else 1e-11)
         loadings = scale * factors.T @ solved.multipliers
         record = {"converged": solved.converged, "iterations": solved.iterations}
-        return Fit(
+        return FoldResult(
             Correction(self.weights, shrinkage * solved.multipliers, loadings),
             pool.bottom_up[index] + gram @ solved.multipliers - summed @ loadings,
             record | {"lambda": shrinkage} if self.weights == "shrink" else record,

@@ -94,7 +94,7 @@ def _past(history: pl.DataFrame | None, model: str, method: Method, nodes: pl.Se
     actual = _dense(history["y"], node, window, period, size=len(nodes))
     seen = np.isfinite(actual).sum(axis=(1, 2))
     known = {"history_mean": np.where(seen > 0, ratio(np.nansum(actual, axis=(1, 2)), seen), np.nan)}
-    if model not in history.columns or not (learns or method == "auto"):
+    if model not in history.columns or not learns:
         return known
     fitted = _dense(history[model], node, window, period, size=len(nodes))
     if method.startswith("mint"):

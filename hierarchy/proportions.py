@@ -9,7 +9,7 @@ from hierarchy.errors import HierarchyError
 from hierarchy.evidence import Evidence, ratio, zero_filled
 from hierarchy.linear import Gram
 from hierarchy.membership import Array, Membership, parents
-from hierarchy.shares import Fit, Needs, Pool
+from hierarchy.shares import FoldResult, Needs, Pool
 
 WEIGHTLESS = 1e-8
 """Children whose weights add up to no more than this share evenly."""
@@ -19,8 +19,8 @@ class BottomUp:
     def needs(self, membership: Membership, evidence: Evidence) -> Needs:
         return Needs()
 
-    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
-        return (Fit(self, sums) for sums in pool.bottom_up)
+    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[FoldResult]:
+        return (FoldResult(self, sums) for sums in pool.bottom_up)
 
     def leaves(self, membership: Membership, evidence: Evidence) -> Array:
         return zero_filled(evidence.base)
@@ -91,7 +91,7 @@ class TopDown:
         known = np.isfinite(evidence.history_mean).sum()
         return Needs(per_leaf={"weight": np.column_stack(weights)}, totals={"leaves with history": known})
 
-    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
+    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[FoldResult]:
         if self.by_history and not pool.totals["leaves with history"]:
             raise HierarchyError("Splitting by historical proportions needs the leaves' history. Give history_mean.")
         names = list(pool.structure.slices)
@@ -109,7 +109,7 @@ class TopDown:
             moved = np.zeros_like(factor)
             moved[rows] = ratio(amounts - even[rows] * counted.diagonal[rows, None], weighed.diagonal[rows, None])
             sums = weighed @ moved + counted @ even
-            yield Fit(
+            yield FoldResult(
                 Split(chain.levels[-1], self.by_history, factor, even),
                 sums + _outside(pool, index, weighed, chain.levels[-1]),
                 {"levels": [names[level] for level in chain.levels]},

@@ -15,14 +15,14 @@ from hierarchy.membership import Array, Membership, Partial
 from hierarchy.methods import METHODS, Method
 from hierarchy.mint import MinT
 from hierarchy.proportions import BottomUp, Chain, TopDown, coarse_to_fine
-from hierarchy.shares import Fit, Needs, Pool, Rule, Share, pool
+from hierarchy.shares import FoldResult, LeafRule, Needs, Pool, Share, pool
 from hierarchy.structure import Structure
 
 
 class Reconciler(Protocol):
     def needs(self, membership: Membership, evidence: Evidence) -> Needs: ...
 
-    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[Fit]:
+    def fit(self, pool: Pool, aggregates: Evidence) -> Iterator[FoldResult]:
         """One fit for each of `aggregates.folds`."""
 
 
@@ -32,7 +32,7 @@ class Solution:
     """What was done and why, ready for JSON."""
     hindcast: Array
     """`(aggregates, windows, periods)`: each window reconciled with weights learnt from the other windows only."""
-    rule: Rule
+    rule: LeafRule
     keeps_zeros: bool
     unsettled: tuple[Chain, Array] | None
     """The nested levels whose totals `settle` restores, and every aggregate's total before clipping."""

@@ -12,7 +12,7 @@ SAMPLE_SIZE = 2_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class LeafSample:
     """The leaves with the lowest fingerprints, in that order."""
 
     membership: Membership
@@ -20,19 +20,19 @@ class Sample:
     fingerprints: Array
 
     @staticmethod
-    def of(membership: Membership, evidence: Evidence) -> "Sample":
-        return Sample(membership, evidence, fingerprints(membership, evidence))._lowest()
+    def of(membership: Membership, evidence: Evidence) -> "LeafSample":
+        return LeafSample(membership, evidence, fingerprints(membership, evidence))._lowest()
 
-    def merge(self, other: "Sample") -> "Sample":
-        return Sample(
+    def merge(self, other: "LeafSample") -> "LeafSample":
+        return LeafSample(
             Membership(np.hstack([self.membership.nodes, other.membership.nodes])),
             Evidence(*map(np.concatenate, zip(self.evidence.arrays, other.evidence.arrays, strict=True))),
             np.concatenate([self.fingerprints, other.fingerprints]),
         )._lowest()
 
-    def _lowest(self) -> "Sample":
+    def _lowest(self) -> "LeafSample":
         kept = np.argsort(self.fingerprints)[:SAMPLE_SIZE]
-        return Sample(self.membership.take(kept), self.evidence.take(kept), self.fingerprints[kept])
+        return LeafSample(self.membership.take(kept), self.evidence.take(kept), self.fingerprints[kept])
 
 
 def fingerprints(membership: Membership, evidence: Evidence) -> Array:

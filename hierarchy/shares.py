@@ -10,7 +10,7 @@ import numpy as np
 from hierarchy.errors import HierarchyError
 from hierarchy.evidence import Evidence, Fold, zero_filled
 from hierarchy.membership import Array, Membership, Partial
-from hierarchy.sample import Sample
+from hierarchy.sample import LeafSample
 from hierarchy.structure import Structure
 
 
@@ -24,7 +24,7 @@ class Needs:
     """`(leaves, ...)`, stacked. A few numbers a leaf at most."""
     totals: dict[str, Array] = field(default_factory=dict)
     """Added as they are."""
-    sample: Sample | None = None
+    sample: LeafSample | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Pool:
     sums: dict[str, Array]
     per_leaf: dict[str, Array]
     totals: dict[str, Array]
-    sample: Sample | None
+    sample: LeafSample | None
     counts: Counter[str]
 
     def own_forecast(self, index: int, fold: Fold) -> Array:
@@ -67,16 +67,16 @@ class Pool:
         return round(float(np.mean(ratios)), 4) if ratios else None
 
 
-class Rule(Protocol):
+class LeafRule(Protocol):
     def leaves(self, membership: Membership, evidence: Evidence) -> Array:
         """One shard's reconciled leaves, `(leaves, periods)`, which may be negative."""
 
 
 @dataclass(frozen=True)
-class Fit:
+class FoldResult:
     """A method's answer for one fold."""
 
-    rule: Rule
+    rule: LeafRule
     sums: Array
     """`(aggregates, periods)`: what the rule's leaves add up to."""
     record: dict[str, Any] = field(default_factory=dict)

@@ -16,7 +16,7 @@ Levels = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Level:
+class AggregateLevel:
     columns: tuple[str, ...]
     nodes: pl.DataFrame
     """One sorted row per node, laid out as `project` does."""
@@ -33,7 +33,7 @@ class Structure:
     Levels may cross. A leaf with a null in one of a level's columns skips that level, which gives uneven depth.
     """
 
-    levels: tuple[Level, ...]
+    levels: tuple[AggregateLevel, ...]
 
     @staticmethod
     def from_leaves(frames: Iterable[pl.DataFrame] | pl.DataFrame, levels: Levels) -> "Structure":
@@ -48,7 +48,9 @@ class Structure:
         if not all(found):
             raise HierarchyError("No frames of leaves were given. Give at least one.")
         tables = (pl.concat(pieces).unique().sort(pl.all()) for pieces in found)
-        return Structure(tuple(Level(tuple(columns), table) for columns, table in zip(levels, tables, strict=True)))
+        return Structure(
+            tuple(AggregateLevel(tuple(columns), table) for columns, table in zip(levels, tables, strict=True))
+        )
 
     def __len__(self) -> int:
         return sum(len(level.nodes) for level in self.levels)

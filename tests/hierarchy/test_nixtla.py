@@ -37,13 +37,13 @@ def test_shuffled_frames_match_hierarchicalforecast(method, theirs, sparse_s):
     np.testing.assert_allclose(both[f"ETS/{method}"], both[expected.columns[-1]], rtol=1e-6)
 
 
-def test_auto_learns_from_a_cross_validation_frame_in_polars():
+def test_mint_learns_from_a_cross_validation_frame_in_polars():
     forecasts, summing, tags, past = frames()
     leaf = past["unique_id"].isin(summing.columns)
     past = past.assign(cutoff=(past["ds"].dt.day - 1) // 5, ETS=past["y"] * np.where(leaf, 1.01, 1.5))
-    result = reconcile_frame(pl.from_pandas(forecasts), pl.from_pandas(summing), tags, pl.from_pandas(past))
+    result = reconcile_frame(pl.from_pandas(forecasts), pl.from_pandas(summing), tags, pl.from_pandas(past), "mint_var")
     leaves = result.filter(pl.col("unique_id").is_in(list(summing.columns)))
-    np.testing.assert_allclose(leaves["ETS/auto"], leaves["ETS"], rtol=0.01)
+    np.testing.assert_allclose(leaves["ETS/mint_var"], leaves["ETS"], rtol=0.01)
 
 
 @pytest.mark.parametrize(

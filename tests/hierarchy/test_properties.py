@@ -39,9 +39,7 @@ def test_reconciling_twice_changes_nothing(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_row_order_and_sharding_do_not_matter(method, monkeypatch):
-    if method == "auto":
-        monkeypatch.setattr("hierarchy.sample.SAMPLE_SIZE", 9)
+def test_row_order_and_sharding_do_not_matter(method):
     case = random_case(2, horizon=30, aggregate_noise=0.6)
     order = np.random.default_rng(0).permutation(len(case.ids))
     ids = case.ids[order]
