@@ -9,10 +9,9 @@ from pydantic import Field
 
 from engine.models.contract import Prediction
 from engine.models.features.history import sales_and_exposure
-from engine.models.features.table import Layout, feature_table
+from engine.models.features.table import FeatureLayout, feature_table
 from engine.models.forest import Forest
 from engine.panel import Panel
-from engine.panel.calendar import DAILY
 
 REPEATABLE = {"force_col_wise": True, "deterministic": True, "verbose": -1, "num_threads": 1}
 """Fits and shards run side by side, and OpenMP threads crawl on a machine that is shared."""
@@ -62,9 +61,11 @@ class Boosted:
     def fit(self, panel: Panel) -> "BoostedPredictor":
         timeline = panel.timeline
         # Large daily panels are forecast by the week, and the effects share each week among its days.
-        block = 7 if timeline.calendar is DAILY and len(panel) * timeline.horizon > 400_000 else 1
+        block = timeline.calendar.week if len(panel) * timeline.horizon > 400_000 else 1
         drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
-        layout = Layout(block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers))
+        layout = FeatureLayout(
+            block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers)
+        )
         table = _training_table(panel, layout, self.rows)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
             return BoostedPredictor(layout, None)
@@ -84,7 +85,7 @@ class Boosted:
 
 @dataclass(frozen=True)
 class BoostedPredictor:
-    layout: Layout
+    layout: FeatureLayout
     forest: Forest | None
 
     def predict(self, panel: Panel) -> Prediction:
@@ -110,7 +111,7 @@ def _strongest_promotions(panel: Panel, drivers: tuple[str, ...]) -> tuple[str, 
     return tuple(sorted(switches, key=lambda name: -moved[name])[:PROMOTIONS])
 
 
-def _training_table(panel: Panel, layout: Layout, most: int) -> pl.DataFrame:
+def _training_table(panel: Panel, layout: FeatureLayout, most: int) -> pl.DataFrame:
     """A seeded draw of series, origins and steps ahead, leaning towards the recent past."""
     timeline, random = panel.timeline, np.random.default_rng(0)
     blocks = -(-timeline.horizon // layout.block)

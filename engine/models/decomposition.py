@@ -64,8 +64,7 @@ def _decompose(history: Floats, season: int) -> tuple[Floats, Floats, Floats, Fl
             running_mean[row, t] = totals[t + 1] * unit / counts[t + 1]
         trust = _season(values[row], totals, counts, unit, first, cycles[:, :, row])
         slope = _slope(values[row], cycles[0, :, row], first)
-        summary[0, row], summary[1, row], summary[2, row] = total / count, first, count
-        summary[3, row], summary[4, row], summary[5, row] = positive / count, slope, trust
+        summary[:, row] = total / count, float(first), count, positive / count, slope, trust
     return values, running_mean, summary, cycles
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.models.contract import Prediction
 from engine.models.local import Local
-from engine.models.search import Search, Trial, better, forecast_in_batches
+from engine.models.search import Candidate, Search, better, forecast_in_batches
 from engine.panel import Panel
 
 GAMMAS = (0.02, 0.08, 0.25)
@@ -29,7 +29,7 @@ class Ets(Local):
         return forecast_in_batches(panel, self.seasonal, choose_form)
 
 
-def choose_form(search: Search) -> Trial:
+def choose_form(search: Search) -> Candidate:
     """Stepwise: the season first, then how fast it changes, then the trend."""
     flat = search.level_and_season(trend=np.zeros_like(search.parts.slope))
     seasonal = flat.smoother.cycle.any(axis=0)

@@ -8,7 +8,6 @@ import polars as pl
 from engine.models.contract import Prediction
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints, kernel
-from engine.panel.calendar import DAILY, MONTHLY
 from engine.panel.hashing import stable_hash
 from engine.panel.timeline import Timeline
 
@@ -59,10 +58,10 @@ def driver_columns(panel: Panel) -> list[Floats]:
 def calendar_columns(timeline: Timeline, yearly: bool) -> list[Floats]:
     """Each `(1, periods)`: the weekday and the day of the month for daily data, and the time of year if asked."""
     dates, columns = timeline.dates.dt, []
-    if timeline.calendar is DAILY:
+    if timeline.calendar.week > 1:
         columns += [dates.weekday().to_numpy() == day for day in range(1, 8)]
         columns.append(dates.day().to_numpy() / 31)
-    if yearly and timeline.calendar is MONTHLY:
+    if yearly and timeline.year == 12:
         columns += [dates.month().to_numpy() == month for month in range(1, 13)]
     elif yearly:
         angle = 2 * np.pi * dates.ordinal_day().to_numpy() / 365.25

@@ -17,7 +17,7 @@ BATCH = 16 * LANES
 ALPHAS = (0.002, 0.012, 0.05, 0.2, 0.7)
 
 
-class Trial(NamedTuple):
+class Candidate(NamedTuple):
     smoother: Smoother
     """With its starting states."""
     parameters: Floats
@@ -31,7 +31,7 @@ class Search:
         self.parts = decompose(history, season)
         self.tiles = tile(self.parts.values)
 
-    def level_and_season(self, trend: Floats) -> Trial:
+    def level_and_season(self, trend: Floats) -> Candidate:
         """The best of no season, an additive and a multiplicative one, around a level that drifts by `trend`."""
         parts, zeros = self.parts, np.zeros_like(trend)
         plain = Smoother(zeros, zeros, zeros, zeros + 1, zeros, parts.first, zeros, trend, 0 * parts.additive)
@@ -45,11 +45,11 @@ class Search:
         multiplicative = self._fit_alpha(plain._replace(cycle=parts.multiplicative, multiplicative=zeros + 1), ratios)
         return better(best, better(additive, multiplicative))
 
-    def vary(self, trial: Trial, more_parameters: Floats | float = 0, **changes: Any) -> Trial:
+    def vary(self, trial: Candidate, more_parameters: Floats | float = 0, **changes: Any) -> Candidate:
         arrays = {name: np.broadcast_to(np.float32(value), trial.score.shape) for name, value in changes.items()}
         return self._try(trial.smoother._replace(**arrays), trial.parameters + more_parameters)
 
-    def refine_alpha(self, trial: Trial, *factors: float) -> Trial:
+    def refine_alpha(self, trial: Candidate, *factors: float) -> Candidate:
         """Try each factor up and down in turn, keeping to the usual region: beta < alpha < 1 - gamma."""
         for factor in factors:
             alpha, beta, gamma = trial.smoother[:3]
@@ -57,16 +57,16 @@ class Search:
                 trial = better(trial, self.vary(trial, alpha=np.clip(tried, beta, 1 - gamma)))
         return trial
 
-    def _fit_alpha(self, smoother: Smoother, parameters: Floats) -> Trial:
+    def _fit_alpha(self, smoother: Smoother, parameters: Floats) -> Candidate:
         trials = [self._try(smoother._replace(alpha=smoother.alpha + alpha), parameters) for alpha in ALPHAS]
         return self.refine_alpha(better(*trials), 1.6)
 
-    def _try(self, smoother: Smoother, parameters: Floats) -> Trial:
+    def _try(self, smoother: Smoother, parameters: Floats) -> Candidate:
         smoother = smoother._replace(level=self._starting_level(smoother))
         count, spare = self.parts.count, self.parts.count - parameters - 1
         squares = smooth(self.tiles, smoother)[1]
         score = count * np.log(squares / count + 1e-10) + 2 * parameters * count / spare
-        return Trial(smoother, parameters, np.where((spare > 0) & np.isfinite(score), score, np.inf))
+        return Candidate(smoother, parameters, np.where((spare > 0) & np.isfinite(score), score, np.inf))
 
     def _starting_level(self, smoother: Smoother) -> Floats:
         """The mean of the first whole cycles that span alpha's memory: near the least-squares start, at no cost."""
@@ -77,12 +77,12 @@ class Search:
         return mean - smoother.trend * (span + 1) / 2
 
 
-def better(best: Trial, *others: Trial) -> Trial:
+def better(best: Candidate, *others: Candidate) -> Candidate:
     """For each series, the trial with the lowest score. A tie goes to the earlier."""
     for other in others:
         wins = other.score < best.score
         smoother = Smoother(*(_pick(wins, *pair) for pair in zip(other.smoother, best.smoother, strict=True)))
-        best = Trial(smoother, _pick(wins, other.parameters, best.parameters), np.minimum(other.score, best.score))
+        best = Candidate(smoother, _pick(wins, other.parameters, best.parameters), np.minimum(other.score, best.score))
     return best
 
 
@@ -90,7 +90,7 @@ def _pick(wins: Flags, new: Floats, old: Floats) -> Floats:
     return old if new is old else np.where(wins, new, old)
 
 
-def forecast_in_batches(panel: Panel, seasonal: bool, choose: Callable[[Search], Trial]) -> Prediction:
+def forecast_in_batches(panel: Panel, seasonal: bool, choose: Callable[[Search], Candidate]) -> Prediction:
     history, timeline = panel.observed(), panel.timeline
     mean = np.full((len(panel), timeline.horizon), np.nan, np.float32)
     for start in range(0, len(panel) if timeline.history else 0, BATCH):

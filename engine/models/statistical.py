@@ -12,7 +12,6 @@ from statsforecast import models
 from engine.models.inputs import calendar_columns
 from engine.models.one_by_one import OneByOne, Series
 from engine.panel.arrays import Floats
-from engine.panel.calendar import DAILY
 
 # A warning for each series that converges slowly would bury the run's own output.
 warnings.filterwarnings("ignore", module="statsforecast")
@@ -32,7 +31,7 @@ class Sarima(OneByOne):
 
     def forecast(self, series: Series) -> Floats:
         if (season := _short_season(series)) > 1:
-            order = (1, 0, 1) if series.timeline.calendar is DAILY else (0, 1, 1)
+            order = (1, 0, 1) if series.timeline.calendar.week > 1 else (0, 1, 1)
             return _regression(models.ARIMA(order, season, (0, 1, 1)), series, season)
         return _regression(models.ARIMA((0, 1, 1)), series, 1)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.models.contract import Prediction
 from engine.models.local import Local
-from engine.models.search import Search, Trial, forecast_in_batches
+from engine.models.search import Candidate, Search, forecast_in_batches
 from engine.panel import Panel
 
 
@@ -20,6 +20,6 @@ class Theta(Local):
         return forecast_in_batches(panel, self.seasonal, _drifting_level)
 
 
-def _drifting_level(search: Search) -> Trial:
+def _drifting_level(search: Search) -> Candidate:
     drift = np.where(search.parts.count >= 8, search.parts.slope / 2, 0)
     return search.refine_alpha(search.level_and_season(drift), 1.25)

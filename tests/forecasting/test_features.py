@@ -9,7 +9,7 @@ from engine.forecasting.seasonality.events import event_dates
 from engine.job.forecast import Holidays
 from engine.models.boosted import Boosted
 from engine.models.features.history import RATES, latest_states, sales_and_exposure, states, window_means
-from engine.models.features.table import Layout, feature_table
+from engine.models.features.table import FeatureLayout, feature_table
 from engine.panel import Driver
 from engine.panel.calendar import CALENDARS
 from tests.panels import panel_of
@@ -50,7 +50,7 @@ def test_training_features_do_not_change_with_sales_after_their_origin(block):
     promotion = {"promo": Driver("flag", (random.random((3, 828)) < 0.3).astype(np.float32))}
     later = np.where(np.arange(800) >= 400, 99, sales)
     steps = np.tile(np.arange(392 // block), (3, 1))
-    layout = Layout(block, True, ("promo",), ("promo",))
+    layout = FeatureLayout(block, True, ("promo",), ("promo",))
     tables = [
         feature_table(panel_of(y, drivers=promotion), layout, np.arange(3), np.full(3, 400), steps)
         for y in (sales, later)
@@ -78,3 +78,10 @@ def test_an_event_marks_the_week_that_holds_it():
     design = calendar_design(timeline, timeline, {"fair": [dt.date(2021, 1, 24)]})
     marked = design.values[:, design.families == "event"][:, 0]
     assert timeline.dates.filter(pl.Series(marked == 1)).to_list() == [dt.date(2021, 1, 18)]
+
+
+def test_a_steady_value_has_the_same_mean_over_any_window():
+    """Trees would split on the last bit, which in a float32 sum differs between processors."""
+    prices = np.random.default_rng(0).uniform(1, 9, (200, 1)).astype(np.float32)
+    means = window_means(np.repeat(prices, 90, axis=1), np.arange(200), np.arange(200) % 80, 56)
+    np.testing.assert_array_equal(means, prices[:, 0])

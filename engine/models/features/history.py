@@ -9,12 +9,15 @@ from engine.panel.calendar import Calendar
 
 MISSED_SALES = pl.col("idle") * pl.col("selling_rate") / pl.col("dispersion")
 """Sales that would have been expected since the last one."""
-RATES = [f"rate{place}" for place in range(6)]
-STATE = [*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects"]
+RATES = tuple(f"rate{place}" for place in range(6))
+"""One for each of `Calendar.half_lives`."""
+FAST, MEDIUM, SLOW = 2, 3, 4
+STATE = (*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects")
 
 LANES = 64
-_SUMS = 21
-"""For each lane: smoothed sales and exposure at each half-life, then the nine sums that `_states` names."""
+# Where each running sum's lanes lie in one flat buffer. The first two have lanes for each half-life.
+SOLD, EXPOSED = 0, len(RATES) * LANES
+SQUARES, HITS, COUNT, IDLE, LULL, LIVE, SOLD_LIVE, SEEN, AGE = range(2 * EXPOSED, 2 * EXPOSED + 9 * LANES, LANES)
 _TINY = np.float32(1e-12)
 """Keeps sums that fade clear of subnormal numbers, which are slow."""
 
@@ -75,31 +78,31 @@ def _zero_unobserved(sales: Floats, exposure: Floats) -> None:
 @kernel
 def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins: Ints, order: Ints) -> Floats:
     """`LANES` series advance together, so that the arithmetic vectorises. `order` sorts pairs by block, then origin."""
-    table = np.full((len(rows), 13), np.nan, np.float32)
-    sums, tile = np.zeros(_SUMS * LANES, np.float32), np.zeros((2, sales.shape[1], LANES), np.float32)
+    table = np.full((len(rows), len(STATE)), np.nan, np.float32)
+    sums, tile = np.zeros(AGE + LANES, np.float32), np.zeros((2, sales.shape[1], LANES), np.float32)
     block, period = -1, 0
     for pair in order:
         if rows[pair] // LANES != block:
             block, period = rows[pair] // LANES, 0
             sums[:] = 0
             for lane in range(min(LANES, len(sales) - block * LANES)):
+                row = block * LANES + lane
                 for t in range(sales.shape[1]):
-                    tile[0, t, lane], tile[1, t, lane] = (
-                        sales[block * LANES + lane, t],
-                        exposure[block * LANES + lane, t],
-                    )
+                    tile[0, t, lane], tile[1, t, lane] = sales[row, t], exposure[row, t]
         _advance(sums, tile[0, period : origins[pair]], tile[1, period : origins[pair]], decay)
-        period = origins[pair]
-        own = sums[rows[pair] % LANES :: LANES]
-        squares, hits, count, idle, _, live, sold_live, seen, age = own[12:21]
-        if age:
-            size, state = own[4] / (hits + _TINY), table[pair]
-            for k in range(6):
-                state[k] = own[k] / own[6 + k] if hits > 0 else 0
-            state[6], state[7] = sold_live / live, hits / count
-            state[8] = (squares + size * size) / (own[4] + size) if hits > 0 else 0
-            state[9], state[10], state[11] = idle, min(age, 4 / (1 - decay[4])), seen
-            state[12] = own[9] * (1 - decay[3]) / (1 - decay[3] ** age)
+        period, own = origins[pair], sums[rows[pair] % LANES :]
+        if not own[AGE]:
+            continue
+        for k in range(len(RATES)):
+            table[pair, k] = own[SOLD + k * LANES] / own[EXPOSED + k * LANES] if own[HITS] > 0 else 0
+        sold = own[SOLD + SLOW * LANES]
+        size = sold / (own[HITS] + _TINY)
+        selling_rate, selling_share = own[SOLD_LIVE] / own[LIVE], own[HITS] / own[COUNT]
+        dispersion = (own[SQUARES] + size * size) / (sold + size) if own[HITS] > 0 else np.float32(0)
+        age = np.float32(min(own[AGE], 4 / (1 - decay[SLOW])))
+        effects = np.float32(own[EXPOSED + MEDIUM * LANES] * (1 - decay[MEDIUM]) / (1 - decay[MEDIUM] ** own[AGE]))
+        for k, value in enumerate((selling_rate, selling_share, dispersion, own[IDLE], age, own[SEEN], effects)):
+            table[pair, len(RATES) + k] = value
     return table
 
 
@@ -110,33 +113,30 @@ def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> No
     for period in range(len(sales)):
         ys, es = sales[period], exposure[period]
         for lane in range(LANES):
-            y, e, at = ys[lane], es[lane], 12 * LANES + lane
-            squares, hits, count, idle = sums[at], sums[at + LANES], sums[at + 2 * LANES], sums[at + 3 * LANES]
-            lull, live, sold_live = sums[at + 4 * LANES], sums[at + 5 * LANES], sums[at + 6 * LANES]
-            seen, age = sums[at + 7 * LANES], sums[at + 8 * LANES]
+            y, e = ys[lane], es[lane]
             observed, hit = one if e > 0 else zero, one if y > 0 else zero
-            slow = one - observed * (one - decay[4])
-            rate = sums[2 * LANES + lane] / sums[8 * LANES + lane] + sums[4 * LANES + lane] / sums[10 * LANES + lane]
-            error = y - np.float32(0.5) * rate * e if age > 0 else zero
-            hits, count, lull = hits * slow + hit, count * slow + observed, (lull + observed) * (one - hit)
+            slow = one - observed * (one - decay[SLOW])
+            rate = sums[SOLD + FAST * LANES + lane] / sums[EXPOSED + FAST * LANES + lane]
+            rate += sums[SOLD + SLOW * LANES + lane] / sums[EXPOSED + SLOW * LANES + lane]
+            error = y - np.float32(0.5) * rate * e if sums[AGE + lane] > 0 else zero
+            hits, count = sums[HITS + lane] * slow + hit, sums[COUNT + lane] * slow + observed
+            lull = (sums[LULL + lane] + observed) * (one - hit)
             # A run of zeros stops counting against the selling rate once two sales have failed to come.
             trading = observed * min(max(np.float32(3) - lull * hits / (count - min(lull, count) + one), zero), one)
-            fade = one - trading * (one - decay[3])
-            sums[at], sums[at + LANES], sums[at + 2 * LANES] = squares * slow + error * error, hits, count
-            sums[at + 3 * LANES], sums[at + 4 * LANES] = (idle + e) * (one - hit), lull
-            sums[at + 5 * LANES], sums[at + 6 * LANES] = live * fade + trading * e, sold_live * fade + y
-            sums[at + 7 * LANES], sums[at + 8 * LANES] = (
-                seen + (one - decay[2]) * (observed - seen) + _TINY,
-                age + observed,
-            )
-        for k in range(6):
-            sold, exposed, rate = sums[k * LANES :], sums[(6 + k) * LANES :], decay[k]
+            fade = one - trading * (one - decay[MEDIUM])
+            sums[HITS + lane], sums[COUNT + lane], sums[LULL + lane] = hits, count, lull
+            sums[SQUARES + lane] = sums[SQUARES + lane] * slow + error * error
+            sums[IDLE + lane] = (sums[IDLE + lane] + e) * (one - hit)
+            sums[LIVE + lane] = sums[LIVE + lane] * fade + trading * e
+            sums[SOLD_LIVE + lane] = sums[SOLD_LIVE + lane] * fade + y
+            sums[SEEN + lane] += (one - decay[FAST]) * (observed - sums[SEEN + lane]) + _TINY
+            sums[AGE + lane] += observed
+        for k in range(len(RATES)):
+            sold, exposed, rate = sums[SOLD + k * LANES :], sums[EXPOSED + k * LANES :], decay[k]
             for lane in range(LANES):
                 fade = rate if es[lane] > 0 else one
-                sold[lane], exposed[lane] = (
-                    sold[lane] * fade + ys[lane] + _TINY * es[lane],
-                    exposed[lane] * fade + es[lane],
-                )
+                sold[lane] = sold[lane] * fade + ys[lane] + _TINY * es[lane]
+                exposed[lane] = exposed[lane] * fade + es[lane]
 
 
 @kernel
@@ -145,7 +145,7 @@ def window_means(values: Floats, rows: Ints, starts: Ints, width: int) -> Floats
     means = np.empty(len(rows), np.float32)
     for pair in range(len(rows)):
         first, last = max(starts[pair], 0), min(starts[pair] + width, values.shape[1])
-        total = np.float32(0)
+        total = 0.0  # In float32 the order of the sum, which is the processor's, would split ties that trees then use.
         window = values[rows[pair], first : max(last, first)]
         for period in range(len(window)):
             total += window[period]

@@ -8,13 +8,12 @@ import polars as pl
 from engine.models.features.history import history_features, latest_states, sales_and_exposure, states, window_means
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
-from engine.panel.calendar import DAILY
 
 BASE = pl.col("base")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FeatureLayout:
     """What is fixed when the model is fitted."""
 
     block: int
@@ -27,7 +26,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Examples:
     """All `(rows,)`: each row's series, the periods seen at its origin, and the first period of its block."""
 
     series: Ints
@@ -49,14 +48,14 @@ Group = tuple[dict[str, Floats], list[pl.Expr]]
 """Raw columns, and the features made from them."""
 
 
-def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, steps: Ints) -> pl.DataFrame:
+def feature_table(panel: Panel, layout: FeatureLayout, series: Ints, origins: Ints, steps: Ints) -> pl.DataFrame:
     """For `series[k]` after `origins[k]` periods, one row for each block ahead in `steps[k]`.
 
     Holds `base`, the block's `sales` and `exposure` where it is in the past, and features, whose names begin `x_`.
     """
     sales, exposure = sales_and_exposure(panel)
     pairs, block = np.repeat(np.arange(len(series)), steps.shape[1]), layout.block
-    rows = Rows(series[pairs], origins[pairs], origins[pairs] + steps.ravel() * block)
+    rows = Examples(series[pairs], origins[pairs], origins[pairs] + steps.ravel() * block)
     raw = {
         "step": steps.ravel(),
         "sales": rows.mean(sales, rows.start, block),
@@ -77,10 +76,10 @@ def feature_table(panel: Panel, layout: Layout, series: Ints, origins: Ints, ste
     return table.select("base", "sales", "exposure", *(x.cast(pl.Float32).name.prefix("x_") for x in features))
 
 
-def _calendar(panel: Panel, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+def _calendar(panel: Panel, layout: FeatureLayout, rows: Examples, sales: Floats, exposure: Floats) -> Group:
     timeline, block = panel.timeline, layout.block
     raw = {"date": timeline.dates.to_numpy()[rows.start]}
-    features = [pl.col("date").dt.weekday().alias("weekday")] if timeline.calendar is DAILY and block == 1 else []
+    features = [pl.col("date").dt.weekday().alias("weekday")] if block < timeline.calendar.week else []
     if not layout.yearly:
         return raw, features
     wide, then = 4 * timeline.calendar.short_window, rows.start - timeline.year
@@ -92,7 +91,7 @@ def _calendar(panel: Panel, layout: Layout, rows: Rows, sales: Floats, exposure:
     return raw, [*features, *lags, pl.col("date").dt.ordinal_day().alias("day_of_year")]
 
 
-def _price(panel: Panel, layout: Layout, rows: Rows) -> Group:
+def _price(panel: Panel, layout: FeatureLayout, rows: Examples) -> Group:
     """Nothing here may depend on a future price, which acts through its own bounded factor alone."""
     long = 8 * panel.timeline.calendar.short_window
     if panel.price is not None:
@@ -107,7 +106,9 @@ def _price(panel: Panel, layout: Layout, rows: Rows) -> Group:
     return raw, [pl.col("coming_effects") / pl.col("effects")]
 
 
-def _driver(label: str, panel: Panel, name: str, layout: Layout, rows: Rows, sales: Floats, exposure: Floats) -> Group:
+def _driver(
+    label: str, panel: Panel, name: str, layout: FeatureLayout, rows: Examples, sales: Floats, exposure: Floats
+) -> Group:
     driver, near = panel.drivers[name], panel.timeline.calendar.short_window
     values = np.minimum(driver.values, 1) if driver.kind == "category" else driver.values
     raw = {label: rows.mean(values, rows.start, layout.block)}
