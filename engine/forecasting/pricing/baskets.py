@@ -5,20 +5,19 @@ import polars as pl
 from scipy import sparse
 
 from engine.forecasting.pricing.grouping import codes
+from engine.forecasting.pricing.tuning import PRICING
 
 MAX_PRODUCTS = 5_000
 """Only the products in most baskets are looked at."""
 MAX_BASKET = 100
 """A basket of more products is a trade order, and says little about what goes together."""
-MIN_TOGETHER = 10
-MIN_LIFT = 2.0
 
 
 def bought_together(lines: pl.DataFrame, most: int) -> pl.DataFrame:
     """From `basket` and `product`, each product's `most` closest partners: `product`, `rival`, `together`, `lift`."""
     lines = lines.drop_nulls().unique().filter(pl.len().over("basket") <= MAX_BASKET)
     baskets = lines["basket"].n_unique()
-    counts = lines.group_by("product").len().filter(pl.col("len") >= MIN_TOGETHER)
+    counts = lines.group_by("product").len().filter(pl.col("len") >= PRICING.basket_support)
     common = counts.sort("len", "product", descending=[True, False]).head(MAX_PRODUCTS).sort("product")
     lines = lines.join(common, on="product", how="semi")
     cells = (codes(lines["basket"]), codes(lines["product"]))
@@ -26,7 +25,7 @@ def bought_together(lines: pl.DataFrame, most: int) -> pl.DataFrame:
     both = (holds.T @ holds).tocoo()
     sold = common["len"].to_numpy().astype(np.float64)
     lift = both.data / (sold[both.row] * sold[both.col]) * baskets
-    strong = (both.row != both.col) & (both.data >= MIN_TOGETHER) & (lift >= MIN_LIFT)
+    strong = (both.row != both.col) & (both.data >= PRICING.basket_support) & (lift >= PRICING.basket_lift)
     pairs = pl.DataFrame(
         {
             "product": common["product"].gather(both.row[strong]),

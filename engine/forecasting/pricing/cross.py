@@ -5,7 +5,6 @@ import polars as pl
 
 from engine.forecasting.pricing.candidates import candidate_pairs
 from engine.forecasting.pricing.grouping import places
-from engine.forecasting.pricing.lasso import constrained_lasso
 from engine.forecasting.pricing.own import OwnEffects
 from engine.forecasting.pricing.pooling import times
 from engine.forecasting.pricing.rivals import Rivals, price_moves, sum_by
@@ -78,15 +77,23 @@ def _describe(panel: Panel, own: OwnEffects, product: Ints, window: slice) -> pl
 def _elasticities(sold: Floats, expected: Floats, design: Floats, starts: Ints, limit: Floats) -> Floats:
     """`(products, rivals)`, from a `design` of `(products, own terms + rivals, periods)`.
 
-    The lasso chooses the rivals. A second fit without its penalty gives their full size, within the same limit.
+    The lasso chooses the rivals, and least squares gives their full size, which is then scaled to within the limit.
     """
-    gram, target, variance = _moments(sold, expected, design, starts)
-    spread = np.einsum("pii->pi", gram)
-    # In standard errors. Among rivals with no effect, even the largest seldom reaches it.
-    threshold = np.sqrt(2 * np.log(10 * np.maximum(np.sum(spread > 1e-6, axis=1), 2)))
-    penalty = np.where(spread > 1e-6, threshold[:, None] * np.sqrt(variance[:, None] * np.abs(spread)), np.inf)
-    chosen = constrained_lasso(gram, target, penalty, limit) != 0
-    return constrained_lasso(gram, target, np.where(chosen, 0, np.inf), limit)
+    from sklearn.linear_model import lars_path_gram
+
+    grams, targets, variances = _moments(sold, expected, design, starts)
+    found = np.zeros(targets.shape)
+    for gram, target, variance, row in zip(grams, targets, variances, found, strict=True):
+        if not len(moved := np.flatnonzero(gram.diagonal() > 1e-6)):
+            continue
+        # In standard errors. Among rivals with no effect, even the largest seldom reaches it.
+        penalty = np.sqrt(2 * np.log(10 * max(len(moved), 2)) * variance)
+        spread = np.sqrt(gram.diagonal()[moved])
+        correlation = gram[np.ix_(moved, moved)] / np.outer(spread, spread) + 1e-6 * np.eye(len(moved))
+        path = lars_path_gram(target[moved] / spread, correlation, n_samples=1, alpha_min=penalty, method="lasso")[2]
+        chosen = moved[path[:, -1] != 0]
+        row[chosen] = np.linalg.lstsq(gram[np.ix_(chosen, chosen)], target[chosen], rcond=1e-6)[0]
+    return found * np.minimum(limit / np.maximum(np.abs(found).sum(axis=1), 1e-12), 1)[:, None]
 
 
 def _moments(sold: Floats, expected: Floats, design: Floats, starts: Ints) -> tuple[Floats, Floats, Floats]:

@@ -8,10 +8,8 @@ import numpy as np
 import polars as pl
 
 from engine.forecasting.pricing.terms import Term
+from engine.forecasting.pricing.tuning import PRICING
 from engine.panel.arrays import Floats
-
-MAX_FACTOR = 50.0
-"""Neither the price nor the drivers move demand further than this, up or down."""
 
 Plan = Mapping[str | None, Floats]
 """The price (under None) and the drivers (under their names), each `(series, periods)`."""
@@ -41,7 +39,7 @@ class Curves:
         for k in chosen:
             effect = self.terms[k].of(plan[self.terms[k].driver], self.usual[:, k, None])
             total += np.multiply(effect, self.coefficients[:, k, None], out=effect)
-        limit = math.log(MAX_FACTOR)
+        limit = math.log(PRICING.largest_factor)
         return np.exp(total.clip(-limit, limit, out=total), out=total)
 
 

@@ -7,18 +7,15 @@ from engine.forecasting.pricing.grouping import category_column, codes, product_
 from engine.forecasting.pricing.noise import Noise, fit_noise, overconfidence
 from engine.forecasting.pricing.own import OwnEffects, limited_step
 from engine.forecasting.pricing.pooling import Estimates, Pooled, pool, times
-from engine.forecasting.pricing.spells import MAX_BLOCKS, Spells, find_spells
+from engine.forecasting.pricing.spells import Spells, find_spells
 from engine.forecasting.pricing.terms import Term, usual_values
+from engine.forecasting.pricing.tuning import PRICING
 from engine.job.pricing import Pricing
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
 
-_MAX_SPELLS = 8_000_000
 _MAX_STEPS = 12
 _SETTLED = 0.01
-_PRICE_SCALE = 2.0
-_LIFT_SCALE = 1.0
-"""How large an elasticity, and a log lift, may be thought to be before any data are seen."""
 
 
 def fit_own_effects(panel: Panel, season: Floats, terms: tuple[Term, ...], settings: Pricing) -> OwnEffects:
@@ -31,7 +28,7 @@ def fit_own_effects(panel: Panel, season: Floats, terms: tuple[Term, ...], setti
     used, category = np.unique(category, return_inverse=True)
 
     spells = find_spells(panel, season, terms, usual_values(terms, panel), _blocks(panel, terms))
-    scale = np.array([_PRICE_SCALE if term.kind == "price" else _LIFT_SCALE for term in terms])
+    scale = np.array([PRICING.prior_sd[term.kind != "price"] for term in terms])
     pooled, noise, weights = _regress(spells, product, category, scale)
     between_series = np.zeros(len(terms))
     if settings.series_lifts and len(category) < len(panel):
@@ -54,8 +51,8 @@ def fit_own_effects(panel: Panel, season: Floats, terms: tuple[Term, ...], setti
 def _blocks(panel: Panel, terms: tuple[Term, ...]) -> int:
     """A number such as the temperature makes every period a spell, so a large sample then looks less far back."""
     if all(term.is_switch or term.kind == "price" for term in terms):
-        return MAX_BLOCKS
-    return int(np.clip(_MAX_SPELLS // (len(panel) * panel.timeline.calendar.price_block), 4, MAX_BLOCKS))
+        return PRICING.blocks
+    return int(np.clip(PRICING.spells // (len(panel) * panel.timeline.calendar.price_block), 4, PRICING.blocks))
 
 
 def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tuple[Pooled, Noise, Floats]:
@@ -67,9 +64,9 @@ def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tu
     for _ in range(_MAX_STEPS):
         noise = fit_noise(spells, misfit)
         weights = noise.weights(spells, misfit)
-        found = spells.evidence(coefficients[product], weights, halves, 2 * len(category))
-        misfit, doubt = found.misfit, overconfidence(found, scale)
-        information, score = (np.add(*np.split(part, 2)) / doubt for part in (found.information, found.score))
+        found = spells.likelihood(coefficients[product], weights, halves, 2 * len(category))
+        misfit, inflation = found.misfit, overconfidence(found, scale)
+        information, score = (np.add(*np.split(part, 2)) / inflation for part in (found.information, found.score))
         weighted = score + times(information, coefficients)
         pooled = pool(information, weighted, category, scale**2, variances, rounds=3)
         variances = pooled.variances
@@ -86,7 +83,7 @@ def _series_variance(spells: Spells, coefficients: Floats, weights: Floats) -> F
     What a series' odd and even blocks agree on cannot be noise: their scores' product has the mean `H_odd D H_even`.
     """
     series = len(coefficients)
-    halves = spells.evidence(coefficients, weights, spells.series + series * (spells.age % 2), 2 * series)
+    halves = spells.likelihood(coefficients, weights, spells.series + series * (spells.age % 2), 2 * series)
     even, odd = halves.information[:series], halves.information[series:]
     trust = 1 / (1 + 0.05 * np.einsum("sii->si", even + odd)) ** 2  # Or the largest sellers alone would decide.
     agreed = np.sum(trust * halves.score[:series] * halves.score[series:], axis=0)

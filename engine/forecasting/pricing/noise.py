@@ -5,12 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.forecasting.pricing.pooling import times
-from engine.forecasting.pricing.spells import Evidence, Spells
+from engine.forecasting.pricing.spells import Likelihood, Spells
+from engine.forecasting.pricing.tuning import PRICING
 from engine.panel.arrays import Floats
-
-_PRIOR_SPELLS = 10
-_WILD = 3
-_LEAST_DOUBT = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,8 +22,8 @@ class Noise:
         freedom, size = spells.freedom_and_size
         own, count, sizes = (np.bincount(spells.series, part) for part in (misfit, freedom, size * freedom))
         typical = self.floor + self.slope * sizes / np.maximum(count, 1)
-        dispersion = (own + _PRIOR_SPELLS * typical) / (count + _PRIOR_SPELLS)
-        dispersion = np.maximum(dispersion[spells.series], misfit / freedom / _WILD)
+        dispersion = (own + PRICING.prior_spells * typical) / (count + PRICING.prior_spells)
+        dispersion = np.maximum(dispersion[spells.series], misfit / freedom / PRICING.wild_block)
         return spells.recency / dispersion
 
 
@@ -44,7 +41,7 @@ def fit_noise(spells: Spells, misfit: Floats) -> Noise:
     return Noise(float(overall - slope * sizes.sum() / count.sum()), float(slope))
 
 
-def overconfidence(halves: Evidence, scale: Floats) -> float:
+def overconfidence(halves: Likelihood, scale: Floats) -> float:
     """How much more each product's even and odd blocks disagree than their noise explains.
 
     Errors that last for weeks, or that a product's stores share, do not show in the dispersion. They show here.
@@ -54,4 +51,4 @@ def overconfidence(halves: Evidence, scale: Floats) -> float:
     gap = even_score - times(share, even_score + odd_score)
     variance = np.einsum("gij,gji->gi", share, odd).clip(0)
     trust = 1 / (variance + 1 / scale**2)
-    return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), _LEAST_DOUBT)
+    return max(float((np.sum(trust * gap**2) + 3) / (np.sum(trust * variance) + 3)), 0.5)

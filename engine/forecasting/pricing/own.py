@@ -11,10 +11,10 @@ from engine.forecasting.pricing.noise import Noise
 from engine.forecasting.pricing.pooling import Estimates, shrinkage, times
 from engine.forecasting.pricing.spells import find_spells
 from engine.forecasting.pricing.terms import PRICE, Term, usual_values
+from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
 
-_LONGEST_STEP = 1.5
 _SERIES_AT_ONCE = 1000
 
 
@@ -71,7 +71,7 @@ class OwnEffects:
         for first in range(0, len(panel), _SERIES_AT_ONCE):
             rows = slice(first, first + _SERIES_AT_ONCE)
             spells, mean = find_spells(panel.take(rows), season[rows], self.terms, usual[rows]), products.mean[rows]
-            own = spells.evidence(mean, self.noise.weights(spells, spells.misfit(mean)), spells.series, len(mean))
+            own = spells.likelihood(mean, self.noise.weights(spells, spells.misfit(mean)), spells.series, len(mean))
             score[rows], information[rows] = own.score, own.information
         kept = shrinkage(information, self.between_series)
         covariance = kept * self.between_series
@@ -80,5 +80,5 @@ class OwnEffects:
 
 
 def limited_step(step: Floats) -> Floats:
-    """`(groups, terms)`. Far from the answer, a full Newton step on an exponential overshoots."""
-    return step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP, 1)
+    """`(groups, terms)`"""
+    return step / np.maximum(np.abs(step).max(axis=1, keepdims=True) / PRICING.longest_step, 1)

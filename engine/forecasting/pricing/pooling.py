@@ -1,17 +1,15 @@
 """A linear mixed model for coefficients: overall + category + product.
 
-It takes each product's evidence as a Gaussian likelihood, so its cost does not depend on the length of history.
-Evidence is passed up the tree and estimates down it, which is exact. Variances are fitted by REML.
+It takes each product's data as a Gaussian likelihood, so its cost does not depend on the length of history.
+Likelihoods are passed up the tree and estimates down it, which is exact. Variances are fitted by REML.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from engine.forecasting.pricing.tuning import PRICING
 from engine.panel.arrays import Floats, Ints
-
-_VARIANCE_LIMITS = (1e-4, 1.0)
-"""A wider scatter of elasticities or log lifts comes from accidents, such as restocking as the price moves."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +43,9 @@ def pool(
     everything = np.zeros(category.max() + 1, np.int64)
     nothing = Estimates(np.zeros((1, len(prior))), np.zeros((1, len(prior), len(prior))))
     while True:
-        products = _Level(information, weighted, variances[1])
-        categories = _Level(*products.summed(category), variances[0])
-        top = _Level(*categories.summed(everything), prior).given(nothing)
+        products = _Groups(information, weighted, variances[1])
+        categories = _Groups(*products.summed(category), variances[0])
+        top = _Groups(*categories.summed(everything), prior).given(nothing)
         middle = categories.given(top.take(everything))
         if (rounds := rounds - 1) < 0:
             return Pooled(top, middle, products.given(middle.take(category)), variances)
@@ -65,7 +63,7 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("gij,gj->gi", matrices, vectors)
 
 
-class _Level:
+class _Groups:
     """Groups that scatter about their parents with a diagonal `variance`, and what each says about its parent."""
 
     def __init__(self, information: Floats, weighted: Floats, variance: Floats) -> None:
@@ -91,7 +89,7 @@ class _Level:
         spent = np.einsum("gij,gji->i", self.information @ parents.covariance, self.information)
         expected = np.einsum("gii->i", self.information) - spent
         ratio = np.divide(seen, expected, out=np.ones_like(seen), where=expected > 1e-9)
-        return np.clip(self.variance * ratio, *_VARIANCE_LIMITS)
+        return np.clip(self.variance * ratio, *PRICING.variance_limits)
 
     def _surprise(self, parents: Estimates) -> Floats:
         return self.weighted - times(self.information, parents.mean)

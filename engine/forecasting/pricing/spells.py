@@ -10,11 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from engine.forecasting.pricing.terms import MAX_PRICE_RATIO, PRICE, Term
+from engine.forecasting.pricing.terms import PRICE, Term
+from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints, kernel
-
-MAX_BLOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -40,22 +39,22 @@ class Spells:
         count = np.diff(self.edges)
         return count - 1.0, np.add.reduceat(self.sales, self.edges[:-1], dtype=np.float64) / count
 
-    def evidence(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Evidence":
+    def likelihood(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Likelihood":
         """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
         size = self.terms.shape[1]
         score, information = np.zeros((count, size)), np.zeros((count, size, size))
         misfit = np.zeros(len(self.series))
         arrays = (self.terms, self.sales, self.exposure, self.edges, self.series)
         _accumulate(*arrays, np.ascontiguousarray(coefficients), weights, groups, score, information, misfit)
-        return Evidence(score, information, misfit)
+        return Likelihood(score, information, misfit)
 
     def misfit(self, coefficients: Floats) -> Floats:
-        """`Evidence.misfit` alone, which costs less."""
-        return self.evidence(coefficients, np.zeros(len(self.series)), np.zeros_like(self.series), 1).misfit
+        """`Likelihood.misfit` alone, which costs less."""
+        return self.likelihood(coefficients, np.zeros(len(self.series)), np.zeros_like(self.series), 1).misfit
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Likelihood:
     score: Floats
     """`(groups, terms)`: the slope of the log likelihood."""
     information: Floats
@@ -64,7 +63,7 @@ class Evidence:
     """`(blocks,)`: Pearson's chi-squared. A sale where almost none was expected has a bounded part."""
 
 
-def block_starts(panel: Panel, blocks: int = MAX_BLOCKS) -> Ints:
+def block_starts(panel: Panel, blocks: int = PRICING.blocks) -> Ints:
     """The first period of each block. They are counted back from the origin."""
     history, longest = panel.timeline.history, panel.timeline.calendar.price_block
     length = longest if history >= 3 * longest else longest // 2  # Blocks check one another, so a few are needed.
@@ -80,7 +79,9 @@ def telling_sales(panel: Panel, season: Floats, periods: slice) -> tuple[Floats,
     return np.where(seen, sales, np.float32(0)), np.where(seen, exposure, 0).astype(np.float32, copy=False)
 
 
-def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floats, blocks: int = MAX_BLOCKS) -> Spells:
+def find_spells(
+    panel: Panel, season: Floats, terms: Sequence[Term], usual: Floats, blocks: int = PRICING.blocks
+) -> Spells:
     """`usual` is `(series, terms)`."""
     starts = block_starts(panel, blocks)
     window = slice(starts[0], panel.timeline.history)
@@ -97,7 +98,7 @@ def find_spells(panel: Panel, season: Floats, terms: Sequence[Term], usual: Floa
     periods += starts[0]
     if PRICE in terms:
         ratio = PRICE.source(panel)[rows, periods] / usual[rows, 0]
-        exposure[(ratio > MAX_PRICE_RATIO) | (ratio < 1 / MAX_PRICE_RATIO)] = 0
+        exposure[(ratio > PRICING.price_ratio) | (ratio < 1 / PRICING.price_ratio)] = 0
     block = rows * len(starts) + (np.searchsorted(starts, np.arange(window.stop), "right") - 1)[periods]
     telling = (np.bincount(block, exposure > 0) > 1) & (np.bincount(block, sales * (exposure > 0)) > 0)
     kept = np.flatnonzero(telling[block] & (exposure > 0))

@@ -6,16 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from engine.forecasting.pricing.tuning import PRICING
 from engine.job.pricing import Pricing
 from engine.panel import Driver, Panel
 from engine.panel.arrays import Floats
 
-MAX_PRICE_RATIO = 4.0
-"""A price further than this from the usual one is a clearance or a slip. It is not fitted, and counts as this far."""
-MAX_LABELS = 8
-"""Labels of a categorical driver that get a lift of their own. The rest share the driver's lift."""
 _USUAL_PERIODS = 31
-_LOG_SPREAD = 0.3
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Term:
         if self.is_switch:
             return (values == self.code if self.kind == "label" else values > 0).astype(np.float32)
         if self.kind == "price":
-            term = np.log((values / usual).clip(1 / MAX_PRICE_RATIO, MAX_PRICE_RATIO))
+            term = np.log((values / usual).clip(1 / PRICING.price_ratio, PRICING.price_ratio))
         else:
             values, usual = values.clip(self.low, self.high), usual.clip(self.low, self.high)
             term = (values - usual if self.kind == "linear" else np.log(values / usual)) / self.unit
@@ -107,7 +103,7 @@ def _label_terms(name: str, driver: Driver, history: int) -> list[Term]:
     counts = np.bincount(past[past > 0].astype(np.int64))
     if np.count_nonzero(counts) < 2:
         return []
-    common = sorted(int(code) for code in np.argsort(-counts, kind="stable")[:MAX_LABELS] if counts[code])
+    common = sorted(int(code) for code in np.argsort(-counts, kind="stable")[: PRICING.labels] if counts[code])
     return [Term(f"{name}={driver.categories[code - 1]}", "label", name, code) for code in common]
 
 
@@ -119,7 +115,7 @@ def _number_terms(name: str, panel: Panel) -> list[Term]:
     if not moved.any():
         return []
     low, high = float(np.nanmin(past)), float(np.nanmax(past))
-    if low > 0 and (unit := _typical(np.log(past / usual)[moved])) < _LOG_SPREAD:
+    if low > 0 and (unit := _typical(np.log(past / usual)[moved])) < PRICING.log_spread:
         return [Term(name, "log", name, low=low / 2, high=high * 2, unit=unit)]
     return [Term(name, "linear", name, low=2 * low - high, high=2 * high - low, unit=_typical((past - usual)[moved]))]
 

@@ -25,7 +25,7 @@ def plain_elasticities(shop, groups):
     spells = find_spells(panel, shop.season, terms, usual_values(terms, panel))
     found = np.zeros((groups.max() + 1, 2))
     for _ in range(8):
-        at = spells.evidence(found[groups], np.ones(len(spells.series)), groups[spells.series], len(found))
+        at = spells.likelihood(found[groups], np.ones(len(spells.series)), groups[spells.series], len(found))
         found += np.linalg.solve(at.information + 0.1 * np.eye(2), at.score[:, :, None])[:, :, 0]
     return found[groups, 0]
 

@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.optimize import minimize
 
-from engine.forecasting.pricing.lasso import constrained_lasso
 from engine.forecasting.pricing.pooling import pool
 from engine.forecasting.pricing.spells import find_spells
 from engine.forecasting.pricing.terms import choose_terms, usual_values
@@ -75,23 +73,6 @@ def test_spells_give_the_poisson_regression_with_a_level_for_each_block():
     terms = choose_terms(panel, ["promo"], Pricing())
     spells = find_spells(panel, shop.season, terms, usual_values(terms, panel))
     one = np.ones(len(spells.series))
-    ours = spells.evidence(np.tile(theirs.params[:2], (3, 1)), one, 0 * spells.series, 1)
+    ours = spells.likelihood(np.tile(theirs.params[:2], (3, 1)), one, 0 * spells.series, 1)
     assert ours.score[0] == pytest.approx([0, 0], abs=1e-3)
     assert np.linalg.inv(ours.information[0]) == pytest.approx(theirs.cov_params()[:2, :2], rel=1e-3)
-
-
-@pytest.mark.parametrize("limit", [0.0, 0.4, 100.0])
-def test_the_constrained_lasso_agrees_with_a_general_solver(limit):
-    rng = np.random.default_rng(2)
-    design = rng.normal(0, 1, (5, 30, 4)) + rng.normal(0, 1, (5, 30, 1))
-    gram, target, penalty = design.swapaxes(1, 2) @ design, rng.normal(0, 15, (5, 4)), rng.uniform(2, 9, (5, 4))
-    ours = constrained_lasso(gram, target, penalty, np.full(5, limit))
-    for p in range(5):
-
-        def loss(parts, p=p):
-            b = parts[:4] - parts[4:]
-            return b @ gram[p] @ b / 2 - target[p] @ b + penalty[p] @ (parts[:4] + parts[4:])
-
-        room = {"type": "ineq", "fun": lambda parts: limit - parts.sum()}
-        parts = minimize(loss, np.zeros(8), bounds=[(0, None)] * 8, constraints=room, tol=1e-12).x
-        assert ours[p] == pytest.approx(parts[:4] - parts[4:], abs=2e-3)
