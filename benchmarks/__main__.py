@@ -25,6 +25,7 @@ BENCHMARKS = {
     "reading-parts": "reading_parts",
     "reconcile": "reconcile DATA/tourism/sales.parquet",
     "ets": "ets DATA",
+    "solvers": "solvers",
     "orders": "orders",
     "m5-accuracy": "accuracy DATA --only m5",
     "peers": "accuracy DATA --only peers",
