@@ -7,12 +7,14 @@ import numpy as np
 import polars as pl
 
 from engine.forecasting.assortment import Launcher, fit_launches, treat_stockouts
+from engine.forecasting.assortment.stockouts import fit_stockouts
 from engine.forecasting.effects import Effects, Parts, fit_effects
 from engine.forecasting.ensemble import JUDGED, Ensemble, fit_members, weigh
 from engine.forecasting.estimate import Estimate, estimate, whole_units
 from engine.forecasting.hindcasts import Views, view
 from engine.forecasting.spikes import cap_spikes
 from engine.job import Job
+from engine.job.assortment import Stockouts
 from engine.models.contract import Predictor
 from engine.panel import Panel
 from engine.panel.arrays import Flags
@@ -35,20 +37,21 @@ class Lens:
     """Turns a panel into what the models see."""
 
     job: Job
+    stockouts: Stockouts
     early: Effects | None
     final: Effects
 
     def prepare(self, panel: Panel, origins: tuple[int, ...]) -> Prepared:
         panel, spiked = cap_spikes(panel)
-        treated, counts = treat_stockouts(panel, self.job.stockouts)
+        treated, counts = treat_stockouts(panel, self.stockouts)
         counts += Counter(spikes_capped=int(spiked.sum()))
         parts = self.final.parts(treated)
         final = replace(treated, effects=parts.total)
         if self.early is None or not origins:
             return Prepared(Views([], final), parts, None, spiked, counts)
         # A series' own lifts and profile come from before the first hindcast, as the shared ones do.
-        early = self.early.parts(_before(panel, origins[0], self.job))
-        earlier = [treat_stockouts(view(panel, origin, early.total), self.job.stockouts)[0] for origin in origins]
+        early = self.early.parts(_before(panel, origins[0], self.stockouts))
+        earlier = [treat_stockouts(view(panel, origin, early.total), self.stockouts)[0] for origin in origins]
         return Prepared(Views(earlier, final), parts, early, spiked, counts)
 
 
@@ -76,7 +79,7 @@ class Forecaster:
     def updated(self, sample: Panel, job: Job) -> "Forecaster":
         """The same models, for a later run."""
         early = self.lens.early and self.lens.early.updated(sample, job)
-        return replace(self, lens=Lens(job, early, self.lens.final.updated(sample, job)))
+        return replace(self, lens=Lens(job, self.lens.stockouts, early, self.lens.final.updated(sample, job)))
 
     def _at(self, panel: Panel, whole: Flags, hindcast: bool) -> LeafForecast:
         prediction, given_up = self.ensemble.predict(panel, hindcast)
@@ -100,25 +103,27 @@ class Fit:
     effects: Effects
     members: list[Predictor]
     launcher: Launcher
+    stockouts: Stockouts
 
 
 def fit_at(origin: int, sample: Panel, job: Job) -> Fit:
-    known = _before(cap_spikes(sample)[0], origin, job)
+    stockouts = fit_stockouts(sample.until(origin, 0), job.stockouts)
+    known = _before(cap_spikes(sample)[0], origin, stockouts)
     effects, total = fit_effects(known, job)
     seen = view(known, origin, total).until(origin, sample.timeline.horizon)
-    return Fit(effects, fit_members(job.forecast.models, seen), fit_launches(seen, job.launches, job.data))
+    return Fit(effects, fit_members(job.forecast.models, seen), fit_launches(seen, job.launches, job.data), stockouts)
 
 
 def join_fits(fits: list[Fit], sample: Panel, job: Job, origins: tuple[int, ...]) -> Forecaster:
     """`fits` are from the first hindcast's origin, if there is one, and from the origin."""
     early, final, few = fits[0], fits[-1], sample.take(slice(JUDGED))
-    lens = Lens(job, early.effects if origins else None, final.effects)
+    lens = Lens(job, early.stockouts, early.effects if origins else None, final.effects)
     names, members = job.forecast.models, early.members if origins else []
     weights = weigh(names, job.forecast.ensemble, members, lens.prepare(few, origins).views)
     ensemble = Ensemble(names, members, final.members, weights)
     return Forecaster(lens, ensemble, (early.launcher, final.launcher), bool(whole_units(few).mean() > 0.5))
 
 
-def _before(panel: Panel, origin: int, job: Job) -> Panel:
+def _before(panel: Panel, origin: int, stockouts: Stockouts) -> Panel:
     """The sales up to an origin, with the prices and drivers of every period."""
-    return treat_stockouts(panel.until(origin, panel.timeline.periods - origin), job.stockouts)[0]
+    return treat_stockouts(panel.until(origin, panel.timeline.periods - origin), stockouts)[0]

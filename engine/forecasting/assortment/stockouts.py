@@ -14,6 +14,21 @@ FLAG = "out of stock"
 """The driver that the method "flag" adds: the share of demand that was missed. It is 0 in the future."""
 
 
+class FittedStockouts(Stockouts):
+    lateness: float = 0.5
+    """How late in a period shelves typically empty: 0 at any time, and 1 as `_early` has it."""
+
+
+def fit_stockouts(sample: Panel, settings: Stockouts) -> FittedStockouts:
+    """One series has too few part periods to show how much demand they meet, so the sample's pool them."""
+    if sample.in_stock is None:
+        return FittedStockouts(**dict(settings))
+    excess, room, noise = _part_periods(_packed(sample.sales), _packed(sample.in_stock))
+    weight = room / (room**2 / 4 + noise + 1e-12)  # Series differ by about a half, so no large one decides.
+    lateness = (weight @ excess + 2) / (weight @ room + 4)
+    return FittedStockouts.model_validate(dict(settings) | {"lateness": float(np.clip(lateness, 0, 1))})
+
+
 def treat_stockouts(panel: Panel, settings: Stockouts) -> tuple[Panel, Counter[str]]:
     """`in_stock` becomes the share of demand that sales could show.
 
@@ -53,7 +68,11 @@ def _reported_share(panel: Panel, in_stock: Floats, settings: Stockouts) -> tupl
     counts = +Counter(periods_out_of_stock=empty, periods_partly_in_stock=short - empty)
     if short == empty or settings.part_periods == "proportional":
         return in_stock, counts
-    return _share_of_demand(_packed(panel.sales), _packed(in_stock)), counts
+    excess, room, noise = _part_periods(_packed(panel.sales), _packed(in_stock))
+    prior = 4 * noise + 1e-12  # A standard deviation of one half.
+    typical = settings.lateness if isinstance(settings, FittedStockouts) else 0.5
+    lateness = np.clip((excess * room + typical * prior) / (room**2 + prior), 0, 1)
+    return _share_of_demand(_packed(in_stock), lateness), counts
 
 
 def _packed(array: Floats) -> Floats:
@@ -67,14 +86,20 @@ def _early(share: float) -> float:
 
 
 @kernel
-def _share_of_demand(sales: Floats, in_stock: Floats) -> Floats:
-    """`(series, history)`. Each series gets its own place between the share of time and `_early` of it.
+def _share_of_demand(in_stock: Floats, lateness: Floats) -> Floats:
+    shares = in_stock.copy()
+    for row, share in enumerate(shares):
+        for period in range(len(share)):
+            share[period] += lateness[row] * (_early(share[period]) - share[period])
+    return shares
 
-    The place is that at which its part periods sold what the full periods around them imply, shrunk towards halfway.
-    """
-    shares, history = in_stock.copy(), sales.shape[1]
+
+@kernel
+def _part_periods(sales: Floats, in_stock: Floats) -> Floats:
+    """`(3, series)`: what part periods sold beyond their share of time, what `_early` allows, and the noise in it."""
+    sums, history = np.empty((3, len(sales))), sales.shape[1]
     for row in range(len(sales)):
-        sold, share = sales[row], shares[row]
+        sold, share = sales[row], in_stock[row]
         excess = room = noise = 0.0
         for period in range(history):
             if not 0 < share[period] < 1 or np.isnan(sold[period]):
@@ -88,11 +113,8 @@ def _share_of_demand(sales: Floats, in_stock: Floats) -> Floats:
                 excess += sold[period] - rate * share[period]
                 room += rate * (_early(share[period]) - share[period])
                 noise += max(squares - count * rate**2, 0) / (count - 1) * share[period]
-        prior = 4 * noise + 1e-12  # a standard deviation of one half
-        place = min(1, max(0, (excess * room + 0.5 * prior) / (room**2 + prior)))
-        for period in range(history):
-            share[period] += place * (_early(share[period]) - share[period])
-    return shares
+        sums[:, row] = excess, room, noise
+    return sums
 
 
 @kernel

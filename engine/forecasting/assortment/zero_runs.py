@@ -23,7 +23,7 @@ def detect_stockouts(panel: Panel, delisted_after_days: int) -> tuple[Floats, Co
     timeline = panel.timeline
     share, runs, delisted = _detect(
         np.ascontiguousarray(panel.sales, np.float32),
-        timeline.calendar.periods(7),
+        timeline.calendar.week,
         timeline.year,
         timeline.calendar.periods(delisted_after_days),
     )
@@ -106,12 +106,8 @@ def _most_quiet(sales: Floats, sold_at: Ints, gaps: Ints) -> float:
     odd = 0
     for period in sold_at:
         size = sales[period]
-        total, squares, fractions, odd = (
-            total + size,
-            squares + size**2,
-            fractions + size - int(size),
-            odd + int(size) % 2,
-        )
+        total, squares = total + size, squares + size**2
+        fractions, odd = fractions + size - int(size), odd + int(size) % 2
     if fractions > 0 or not 0.2 * count < odd < 0.8 * count or squares - total**2 / count < 0.3 * total:
         return 1.0
     quiet = 0.0

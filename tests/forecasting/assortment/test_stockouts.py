@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from engine.forecasting.assortment import lost_demand, treat_stockouts
+from engine.forecasting.assortment.stockouts import fit_stockouts
 from engine.job.assortment import Stockouts
 from engine.synthetic import Retailer
 from tests.forecasting.assortment.panels import demand, panel_of
@@ -103,6 +104,15 @@ def test_each_series_shows_how_much_demand_half_a_day_meets(met):
     assert treated.in_stock[half].mean() == pytest.approx(met, abs=0.02)
     assert counts == {"periods_partly_in_stock": half.sum()}
     assert treat_stockouts(panel, Stockouts(part_periods="proportional"))[0].in_stock[half].mean() == 0.5
+
+
+@pytest.mark.parametrize("met", [0.5, 0.9])
+def test_slow_movers_show_together_what_none_shows_alone(met):
+    random = np.random.default_rng(7)
+    half = random.random((1000, 200)) < 0.05
+    panel = panel_of(random.poisson(np.where(half, met, 1)), in_stock=np.where(half, 0.5, 1).astype(np.float32))
+    treated, _ = treat_stockouts(panel, fit_stockouts(panel, Stockouts()))
+    assert treated.in_stock[half].mean() == pytest.approx(met, abs=0.08)
 
 
 def test_lost_demand_follows_the_effects_and_skips_closed_days():
