@@ -59,7 +59,9 @@ def launches_at(panel: Panel, history: int) -> pl.DataFrame:
     ours = launcher.blend(past.take(rows), given)
     plain = replace(launcher, settings=Launches(analogues=0)).blend(past.take(rows), given)
     sold, due, days = np.nansum(truth, axis=1), (ours.mean * on_sale).sum(axis=1), on_sale.sum(axis=1)
-    total = Demand(due[:, None], (due + ours.doubt * due**2)[:, None], np.zeros(len(rows)), np.ones(len(rows), bool))
+    total = Demand(
+        due[:, None], (due + ours.level_variance * due**2)[:, None], np.zeros(len(rows)), np.ones(len(rows), bool)
+    )
     low, high = quantiles(total, [0.05, 0.95])[:, :, 0]
     forecasts = {"category mean": category, "own mean": own, "no analogues": (plain.mean * on_sale).sum(axis=1) / days}
     facts = {"age": history - past.start[rows], "truth": sold / days, "covered": (low <= sold) & (sold <= high)}

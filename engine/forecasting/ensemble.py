@@ -1,60 +1,64 @@
 """Several models as one forecast, weighted by their out-of-sample errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from engine import InputError
-from engine.forecasting.hindcasts import Views
+from engine.forecasting.tuning import ENSEMBLING, SAMPLING
+from engine.job.forecast import Forecast
 from engine.models import registry
 from engine.models.contract import Prediction, Predictor
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
+from engine.panel.calendar import Band
 
-Method = Literal["simple", "inverse_error", "stacked"]
-DOUBT = 1.5
-"""A few windows make noisy weights, so the inverse-error ones count as this many windows against the stacked."""
-JUDGED = 2000
-"""Series whose hindcasts set the weights. Slow models get fewer."""
+Weighting = Literal["simple", "inverse_error", "stacked"]
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    names: Sequence[str]
-    early: list[Predictor]
-    """Fitted before the first hindcast, so that every hindcast is out of sample."""
-    final: list[Predictor]
-    weights: Floats
+class Members:
+    """An ensemble's models, fitted at one origin."""
 
-    def predict(self, panel: Panel, hindcast: bool) -> tuple[Prediction, Flags]:
+    names: Sequence[str]
+    predictors: Sequence[Predictor]
+
+    def predict_each(self, panel: Panel) -> list[Prediction]:
+        return [_predict(name, member, panel) for name, member in zip(self.names, self.predictors, strict=True)]
+
+    def predict(self, panel: Panel, weights: Floats) -> tuple[Prediction, Flags]:
         """The forecast, and which series each member gave up, `(members, series)`."""
-        members = [
-            _predict(name, member, panel)
-            for name, member in zip(self.names, self.early if hindcast else self.final, strict=True)
-        ]
+        members = self.predict_each(panel)
         means = np.stack([member.mean for member in members])
         own = [place for place, member in enumerate(members) if member.variance is not None]
-        variance = _combine(np.array([members[place].variance for place in own]), self.weights[own]) if own else None
-        return Prediction(_combine(means, self.weights), variance), np.isnan(means).any(axis=2)
+        variance = _combine(np.array([members[place].variance for place in own]), weights[own]) if own else None
+        return Prediction(_combine(means, weights), variance), np.isnan(means).any(axis=2)
 
 
-def fit_members(names: Sequence[str], panel: Panel) -> list[Predictor]:
-    return [registry.build(name).fit(panel) for name in names]
+def fit_members(names: Sequence[str], settings: Forecast, panel: Panel) -> Members:
+    return Members(names, [registry.build(name, settings.parameters.get(name)).fit(panel) for name in names])
 
 
-def weigh(names: Sequence[str], method: Method, early: list[Predictor], views: Views) -> Floats:
-    """`(members,)`. The series of `views` are in random order, so the first of them are a fair sample."""
-    if len(names) == 1 or method == "simple" or not early:
+def seconds_per_series(names: Sequence[str], settings: Forecast) -> float:
+    return sum(registry.seconds_per_series(name, settings.parameters.get(name)) for name in names) + 1e-9
+
+
+def weighting_series(names: Sequence[str], settings: Forecast, windows: int) -> int:
+    """How many series' hindcasts set the weights."""
+    affordable = SAMPLING.weighting_seconds / (seconds_per_series(names, settings) * max(windows, 1))
+    return int(np.clip(affordable, 20, SAMPLING.weighting_series))
+
+
+def weigh(
+    names: Sequence[str], method: Weighting, windows: Iterable[tuple[Members, Panel]], band: Band, actual: Floats
+) -> Floats:
+    """`(members,)`. Each window is some series at a hindcast's origin, and `actual` is `(series, windows, steps)`."""
+    if len(names) == 1 or method == "simple" or not actual.size:
         return np.full(len(names), 1 / len(names))
-    seconds = sum(map(registry.seconds_per_series, names)) * len(views.earlier)
-    judged = views.take(slice(int(np.clip(30 / max(seconds, 1e-9), 20, JUDGED))))
-    hindcasts = [
-        np.stack([_predict(name, member, panel).mean for panel in judged.earlier], axis=1)
-        for name, member in zip(names, early, strict=True)
-    ]
-    return fit_weights(method, np.array(hindcasts), judged.outcomes())
+    hindcasts = [[each.mean[:, band.steps] for each in members.predict_each(panel)] for members, panel in windows]
+    return fit_weights(method, np.stack(hindcasts, axis=2), actual)
 
 
 def _predict(name: str, predictor: Predictor, panel: Panel) -> Prediction:
@@ -74,7 +78,7 @@ def _combine(members: Floats, weights: Floats) -> Floats:
         return (np.where(given, members, 0) * shares).sum(axis=0) / shares.sum(axis=0)
 
 
-def fit_weights(method: Method, members: Floats, actual: Floats) -> Floats:
+def fit_weights(method: Weighting, members: Floats, actual: Floats) -> Floats:
     """`(members,)`, from `actual`, `(series, windows, horizon)` with NaN where unobserved, and each one's hindcast."""
     equal = np.full(len(members), 1 / len(members))
     seen = np.isfinite(actual) & np.isfinite(members).all(axis=0)
@@ -86,8 +90,8 @@ def fit_weights(method: Method, members: Floats, actual: Floats) -> Floats:
     errors = errors.reshape(len(members), -1)
     products = errors @ errors.T + 1e-12 * np.eye(len(members))
     inverse = 1 / np.diag(products) / (1 / np.diag(products)).sum()
-    windows = actual.shape[1]
-    return inverse if method == "inverse_error" else (DOUBT * inverse + windows * _stack(products)) / (DOUBT + windows)
+    windows, prior = actual.shape[1], ENSEMBLING.prior_windows
+    return inverse if method == "inverse_error" else (prior * inverse + windows * _stack(products)) / (prior + windows)
 
 
 def _stack(products: Floats) -> Floats:

@@ -36,6 +36,8 @@ class Forecast(Section):
     level_models: dict[str, Models] = Field(default_factory=dict)
     """Other models for single levels of aggregates, by the level's name."""
     ensemble: Literal["simple", "inverse_error", "stacked"] = "stacked"
+    refits: int = Field(default=1, ge=1, le=12)
+    """Earlier origins at which the models are fitted again, for the hindcasts."""
     parameters: dict[Model, dict[str, JsonValue]] = Field(default_factory=dict)
     """Each model's own, by the model's name."""
 
@@ -46,6 +48,10 @@ class Forecast(Section):
             if name in registry.CATALOGUE:
                 registry.build(name, parameters)
         return self
+
+    def models_of(self, level: str) -> list[str]:
+        """Of a level of aggregates."""
+        return self.level_models.get(level, self.aggregate_models)
 
     def check_models(self) -> None:
         """Builds the user's own models, so that a mistake in one shows before any data is read."""

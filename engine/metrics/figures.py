@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from engine.models.registry import BASELINES
+
 LABELS = ("level", "model", "origin", "demand_class", "step")
-BASELINES = ("naive", "seasonal_naive", "moving_average")
 OF_DISTRIBUTIONS = ("pinball_loss", "weighted_pinball_loss", "inside_80", "inside_95")
 """Sums that are null for a model with only a mean."""
 

@@ -29,6 +29,9 @@ class Entry:
 EXTRAS = {"xgboost": "xgboost", "prophet": "prophet", "neural": "neuralforecast", "chronos": "chronos"}
 """The package that each optional extra brings."""
 
+BASELINES = ("naive", "seasonal_naive", "moving_average")
+"""Every accuracy table sets these beside the forecast."""
+
 CATALOGUE = {
     "lightgbm": Entry("boosted:Boosted", 1e-4),
     "smoothed": Entry("smoothed:Smoothed", 1e-5),

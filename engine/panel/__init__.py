@@ -91,6 +91,10 @@ class Panel:
         timeline = self.timeline.until(history, horizon)
         return replace(cut, timeline=timeline, sales=self.sales[:, :history], in_stock=in_stock)
 
+    def at(self, history: int) -> "Panel":
+        """The same, with every later period as its future."""
+        return self.until(history, self.timeline.periods - history)
+
     def _map(self, change: Callable[[Floats], Floats]) -> "Panel":
         arrays: dict[str, Any] = {
             name: change(array) for name in _MATRICES if (array := getattr(self, name)) is not None

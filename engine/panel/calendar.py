@@ -7,7 +7,7 @@ Frequency = Literal["daily", "weekly", "monthly"]
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Band:
     """Steps ahead that are fitted, reconciled and calibrated together: `start + 1` to `stop`."""
 

@@ -1,100 +1,157 @@
-"""Forecast the aggregates from their own history, level by level and in batches."""
+"""The aggregates' own hindcasts and forecasts, level by level and in batches."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from engine.forecasting.aggregates import Sums, aggregate_views, forecast_aggregates
-from engine.forecasting.ensemble import Ensemble, Method, fit_members, weigh
-from engine.forecasting.estimate import Estimate
-from engine.models import registry
+from engine.forecasting.aggregates import LeafSums, aggregate_panel
+from engine.forecasting.base_forecast import BaseForecast, base_forecast, whole_units
+from engine.forecasting.ensemble import Members, fit_members, seconds_per_series, weigh, weighting_series
+from engine.forecasting.tuning import SAMPLING
+from engine.forecasting.validation import ValidationSample
+from engine.job.forecast import Forecast
+from engine.models.contract import Prediction
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
-from engine.pipeline.evidence import across_nights, evidence_of
-from engine.pipeline.judged import Judged, judge
+from engine.panel.calendar import Band
+from engine.pipeline.fitted_model import BandModel, Hindcasts, Refit
+from engine.pipeline.hindcast import LeafHindcasts
 from engine.pipeline.survey import Context
-from engine.runtime import Store, Workspace
-from hierarchy import Evidence
+from engine.runtime import Stored, Workspace
 
 BATCH = 3000
-SAMPLE = 1500
-"""Nodes of a level that fit its models and calibrate its quantiles."""
+"""Nodes in a task, unless their models are slow."""
 
 
 @dataclass(frozen=True)
-class Level:
-    ensemble: Ensemble
-    sample: Ints
-    """Rows of the structure, ascending."""
-    judged: Judged
+class AggregateHindcasts:
+    members: dict[str, Members]
+    """Of each level, fitted at the last origin."""
+    weights: dict[str, Floats]
+    hindcasts: Hindcasts
+    history_mean: Floats
+    validation: dict[str, ValidationSample]
+    """Its `rank` is the node's row in the structure."""
 
 
 @dataclass(frozen=True)
-class AggregateForecasts:
-    evidence: Evidence
-    estimate: Estimate | None
-    levels: dict[str, Level]
+class _Nodes:
+    """Some nodes of one level, at one or more origins."""
+
+    level: str
+    rows: Ints
+    labels: pl.DataFrame
+    sums: Sequence[LeafSums]
+    like: Panel
+
+    def panels(self) -> Iterator[Panel]:
+        return (aggregate_panel(self.labels, sums, self.like) for sums in self.sums)
 
 
-def forecast_levels(
-    context: Context, sums: Sums, like: Panel, fitted: dict[str, Ensemble] | None, work: Workspace
-) -> AggregateForecasts:
-    """`like` is any panel of the run. `fitted` has an earlier night's ensembles, by level."""
-    job, slices, like = context.job, context.structure.slices, like.take(slice(2))
-    if not slices:
-        nothing = np.empty((0, len(context.origins), like.timeline.horizon))
-        none = Evidence(np.empty((0, like.timeline.horizon)), nothing, nothing)
-        return AggregateForecasts(across_nights(context, "aggregates", context.structure.nodes, none), None, {})
-
-    def stored(name: str, rows: Ints) -> str:
-        picked = Sums(*(array[rows] for array in vars(sums).values()))
-        work.scratch.save(name, (context.structure.nodes[rows], picked, like, context.origins))
-        return name
-
-    models = [job.forecast.level_models.get(level, job.forecast.aggregate_models) for level in slices]
-    everyone = [np.arange(rows.start, rows.stop) for rows in slices.values()]
-    samples = [np.random.default_rng(0).permutation(rows)[:SAMPLE] for rows in everyone]
-    if fitted:
-        ensembles = [fitted[level] for level in slices]
-    else:
-        items = [(stored(f"level/{place}", rows), models[place]) for place, rows in enumerate(samples)]
-        ensembles = list(work.map("aggregates", _fit_level, items, work.scratch, job.forecast.ensemble))
-
-    batches = []
-    for place, rows in enumerate(everyone):
-        size = int(np.clip(20 / (sum(map(registry.seconds_per_series, models[place])) + 1e-9), 5, BATCH))
-        for batch in np.array_split(rows, -(-len(rows) // size)):
-            chosen = np.isin(batch, samples[place])
-            batches.append((stored(f"batch/{batch[0]}", batch), place, batch.tolist(), chosen.tolist()))
-    results = list(work.map("aggregates", _forecast_batch, batches, work.scratch, ensembles))
-    levels = {
-        name: Level(
-            ensembles[place],
-            np.sort(samples[place]),
-            Judged.stack([judged for (_, _, judged), batch in zip(results, batches, strict=True) if batch[1] == place]),
-        )
-        for place, name in enumerate(slices)
+def hindcast_aggregates(
+    context: Context, band: Band, refits: list[Refit], leaves: LeafHindcasts, like: Panel, work: Workspace
+) -> AggregateHindcasts:
+    """`like` is any panel of the run."""
+    settings, slices, actual = context.job.forecast, context.structure.slices, leaves.aggregate_actual
+    store = _Storing(context, leaves.sums, like, f"hindcast/{band.stop}")
+    samples = {
+        level: np.random.default_rng(0).permutation(np.arange(rows.start, rows.stop))[: SAMPLING.level_nodes]
+        for level, rows in slices.items()
     }
-    arrays = zip(*(evidence.arrays for evidence, _, _ in results), strict=True)
-    evidence = across_nights(
-        context, "aggregates", context.structure.nodes.fill_null(""), Evidence(*map(np.concatenate, arrays))
+    items = [store.put("sample", level, rows) for level, rows in samples.items()]
+    stored_actual = context.scratch.put(f"hindcast/{band.stop}/actual", actual)
+    runs = [len(refit.origins) for refit in refits]
+    fits = dict(
+        zip(slices, work.map("aggregates", _fit_level, items, settings, band, runs, stored_actual), strict=True)
     )
-    return AggregateForecasts(evidence, Estimate.stack([estimate for _, estimate, _ in results]), levels)
+
+    mean, validation = np.empty_like(actual), {level: list[ValidationSample]() for level in slices}
+    batches = work.map("aggregates", _hindcast_batch, store.batches(), band, fits, samples, stored_actual)
+    for level, rows, means, sample in batches:
+        mean[rows] = means
+        validation[level].append(sample)
+    return AggregateHindcasts(
+        {level: members[-1] for level, (members, _) in fits.items()},
+        {level: weights for level, (_, weights) in fits.items()},
+        Hindcasts(context.structure.nodes.fill_null(""), mean, actual),
+        leaves.sums[-1].sales.mean(axis=1),
+        {level: ValidationSample.stack(parts) for level, parts in validation.items()},
+    )
 
 
-def _fit_level(item: tuple[str, list[str]], scratch: Store, method: Method) -> Ensemble:
-    name, models = item
-    views = aggregate_views(*scratch.load(name))
-    early = fit_members(models, views.earlier[0]) if views.earlier else []
-    return Ensemble(models, early, fit_members(models, views.final), weigh(models, method, early, views))
+def predict_aggregates(
+    context: Context, model: BandModel, sums: LeafSums, like: Panel, work: Workspace
+) -> BaseForecast:
+    """The band's steps. A node with no history gets NaN, and follows its leaves."""
+    batches = _Storing(context, [sums], like, f"forecast/{model.band.stop}").batches()
+    shared = (model.band, model.aggregate_members, model.weights)
+    return BaseForecast.stack(list(work.map("aggregates", _predict_batch, batches, *shared)))
 
 
-def _forecast_batch(
-    item: tuple[str, int, list[int], list[bool]], scratch: Store, ensembles: list[Ensemble]
-) -> tuple[Evidence, Estimate, Judged]:
-    name, level, rows, chosen = item
-    views = aggregate_views(*scratch.load(name))
-    estimates = forecast_aggregates(ensembles[level], views)
-    draw: Floats = np.array(rows, float)
-    judged = judge(views, estimates[:-1] or estimates, draw, np.array(chosen))
-    return evidence_of(estimates, views), estimates[-1], judged
+@dataclass(frozen=True)
+class _Storing:
+    context: Context
+    sums: Sequence[LeafSums]
+    like: Panel
+    folder: str
+
+    def put(self, name: str, level: str, rows: Ints) -> Stored[_Nodes]:
+        labels, sums = self.context.structure.nodes[rows], [sums.take(rows) for sums in self.sums]
+        nodes = _Nodes(level, rows, labels, sums, self.like.take(slice(2)))
+        return self.context.scratch.put(f"{self.folder}/{name}-{rows[0]}", nodes)
+
+    def batches(self) -> list[Stored[_Nodes]]:
+        batches, settings = [], self.context.job.forecast
+        for level, rows in self.context.structure.slices.items():
+            seconds = seconds_per_series(settings.models_of(level), settings)
+            count = -(-(rows.stop - rows.start) // int(np.clip(20 / seconds, 5, BATCH)))
+            batches += [self.put("batch", level, part) for part in np.array_split(np.r_[rows], count)]
+        return batches
+
+
+def _fit_level(
+    item: Stored[_Nodes], settings: Forecast, band: Band, runs: list[int], actual: Stored[Floats]
+) -> tuple[list[Members], Floats]:
+    """The members for each window, then those fitted at the last window; and their weights."""
+    nodes = item.load()
+    names, panels = settings.models_of(nodes.level), list(nodes.panels())
+    members: list[Members] = []
+    for windows in runs:
+        members += [fit_members(names, settings, panels[len(members)])] * windows
+    few = slice(weighting_series(names, settings, len(panels)))
+    judged = ((fitted, panel.take(few)) for fitted, panel in zip(members, panels, strict=True))
+    weights = weigh(names, settings.ensemble, judged, band, actual.load()[nodes.rows[few]])
+    return [*members, members[-1] if runs[-1] == 1 else fit_members(names, settings, panels[-1])], weights
+
+
+def _hindcast_batch(
+    item: Stored[_Nodes],
+    band: Band,
+    fits: dict[str, tuple[list[Members], Floats]],
+    samples: dict[str, Ints],
+    stored_actual: Stored[Floats],
+) -> tuple[str, Ints, Floats, ValidationSample]:
+    nodes = item.load()
+    (members, weights), actual = fits[nodes.level], stored_actual.load()[nodes.rows]
+    mean, validation, chosen = np.empty_like(actual), [], np.isin(nodes.rows, samples[nodes.level])
+    for place, panel in enumerate(nodes.panels()):
+        hindcast = _base(panel, members[place].predict(panel, weights)[0], band)
+        mean[:, place] = hindcast.mean
+        validation.append(ValidationSample.of(panel, band, hindcast, actual[:, place], nodes.rows, chosen))
+    return nodes.level, nodes.rows, mean, ValidationSample.stack(validation)
+
+
+def _predict_batch(
+    item: Stored[_Nodes], band: Band, members: dict[str, Members], weights: dict[str, Floats]
+) -> BaseForecast:
+    nodes = item.load()
+    (panel,) = nodes.panels()
+    if not members:
+        return _base(panel, Prediction(np.full((len(panel), band.stop), np.nan)), band)
+    return _base(panel, members[nodes.level].predict(panel, weights[nodes.level])[0], band)
+
+
+def _base(panel: Panel, prediction: Prediction, band: Band) -> BaseForecast:
+    return base_forecast(panel, prediction, whole_units(panel)).steps(band.steps)

@@ -1,52 +1,109 @@
-"""Fit: the models that all leaves share, or those of a recent run where the job allows it."""
+"""Fit: the leaves' model, and then for each band what hindcasts from earlier refits teach."""
 
 import logging
+from collections.abc import Sequence
 
-from engine.forecasting.leaves import Forecaster, fit_at, join_fits
-from engine.models import registry
+import numpy as np
+
+from engine.forecasting.calibration import Calibration
+from engine.forecasting.ensemble import seconds_per_series, weigh, weighting_series
+from engine.forecasting.importance import permutation_importance
+from engine.forecasting.leaf_model import LeafModel, fit_leaves
+from engine.forecasting.preprocessing import clean
+from engine.forecasting.windows import hindcast_origins, outcomes, refit_schedule
+from engine.job import Job
 from engine.panel import Panel
-from engine.pipeline.survey import Context
-from engine.runtime import Workspace, usable_cores
-from engine.runtime.fingerprint import digest
+from engine.panel.arrays import Floats
+from engine.panel.calendar import Band
+from engine.pipeline.aggregates import hindcast_aggregates
+from engine.pipeline.calibrate import calibrate_levels
+from engine.pipeline.fitted_model import BandModel, FittedModel, Hindcasts, Refit
+from engine.pipeline.hindcast import hindcast_leaves
+from engine.pipeline.survey import Context, Survey
+from engine.runtime import Store, Workspace, usable_cores
+from hierarchy import level_name
 
 SLOW_SECONDS = 120
 """A job whose own choice of models adds more than this is told so before they start."""
 
 
-def fit(context: Context, sample: Panel, work: Workspace) -> Forecaster:
-    job, origin = context.job, sample.timeline.origin
-    _announce_slow_models(context)
-    name = f"models/{_what_models_depend_on(context, sample)}"
-    if job.run.reuse_models_days:
-        work.cache.keep(name)
-        if work.cache.has(name):
-            kept: Forecaster = work.cache.load(name)
-            if 0 <= (origin - kept.lens.final.fitted.origin).days <= job.run.reuse_models_days:
-                return kept.updated(sample, job)
-    fits = list(work.map("fit", fit_at, [*context.origins[:1], sample.timeline.history], sample, job))
-    forecaster = work.once("fit", join_fits, fits, sample, job, context.origins)
-    if job.run.reuse_models_days:
-        work.cache.save(name, forecaster)
-    return forecaster
+def fit(context: Context, survey: Survey, store: Store, work: Workspace) -> FittedModel:
+    """Every node's hindcasts go into `store`."""
+    job, sample, bands = context.job, survey.sample, context.bands
+    history, folder = sample.timeline.history, f"hindcasts/{work.output.name}"
+    schedules = [refit_schedule(hindcast_origins(history, band, survey.started), job.forecast.refits) for band in bands]
+    _announce_slow_models(context, forecasts=len(bands) + sum(len(run) for runs in schedules for run in runs))
+    tasks = [(history, bands), *((run[0], [band]) for band, runs in zip(bands, schedules, strict=True) for run in runs)]
+    leaves, *earlier = work.map("fit", _fit_at, tasks, sample, job)
+    refits = [[Refit(run, earlier.pop(0)) for run in runs] for runs in schedules]
+
+    fitted: list[BandModel] = []
+    for band, of_band in zip(bands, refits, strict=True):
+        fitted.append(_fit_band(context, sample, band, of_band, fitted, store.within(f"{folder}/{band.stop}"), work))
+    with work.stage("fit"):
+        importance = permutation_importance(sample, refits[0][0].model, job.data) if refits[0] else None
+    return FittedModel(leaves, fitted, importance, folder)
 
 
-def _what_models_depend_on(context: Context, sample: Panel) -> str:
-    settings = context.job.model_dump_json(
-        include={"data", "forecast", "holidays", "pricing", "stockouts", "launches"}, exclude={"data": {"sales"}}
+def _fit_at(task: tuple[int, list[Band]], sample: Panel, job: Job) -> LeafModel:
+    origin, bands = task
+    return fit_leaves(sample.at(origin), job, bands)
+
+
+def _fit_band(
+    context: Context,
+    sample: Panel,
+    band: Band,
+    refits: list[Refit],
+    nearer: Sequence[BandModel],
+    store: Store,
+    work: Workspace,
+) -> BandModel:
+    """A band's calibration starts from that of the band before it, and stays there where history is too short."""
+    job, leaf_level, nodes = context.job, level_name(context.job.data.keys), context.structure.nodes.fill_null("")
+    levels = [*context.structure.slices, leaf_level]
+    priors = {level: nearer[-1].calibrations[level].onto(band) if nearer else Calibration(band) for level in levels}
+    weights = {leaf_level: work.once("fit", _weigh_leaves, sample, job, band, refits)}
+    if not refits:
+        for level in context.structure.slices:
+            weights[level] = np.full(len(job.forecast.models_of(level)), 1 / len(job.forecast.models_of(level)))
+        nothing = np.empty((nodes.height, 0, band.stop - band.start))
+        return BandModel(band, [], weights, {}, priors, {}, store.put("all", Hindcasts(nodes, nothing, nothing)), None)
+    leaves = hindcast_leaves(context, band, refits, weights[leaf_level], store, work)
+    aggregates = hindcast_aggregates(context, band, refits, leaves, sample, work)
+    calibrations, accuracy = calibrate_levels(context, leaves, aggregates, priors, work)
+    return BandModel(
+        band,
+        [sample.timeline.dates[origin - 1] for refit in refits for origin in refit.origins],
+        aggregates.weights | weights,
+        aggregates.members,
+        calibrations,
+        leaves.by_shard,
+        store.put("all", aggregates.hindcasts),
+        accuracy,
     )
-    drivers = [(name, driver.kind, driver.categories) for name, driver in sample.drivers.items()]
-    timeline = sample.timeline
-    return digest(settings, repr((drivers, timeline.frequency, timeline.horizon, bool(context.origins))))
 
 
-def _announce_slow_models(context: Context) -> None:
-    job = context.job
-    work = [(job.forecast.models, context.dataset.series)]
+def _weigh_leaves(sample: Panel, job: Job, band: Band, refits: list[Refit]) -> Floats:
+    origins = [origin for refit in refits for origin in refit.origins]
+    few = sample.take(slice(weighting_series(job.forecast.models, job.forecast, len(origins))))
+    windows = (
+        (refit.model.members[band], window)
+        for refit in refits
+        for window in refit.model.windows(few, refit.origins, band)
+    )
+    actual = outcomes(clean(few, refits[-1].model.stockouts if refits else job.stockouts)[0].observed(), origins, band)
+    return weigh(job.forecast.models, job.forecast.ensemble, windows, band, actual)
+
+
+def _announce_slow_models(context: Context, forecasts: int) -> None:
+    settings = context.job.forecast
+    work = [(settings.models, context.dataset.series)]
     for level, rows in context.structure.slices.items():
-        work.append((job.forecast.level_models.get(level, job.forecast.aggregate_models), rows.stop - rows.start))
-    costs = [(name, registry.seconds_per_series(name), count) for names, count in work for name in names]
+        work.append((settings.models_of(level), rows.stop - rows.start))
+    costs = [(name, seconds_per_series([name], settings), count) for names, count in work for name in names]
     slow = {name for name, cost, _ in costs if cost > 1e-3}
-    seconds = sum(cost * count for name, cost, count in costs if name in slow) * (len(context.origins) + 1)
+    seconds = sum(cost * count for name, cost, count in costs if name in slow) * forecasts
     if (seconds := seconds * context.dataset.timeline.history / 730) > SLOW_SECONDS:
         logging.getLogger("shelfcast").warning(
             f"{', '.join(sorted(slow))} will take roughly {seconds / 3600:,.1f} hours of CPU time: "

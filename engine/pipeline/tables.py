@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from upath import UPath
 
 from engine.forecasting.distribution import quantiles
 from engine.forecasting.distribution.demand import Demand
@@ -13,7 +14,6 @@ from engine.results import STEPS, forecast_labels
 from engine.runtime.files import write_parquet
 
 FAST = {"compression": "zstd", "compression_level": 1}
-AGGREGATES_FILE = "aggregates.parquet"
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,9 @@ class Figures:
     """`(nodes,)`, over the periods of `history`."""
 
 
-def leaves_file(shard: int) -> str:
-    return f"leaves-{shard:05}.parquet"
-
-
 def write_tables(
     context: Context,
+    output: UPath,
     name: str,
     nodes: pl.DataFrame,
     figures: Figures,
@@ -67,7 +64,7 @@ def write_tables(
     detail_frame = pl.DataFrame([*columns, pl.Series("whole", demand.whole), exception]).select(
         pl.all().name.prefix("_")
     )
-    write_parquet(nodes.hstack(detail_frame), context.output / "nodes" / name, **FAST)
+    write_parquet(nodes.hstack(detail_frame), output / "nodes" / name, **FAST)
 
     values = {"mean": figures.mean[:, :horizon], "sd": sd[:, :horizon]}
     levels = job.forecast.quantiles
@@ -80,4 +77,4 @@ def write_tables(
     dates = pl.Series("date", np.tile(context.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
     numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
     labels = forecast_labels(nodes, job.data.keys, job.aggregate_levels)
-    write_parquet(labels[rows].hstack([dates, *numbers]), context.output / "forecast" / name, **FAST)
+    write_parquet(labels[rows].hstack([dates, *numbers]), output / "forecast" / name, **FAST)

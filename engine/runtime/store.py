@@ -40,6 +40,9 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
+    def within(self, folder: str) -> "Store":
+        return Store(self.folder / folder, self.marks)
+
     def put(self, name: str, value: Value) -> Stored[Value]:
         self.save(name, value)
         return Stored(self.folder / name)

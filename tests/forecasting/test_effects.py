@@ -4,16 +4,16 @@ import pytest
 
 from engine.forecasting.effects import fit_effects
 from engine.forecasting.ensemble import fit_weights
-from engine.forecasting.hindcasts import hindcast_origins
 from engine.forecasting.seasonality.ridge import fit_ridge
+from engine.forecasting.windows import hindcast_origins
 from engine.panel import Driver
-from engine.panel.timeline import Timeline
+from engine.panel.calendar import DAILY
 from tests.panels import MONDAY, job_of, panel_of
 
 
 def future_effects(panel):
     effects, total = fit_effects(panel, job_of(pl.DataFrame()))
-    np.testing.assert_allclose(effects.parts(panel).total, total, rtol=1e-6)
+    np.testing.assert_allclose(effects.factors(panel).total, total, rtol=1e-6)
     return total[:, panel.timeline.history :]
 
 
@@ -103,6 +103,6 @@ def test_stacking_does_not_count_a_copy_twice():
 @pytest.mark.parametrize("history", [1, 2, 3, 10, 60, 730])
 @pytest.mark.parametrize("horizon", [1, 28, 365])
 def test_hindcasts_keep_two_thirds_of_the_history_to_learn_from(history, horizon):
-    origins = hindcast_origins(Timeline("daily", MONDAY, history, horizon), 100)
-    assert bool(origins) == (history >= 3)
-    assert all(2 * history / 3 <= origin < history for origin in origins)
+    origins = [hindcast_origins(history, band, 100) for band in DAILY.bands(horizon)]
+    assert bool(origins[0]) == (history >= 3)
+    assert all(2 * history / 3 <= origin < history for of_band in origins for origin in of_band)

@@ -117,27 +117,6 @@ def test_a_budget_holds_across_shards(retailer, finished, tmp_path):
     )
 
 
-def test_models_are_reused_for_the_days_allowed_and_no_longer(tmp_path):
-    job = job_of(long_table(np.random.default_rng(1).poisson(4, (20, 100))), run__reuse_models_days=3)
-    days = [MONDAY + dt.timedelta(day) for day in (90, 93, 94, 80)]
-    fitted = [engine.run(job, tmp_path, as_of=day).manifest["models_fitted_at"] for day in days]
-    assert fitted == [str(days[place]) for place in (0, 0, 2, 3)]
-
-
-@pytest.mark.parametrize(("method", "levels"), [("auto", [[]]), ("mint_shrink", [[]]), ("auto", [])])
-def test_a_night_that_reuses_models_makes_no_hindcasts_and_takes_in_a_new_series(tmp_path, method, levels):
-    units = np.random.default_rng(2).poisson(4, (21, 100)).astype(float)
-    units[0, :99] = np.nan
-    settings = {"run__reuse_models_days": 3, "hierarchy__method": method, "hierarchy__levels": levels}
-    first = engine.run(job_of(long_table(units[:, :99]), **settings), tmp_path / "nightly")
-    second, afresh = (engine.run(job_of(long_table(units), **settings), tmp_path / out) for out in ("nightly", "new"))
-    assert second.manifest["series"] == first.manifest["series"] + 1
-    assert second.manifest["hindcast_origins"] == first.manifest["hindcast_origins"]
-    assert "calibrate" not in second.manifest["stages"]
-    for column in ("mean", "sd"):
-        assert in_order(second)[column].sum() == pytest.approx(in_order(afresh)[column].sum(), rel=0.05)
-
-
 def test_no_verb_is_hidden_by_a_module_of_its_name():
     assert not set(engine.__all__) & {module.name for module in pkgutil.iter_modules(engine.__path__)}
 
@@ -149,6 +128,6 @@ def test_a_key_that_would_collide_with_the_output_is_refused(key):
 
 
 def test_a_slow_model_is_announced_before_it_starts(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr("engine.models.registry.seconds_per_series", lambda name: 3600)
+    monkeypatch.setattr("engine.models.registry.seconds_per_series", lambda *_: 3600)
     engine.run(job_of(long_table(np.full((3, 30), 3)), forecast__models=["naive"]), tmp_path)
     assert "hours of CPU time" in caplog.text

@@ -8,15 +8,14 @@ import polars as pl
 
 from engine.forecasting.assortment.curves import LaunchCurves, fit_curves
 from engine.forecasting.assortment.peers import Peers, fit_peers
-from engine.forecasting.assortment.predecessors import Predecessors, fit_predecessors
+from engine.forecasting.assortment.predecessors import Predecessors
 from engine.forecasting.assortment.windows import binned, window
 from engine.forecasting.assortment.youth import Youth, fit_youth
 from engine.job.assortment import Launches
-from engine.job.data import Data
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, Ints
 
-_HEIR_DOUBT = 0.25
+_HEIR_VARIANCE = 0.25
 """The squared relative error of taking a predecessor's rate for its successor's."""
 _GRID = np.linspace(-8, 8, 201)
 _RECORD = pl.Schema({"row": int, "analogue_kind": str, "analogue": str, "analogue_weight": float})
@@ -26,7 +25,7 @@ _RECORD = pl.Schema({"row": int, "analogue_kind": str, "analogue": str, "analogu
 class Launched:
     mean: Floats
     """`(series, horizon)` float32."""
-    doubt: Floats
+    level_variance: Floats
     """`(series,)` float32: squared relative error to add to the variance. 0 for a series that is not young."""
     analogues: pl.DataFrame
     """The keys, `analogue_kind` ("peers", "predecessor" or "launch"), `analogue` and `analogue_weight`."""
@@ -39,7 +38,7 @@ class Launcher:
     youth: Youth
     peers: Peers
     curves: LaunchCurves
-    predecessors: Predecessors
+    predecessors: Predecessors = field(default_factory=Predecessors)
 
     def blend(self, panel: Panel, mean: Floats) -> Launched:
         """Mend the models' `mean`, `(series, horizon)`, where a series is young or has none."""
@@ -49,23 +48,23 @@ class Launcher:
         rows = np.union1d(
             self.youth.launched(panel, np.flatnonzero(panel.start > history - young)), np.flatnonzero(blank)
         )
-        mean, doubt = np.asarray(mean, np.float32), np.zeros(len(panel), np.float32)
+        mean, variance = np.asarray(mean, np.float32), np.zeros(len(panel), np.float32)
         ids = panel.ids[list(panel.keys)]
         if not len(rows):
-            return Launched(mean, doubt, ids.clear().hstack(pl.DataFrame(schema=_RECORD).drop("row")))
+            return Launched(mean, variance, ids.clear().hstack(pl.DataFrame(schema=_RECORD).drop("row")))
         new = panel.take(rows)
-        borrowed, new_doubt, own, record, counts = self._borrow(new)
+        borrowed, new_variance, own, record, counts = self._borrow(new)
         own[blank[rows]] = 0
         mean = mean.copy()
         mean[rows] = own[:, None] * np.where(own[:, None] > 0, mean[rows], 0) + (1 - own[:, None]) * borrowed
         mean[rows] *= np.arange(history, history + mean.shape[1]) >= new.start[:, None]
         if new.closed is not None:
             mean[rows] *= ~new.closed[:, history:]
-        doubt[rows] = new_doubt * (1 - own**2)
-        return Launched(mean, doubt, ids[rows[record["row"].to_numpy()]].hstack(record.drop("row")), counts)
+        variance[rows] = new_variance * (1 - own**2)
+        return Launched(mean, variance, ids[rows[record["row"].to_numpy()]].hstack(record.drop("row")), counts)
 
     def _borrow(self, new: Panel) -> tuple[Floats, Floats, Floats, pl.DataFrame, Counter[str]]:
-        """The borrowed mean, its doubt, the weight that the models have earned, the analogues and the counts."""
+        """The borrowed mean, its level variance, the weight that the models earned, the analogues and the counts."""
         youth, history = self.youth, new.timeline.history
         sales, exposure = (binned(each, youth.step) for each in window(new, np.arange(len(new)), new.start, youth.span))
         age = history - new.start
@@ -75,17 +74,19 @@ class Launcher:
         nearest = self.curves.resembling(rates, seen, self.settings.analogues)
         shape = self.curves.shapes(nearest)
 
-        prior, doubt = self.peers.predict(new.ids, _price(new, np.arange(len(new))))
+        prior, variance = self.peers.predict(new.ids, _price(new, np.arange(len(new))))
         links = self.predecessors.inherit(new.ids[list(new.keys)])
         known = links.drop_nulls("rate")
         heirs = known["row"].unique().to_numpy()
         prior[heirs] = np.bincount(known["row"], known["rate"] * known["share"], len(new))[heirs]
         # A successor steps into a settled demand, so it has no build-up.
-        doubt[heirs], shape[heirs], nearest[heirs] = _HEIR_DOUBT, 1, -1
+        variance[heirs], shape[heirs], nearest[heirs] = _HEIR_VARIANCE, 1, -1
 
         fading = 0.5 ** (np.maximum(seen[:, None] - np.arange(youth.steps), 0) * 3 / youth.steps)
         fading[:, 0] /= 3  # a listing often comes days before the goods do
-        level, doubt = self._update(prior, doubt, (sales * fading).sum(axis=1), (exposure * shape * fading).sum(axis=1))
+        level, variance = self._update(
+            prior, variance, (sales * fading).sum(axis=1), (exposure * shape * fading).sum(axis=1)
+        )
         ahead = np.clip((age[:, None] + np.arange(new.timeline.horizon)) // youth.step, 0, youth.steps - 1)
         borrowed = level[:, None] * np.take_along_axis(shape, ahead, axis=1)
         if new.effects is not None:
@@ -96,20 +97,20 @@ class Launcher:
             young_series=int(np.sum(age > 0)),
             predecessors_without_sales=len(links) - len(known),
         )
-        return borrowed, doubt, own, self._record(new.ids, known, nearest), counts
+        return borrowed, variance, own, self._record(new.ids, known, nearest), counts
 
-    def _update(self, prior: Floats, doubt: Floats, sold: Floats, exposed: Floats) -> tuple[Floats, Floats]:
-        """The level and its doubt after the series' own sales, by Bayes' rule on a grid of multiples of the prior.
+    def _update(self, prior: Floats, variance: Floats, sold: Floats, exposed: Floats) -> tuple[Floats, Floats]:
+        """The level and its variance after the series' sales, by Bayes' rule on a grid of multiples of the prior.
 
         The prior is log-normal, with heavier tails past three deviations so that a hit or a flop is soon believed.
         Sales are negative binomial, since a short stretch strays from the level that it reveals.
         """
         unit, drift = self.youth.unit, self.curves.drift
-        spread, steadiness = np.log1p(doubt)[:, None], 4 / drift
-        count, due = sold[:, None] / unit, (prior * exposed)[:, None] / unit
+        spread, steadiness = np.log1p(variance)[:, None], 4 / drift
+        count, expected = sold[:, None] / unit, (prior * exposed)[:, None] / unit
         surprise = np.abs(_GRID + spread / 2) / np.sqrt(spread)
         belief = np.where(surprise < 3, -(surprise**2) / 2, 4.5 - 3 * surprise)
-        belief += count * _GRID - (count + steadiness) * np.log1p(due * np.exp(_GRID) / steadiness)
+        belief += count * _GRID - (count + steadiness) * np.log1p(expected * np.exp(_GRID) / steadiness)
         belief = np.exp(belief - belief.max(axis=1, keepdims=True))
         first, second = ((belief * np.exp(power * _GRID)).sum(axis=1) / belief.sum(axis=1) for power in (1, 2))
         return prior * first, second / first**2 - 1 + drift
@@ -125,8 +126,7 @@ class Launcher:
         return pl.concat(frames).sort("row", maintain_order=True)
 
 
-def fit_launches(panel: Panel, settings: Launches, data: Data | None = None) -> Launcher:
-    """Learn from the sample, which should hold the series that `wanted` names."""
+def fit_launches(panel: Panel, settings: Launches) -> Launcher:
     youth = fit_youth(panel, settings.young_days)
     panel = youth.from_first_stock(panel)
     launched = youth.launched(panel, np.flatnonzero(panel.start < panel.timeline.history))
@@ -135,7 +135,7 @@ def fit_launches(panel: Panel, settings: Launches, data: Data | None = None) -> 
     sales, exposure = window(panel, grown, panel.start[grown], youth.span)
     curves = fit_curves(names, binned(sales, youth.step), binned(exposure, youth.step), youth.unit)
     peers = _fit_recent_rates(panel, youth, launched, curves.common)
-    return Launcher(settings, youth, peers, curves, fit_predecessors(panel, settings, youth.young, data))
+    return Launcher(settings, youth, peers, curves)
 
 
 def _fit_recent_rates(panel: Panel, youth: Youth, launched: Ints, curve: Floats) -> Peers:

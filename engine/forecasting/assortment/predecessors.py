@@ -1,6 +1,6 @@
 """Products and stores that take over from named older ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,11 @@ from engine.job.data import Data
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, Ints
 
+LINKS = pl.Schema({"key": pl.String, "new": pl.String, "old": pl.String, "share": pl.Float64})
+
 
 def wanted(ids: pl.DataFrame, links: pl.DataFrame) -> Flags:
-    """`(series,)`: the named predecessors, which must be in the sample. `links` are from `read_links`."""
+    """`(series,)`: the named predecessors. `links` are from `read_links`."""
     flags = np.zeros(len(ids), bool)
     for (key,), named in links.group_by("key"):
         flags |= ids[key].is_in(named["old"].implode()).to_numpy()
@@ -24,10 +26,10 @@ def wanted(ids: pl.DataFrame, links: pl.DataFrame) -> Flags:
 
 @dataclass(frozen=True)
 class Predecessors:
-    links: pl.DataFrame
+    links: pl.DataFrame = field(default_factory=LINKS.to_frame)
     """`key`, its `new` and `old` value, and the `share` of the old demand that moves."""
-    ids: pl.DataFrame
-    rates: Floats
+    ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+    rates: Floats = field(default_factory=lambda: np.empty(0))
     """`(predecessors,)`: what each series in `ids` sold over its last stretch of selling."""
 
     def inherit(self, ids: pl.DataFrame) -> pl.DataFrame:
@@ -45,8 +47,7 @@ class Predecessors:
         return pl.concat(found).sort("row", "name")
 
 
-def fit_predecessors(panel: Panel, settings: Launches, span: int, data: Data | None) -> Predecessors:
-    links = read_links(settings, list(panel.keys), data)
+def fit_predecessors(panel: Panel, links: pl.DataFrame, span: int) -> Predecessors:
     rows = np.flatnonzero(wanted(panel.ids, links))
     selling = panel.sales[rows] > 0
     rows, last = rows[selling.any(axis=1)], _last(selling[selling.any(axis=1)])
@@ -64,15 +65,14 @@ def _last(flags: Flags) -> Ints:
 def _split(ids: pl.DataFrame, key: str, name: str) -> pl.DataFrame:
     """One key under `name`, and the rest as `others`."""
     others = [pl.nth(place) for place, column in enumerate(ids.columns) if column != key]
-    return ids.select(others=pl.concat_str(pl.lit(""), *others, separator="\0")).with_columns(ids[key].alias(name))
+    return ids.select(ids[key].alias(name), others=pl.concat_str(pl.lit(""), *others, separator="\0"))
 
 
-def read_links(settings: Launches, keys: list[str], data: Data | None) -> pl.DataFrame:
-    """As `Predecessors.links`. `data` says how files are read."""
-    schema = {"key": pl.String, "new": pl.String, "old": pl.String, "share": pl.Float64}
+def read_links(settings: Launches, data: Data) -> pl.DataFrame:
+    """As `Predecessors.links`."""
     if settings.predecessors is None:
-        return pl.DataFrame(schema=schema)
-    table = open_table(settings.predecessors, data or Data.model_construct(keys=keys, date="date", target="units"))
+        return LINKS.to_frame()
+    table, keys = open_table(settings.predecessors, data), data.keys
     named = [key for key in keys if table.has(key)]
     if not named or not table.has("predecessor"):
         raise InputError(
@@ -90,7 +90,7 @@ def read_links(settings: Launches, keys: list[str], data: Data | None) -> pl.Dat
             f'{", ".join(named)}, and its "share" must be from 0 to 100 (1 takes over all of the demand).'
         )
     links = pl.concat(
-        pl.DataFrame({"key": key, "new": new, "old": old, "share": share}, schema) for key, new in news.items()
+        pl.DataFrame({"key": key, "new": new, "old": old, "share": share}, LINKS) for key, new in news.items()
     )
     links = links.filter(pl.col("new") != "", pl.col("old") != "").unique().sort(pl.all())
     if not (clashing := links.filter(links.select("key", "new", "old").is_duplicated())).is_empty():

@@ -2,8 +2,9 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -37,11 +38,11 @@ class Design:
         return Design(self.values * np.isin(self.families, list(families)), self.families, self.weekdays)
 
 
-def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events) -> Design:
+def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence[str]) -> Design:
     """The terms of a calendar fitted on `fitted`, over the periods of `timeline`."""
     # Growth runs on for half a year past the fit, and then levels off.
     drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
-    families = seasons(timeline) | events(timeline, listed) | {"drift": [drift]}
+    families = seasons(timeline) | events(timeline, fitted, listed, named) | {"drift": [drift]}
     if "weekday" in families:
         families["weekday_drift"] = [day * drift.clip(-3, 0) for day in families["weekday"]]
     if fitted.history > 5 * fitted.year:
@@ -88,14 +89,13 @@ def _banked(due: pl.Expr) -> pl.Expr:
     return (WEEKDAY <= 5) & due | (WEEKDAY == 5) & weekend
 
 
-def events(timeline: Timeline, listed: Events) -> Families:
+def events(timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence[str]) -> Families:
     """Each event's own period and the periods round it. Yearly events share a term too, for one never seen."""
     years = range(timeline.first.year, timeline.dates[-1].year + 1)
     feasts = [easter(year) for year in years]
     near = timeline.calendar.event_lags
-    named = [_on(timeline, days) for days in listed.values()]
-    yearly = _on(timeline, [day for days in listed.values() if len(days) <= len(years) for day in days])
-    terms = [*named, yearly]
+    yearly = _on(timeline, [day for days in listed.values() for day in _yearly(days, fitted)])
+    terms = [*(_on(timeline, listed.get(name, [])) for name in named), yearly]
     holy_week = timeline.calendar.holy_week
     # A holiday frees a working day, and takes trade from a weekend.
     kinds = [WEEKDAY == 1, WEEKDAY.is_between(2, 5), WEEKDAY >= 6] if timeline.calendar is DAILY else []
@@ -105,6 +105,13 @@ def events(timeline: Timeline, listed: Events) -> Families:
         "near_event": [term.shift(lag, fill_value=False) for term in terms for lag in near],
         "easter": [_on(timeline, feasts).shift(lag, fill_value=False) for lag in holy_week],
     }
+
+
+def _yearly(days: list[dt.date], fitted: Timeline) -> list[dt.date]:
+    """The dates of an event that has come at most once a year. Later dates never change what earlier ones are."""
+    if sum(day <= fitted.origin for day in days) > fitted.origin.year - fitted.first.year + 1:
+        return []
+    return [day for before, day in pairwise([dt.date.min, *days]) if day <= fitted.origin or (day - before).days > 300]
 
 
 def _on(timeline: Timeline, days: list[dt.date]) -> pl.Expr:

@@ -1,27 +1,30 @@
 """The dates of named events: those in the job's event lists, and public holidays."""
 
 import datetime as dt
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
+from engine.forecasting.tuning import SEASONALITY
 from engine.job.forecast import Holidays
 from engine.panel import Panel
 
-MOST_EVENTS = 100
-"""Events with terms of their own. Past this, the rarest are left out."""
 
-
-def event_dates(panel: Panel, lists: Sequence[str], holidays: Holidays) -> dict[str, list[dt.date]]:
+def event_dates(panel: Panel, holidays: Holidays) -> dict[str, list[dt.date]]:
     dates = panel.timeline.dates
     events: dict[str, set[dt.date]] = defaultdict(set)
-    for name in lists:
+    for name in panel.event_lists:
         driver = panel.drivers[name]
         for code, event in enumerate(driver.categories or [name], start=1):
             events[event].update(dates.filter(driver.values[0] == code))
     for day, holiday in _public_holidays(holidays, range(dates[0].year, dates[-1].year + 1)):
         events[holiday].add(day)
-    commonest = sorted(events, key=lambda event: (-len(events[event]), event))[:MOST_EVENTS]
-    return {event: sorted(events[event]) for event in sorted(commonest)}
+    return {event: sorted(day for day in days if day >= dates[0].replace(day=1)) for event, days in events.items()}
+
+
+def commonest_events(dates: Mapping[str, list[dt.date]], origin: dt.date) -> tuple[str, ...]:
+    """Of those that history has seen. How far the plans reach must not change the fit."""
+    seen = Counter(event for event, days in dates.items() for day in days if day <= origin)
+    return tuple(sorted(sorted(seen, key=lambda event: (-seen[event], event))[: SEASONALITY.most_events]))
 
 
 def _public_holidays(settings: Holidays, years: range) -> list[tuple[dt.date, str]]:

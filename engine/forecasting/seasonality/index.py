@@ -1,4 +1,4 @@
-"""The calendar index: how season, trend and events move demand, for the chain and then for each group within it."""
+"""The seasonal index: how season, trend and events move demand, for the chain and then for each group within it."""
 
 from dataclasses import dataclass
 
@@ -8,25 +8,15 @@ import polars as pl
 from engine.forecasting.seasonality import design as terms
 from engine.forecasting.seasonality.groups import Grouping, groupings, scale_rows, sum_rows
 from engine.forecasting.seasonality.ridge import fit_ridge
+from engine.forecasting.tuning import SEASONALITY
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.calendar import DAILY
 from engine.panel.timeline import Timeline
 
-PRIOR_SD = {
-    "weekday": 0.2, "weekday_drift": 0.03, "fortnight": 0.007,
-    "month": 0.03, "weekend_month": 0.015, "payday": 0.02, "banked_payday": 0.04,
-    "year": 0.05, "year_detail": 0.015, "year_spikes": 0.12,
-    "event": 0.15, "near_event": 0.06, "event_weekday": 0.05, "easter": 0.3, "fixed_date": 0.015,
-    "drift": 0.1, "recent_drift": 0.03, "level": 3.0, "walk": 0.02,
-}  # fmt: skip
-"""First guesses at the size of a term on the log scale, for the chain. A group departs from it by a third as much."""
 EVENTS = ("event", "event_weekday", "near_event", "easter", "fixed_date")
 YEARLY = ("year", "year_detail", "year_spikes")
 FINE = ("weekday", "month", "level", "walk")
-"""All that is fitted for a grouping of more than `MANY_GROUPS`, such as single products, until two years are seen."""
-MANY_GROUPS = 1000
-STUDENT = 3
-"""Degrees of freedom of the chain's errors."""
+"""All that is fitted for a grouping of many groups, such as single products, until two years are seen."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +29,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Calendar:
+class SeasonalIndex:
     layers: list[Layer]
 
     def index(self, ids: pl.DataFrame, design: terms.Design) -> Floats:
@@ -52,43 +42,45 @@ class Calendar:
         return index
 
 
-def fit_calendar(
+def fit_seasonal_index(
     ids: pl.DataFrame,
     timeline: Timeline,
     design: terms.Design,
     sales: Floats,
     exposure: Floats,
-    most_groups: int = 5000,
-) -> Calendar:
+    most_groups: int = SEASONALITY.most_groups,
+) -> SeasonalIndex:
     """`sales` and `exposure` are `(series, history)`, 0 where unobserved. Each layer fits what the last one left."""
     reach = timeline.calendar.seasonal_years * timeline.year
     past = slice(max(timeline.history - reach, 0), timeline.history)
     sales, exposure = np.ascontiguousarray(sales[:, past]), exposure[:, past]
-    expected = np.ascontiguousarray(exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None])
+    leaves = np.ascontiguousarray(exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None])
     selling, ages = np.count_nonzero(sales, axis=1), np.arange(sales.shape[1])[::-1]
     lasting = len(design.families)
     design = _with_walk(design.during(past), timeline.calendar.knot_spacing)
 
     weight = 0.5 ** (ages / (0.6 * reach))
     if selling.sum() > 20 * len(ages):  # With this much trade, a period with next to none is a closure.
-        weight *= sales.sum(axis=0) > 0.1 * expected.sum(axis=0)
+        weight *= sales.sum(axis=0) > 0.1 * leaves.sum(axis=0)
     layers: list[Layer] = []
     for grouping in groupings(ids, most_groups):
         rows, chain = grouping.locate(ids), not layers
-        sold, due = sum_rows(sales, rows, len(grouping)), sum_rows(expected, rows, len(grouping))
-        shut = _shut(sold, due, design.weekdays, np.bincount(rows, selling)) & (timeline.calendar is DAILY)
+        sold, expected = sum_rows(sales, rows, len(grouping)), sum_rows(leaves, rows, len(grouping))
+        shut = _shut(sold, expected, design.weekdays, np.bincount(rows, selling)) & (timeline.calendar is DAILY)
         trading = ~shut[:, design.weekdays]
-        weight = weight * (due * trading).any(axis=0)
-        fine = len(grouping) > MANY_GROUPS and timeline.history < 2 * timeline.year
-        coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, due * trading, chain)
+        weight = weight * (expected * trading).any(axis=0)
+        fine = len(grouping) > SEASONALITY.many_groups and timeline.history < 2 * timeline.year
+        coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, expected * trading, chain)
         if chain:
-            weight = weight * _typical(_log_ratio(sold, due, due > 0)[0] - design.values @ coefficients[0], weight > 0)
-            coefficients = _fit_layer(design, weight, sold, due * trading, chain)
-        scale_rows(expected, rows, _bounded(coefficients @ design.values.T) * trading)
+            weight = weight * _typical(
+                _log_ratio(sold, expected, expected > 0)[0] - design.values @ coefficients[0], weight > 0
+            )
+            coefficients = _fit_layer(design, weight, sold, expected * trading, chain)
+        scale_rows(leaves, rows, _bounded(coefficients @ design.values.T) * trading)
         coefficients *= _recurring_share(coefficients, design.families, timeline.history / timeline.year, chain)
         unseen = ((0, 1), (0, 0))
         layers.append(Layer(grouping, np.pad(coefficients[:, :lasting], unseen), np.pad(shut, unseen)))
-    return Calendar(layers)
+    return SeasonalIndex(layers)
 
 
 def _with_walk(design: terms.Design, spacing: int) -> terms.Design:
@@ -99,16 +91,18 @@ def _with_walk(design: terms.Design, spacing: int) -> terms.Design:
     return terms.Design(np.column_stack([design.values, np.ones(len(ages)), ramps]), families, design.weekdays)
 
 
-def _fit_layer(design: terms.Design, weight: Floats, sold: Floats, due: Floats, chain: bool) -> Floats:
+def _fit_layer(design: terms.Design, weight: Floats, sold: Floats, expected: Floats, chain: bool) -> Floats:
     """`(groups, terms)`"""
     used = (weight @ design.values**2 > 1e-9) & (chain | (design.families != "fixed_date"))
-    seen = (due > 0) & (weight > 0)
+    seen = (expected > 0) & (weight > 0)
     live = seen.sum(axis=1) >= 3
     coefficients = np.zeros((len(sold), len(used)))
     if live.any():
         names, family = np.unique(design.families[used], return_inverse=True)
-        prior = np.array([PRIOR_SD[name] / (1 if chain else 3) for name in names]) ** 2
-        targets, share = _log_ratio(sold[live], due[live], seen[live]), seen[live] @ weight / weight.sum()
+        prior = (
+            np.array([SEASONALITY.prior_sd[name] * (1 if chain else SEASONALITY.group_share) for name in names]) ** 2
+        )
+        targets, share = _log_ratio(sold[live], expected[live], seen[live]), seen[live] @ weight / weight.sum()
         coefficients[np.ix_(live, used)] = fit_ridge(design.values[:, used], family, prior, weight, targets, share)
     return coefficients
 
@@ -118,13 +112,14 @@ def _typical(errors: Floats, seen: Flags) -> Floats:
     if not seen.any():
         return np.ones_like(errors)
     gaps = np.abs(errors - np.median(errors[seen]))
-    return np.minimum((STUDENT + 1) / (STUDENT + (gaps / (1.48 * np.median(gaps[seen]) + 1e-3)) ** 2), 1)
+    freedom = SEASONALITY.student_freedom
+    return np.minimum((freedom + 1) / (freedom + (gaps / (1.48 * np.median(gaps[seen]) + 1e-3)) ** 2), 1)
 
 
-def _log_ratio(sold: Floats, due: Floats, seen: Flags) -> Floats:
-    """The centred log of sold over due, bent towards a line for noisy groups so that zeros do not dominate."""
+def _log_ratio(sold: Floats, expected: Floats, seen: Flags) -> Floats:
+    """The centred log of sold over expected, bent towards a line for noisy groups so that zeros do not dominate."""
     count = np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    ratio = np.divide(sold, due, out=np.ones_like(sold), where=seen)
+    ratio = np.divide(sold, expected, out=np.ones_like(sold), where=seen)
     bend = np.clip((np.diff(ratio, axis=1) ** 2).sum(axis=1, keepdims=True) / count, 0.01, 2)
     target = (1 + bend) * np.log((ratio + bend) / (1 + bend))
     return (target - target.sum(axis=1, keepdims=True) / count) * seen
@@ -137,18 +132,18 @@ def _recurring_share(coefficients: Floats, families: Flags, years: float, chain:
     for name in set(YEARLY) & set(families):
         power = coefficients[:, families == name] ** 2
         power = power if name == "year_spikes" else power.mean(axis=1, keepdims=True)
-        passing = ((0.15 if chain else 2) * PRIOR_SD[name]) ** 2
+        passing = ((0.15 if chain else 2) * SEASONALITY.prior_sd[name]) ** 2
         share[:, families == name] = 1 - np.clip(2.2 - years, 0, 1) * passing / (power + passing)
     return share
 
 
-def _shut(sold: Floats, due: Floats, weekdays: Ints, selling: Floats) -> Flags:
+def _shut(sold: Floats, expected: Floats, weekdays: Ints, selling: Floats) -> Flags:
     """`(groups, 7)`: no sale on a weekday in half a year of steady trade, where a dozen or more were to be expected."""
     recent = slice(-182, None)
     slots = (weekdays[recent, None] == np.arange(7)).astype(float)
-    sales_due = (due[:, recent] @ slots) * (selling / np.maximum(due.sum(axis=1), 1e-9))[:, None]
+    sales_expected = (expected[:, recent] @ slots) * (selling / np.maximum(expected.sum(axis=1), 1e-9))[:, None]
     steady = ((sold[:, recent] > 0) @ slots).max(axis=1, keepdims=True) >= max(0.8 * slots.sum(axis=0).max(), 2)
-    return (sold[:, recent] @ slots == 0) & (sales_due >= 12) & steady
+    return (sold[:, recent] @ slots == 0) & (sales_expected >= 12) & steady
 
 
 def _bounded(log_index: Floats) -> Floats:

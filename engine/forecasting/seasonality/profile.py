@@ -13,9 +13,9 @@ def fit_profile_variance(panel: Panel) -> float:
     if not panel.timeline.calendar.profile_half_life:
         return 0.0
     season = panel.timeline.season
-    sold, due, noise = _by_slot(panel, 2 * season)
-    gaps = (sold - due) / np.maximum(due + noise, 1e-9)
-    weight = np.minimum(due[:, :season], due[:, season:]) / np.maximum(noise, 1e-9)
+    sold, expected, noise = _by_slot(panel, 2 * season)
+    gaps = (sold - expected) / np.maximum(expected + noise, 1e-9)
+    weight = np.minimum(expected[:, :season], expected[:, season:]) / np.maximum(noise, 1e-9)
     weight = np.minimum(weight, 50) ** 2
     covariance = (weight * gaps[:, :season] * gaps[:, season:]).sum() / max(weight.sum(), 1e-9)
     return float(np.clip(covariance, 0, 1))
@@ -26,9 +26,9 @@ def apply_profile(panel: Panel, variance: float, *indices: Floats) -> None:
     if variance <= 0 or not panel.timeline.calendar.profile_half_life:
         return
     timeline = panel.timeline
-    sold, due, noise = _by_slot(panel, timeline.season)
+    sold, expected, noise = _by_slot(panel, timeline.season)
     prior = noise / variance + 1e-9
-    profile = ((sold + prior) / (due + prior)).astype(np.float32)
+    profile = ((sold + prior) / (expected + prior)).astype(np.float32)
     profile = np.ascontiguousarray(profile[:, np.arange(timeline.periods) % timeline.season])
     for index in indices:
         scale_rows(index, np.arange(len(panel)), profile)

@@ -2,11 +2,8 @@
 
 import numpy as np
 
+from engine.forecasting.tuning import SEASONALITY
 from engine.panel.arrays import Floats, Ints
-
-ROUNDS = 3
-KINSHIP = 8
-"""How many observations a term's family counts for. With fewer, single terms follow autocorrelated noise."""
 
 
 def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targets: Floats, share: Floats) -> Floats:
@@ -21,7 +18,7 @@ def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targe
     squares, count = targets**2 @ weight, weight.sum()
     noise = (np.diff(targets, axis=1) ** 2).sum(axis=1) / (2 * len(weight)) + 1e-6
     variance = prior[family]
-    for _ in range(ROUNDS):
+    for _ in range(SEASONALITY.ridge_rounds):
         scale = np.sqrt(variance)
         values, vectors = np.linalg.eigh(gram * np.outer(scale, scale))
         values = np.maximum(values, 0)
@@ -34,5 +31,5 @@ def fit_ridge(design: Floats, family: Ints, prior: Floats, weight: Floats, targe
         noise = (np.maximum(residual, 0) + noise) / (np.maximum(count - freedom.sum(axis=1), 0) + 1) + 1e-6
         size, used = (coefficients**2).sum(axis=0), vectors**2 @ freedom.sum(axis=0)
         shared = (np.bincount(family, size) + prior) / (np.bincount(family, used) + 1)
-        variance = (size + KINSHIP * shared[family]) / (used + KINSHIP)
+        variance = (size + SEASONALITY.family_strength * shared[family]) / (used + SEASONALITY.family_strength)
     return coefficients

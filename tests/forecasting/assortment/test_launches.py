@@ -7,11 +7,14 @@ import pytest
 
 from engine import InputError
 from engine.forecasting.assortment import fit_launches, read_links, wanted
+from engine.forecasting.assortment.predecessors import fit_predecessors
 from engine.job.assortment import Launches
+from engine.job.data import Data
 from tests.forecasting.assortment.panels import panel_of
 
 DAYS = 300
 KEYS = ("sku", "store")
+DATA = Data(sales=pl.DataFrame(), keys=list(KEYS), date="date", target="units")
 
 
 def chain(products=120, stores=6, own=0.4, seed=0):
@@ -33,10 +36,15 @@ def chain(products=120, stores=6, own=0.4, seed=0):
     )
 
 
+def launcher_of(panel, settings):
+    launcher = fit_launches(panel, settings)
+    return replace(launcher, predecessors=fit_predecessors(panel, read_links(settings, DATA), launcher.youth.young))
+
+
 def blended(panel, mean=np.nan, **settings):
     """`mean` goes to the series with no history, and 1 to the others."""
     given = np.where((panel.start >= panel.timeline.history)[:, None], mean, np.ones((len(panel), 28)))
-    return fit_launches(panel, Launches(**settings)).blend(panel, given)
+    return launcher_of(panel, Launches(**settings)).blend(panel, given)
 
 
 def log_error(forecast, truth):
@@ -48,7 +56,7 @@ def test_a_new_product_borrows_from_its_category_price_and_store():
     sales[:120] = np.nan
     launched = blended(panel_of(sales, **described))
     assert log_error(launched.mean[:120, 0], rate[:120]) < 0.15
-    assert (launched.mean[120:] == 1).all() and not launched.doubt[120:].any()
+    assert (launched.mean[120:] == 1).all() and not launched.level_variance[120:].any()
     assert launched.analogues.row(0) == ("p0", "s0", "peers", "category = c0, store = s0", 1.0)
     assert not launched.counts
 
@@ -58,7 +66,7 @@ def test_a_new_store_borrows_from_the_same_products_elsewhere_and_is_surer_for_i
     sales[2::6] = sales[:6] = np.nan
     launched = blended(panel_of(sales, **described))
     assert log_error(launched.mean[8::6, 0], rate[8::6]) < 0.25
-    assert launched.doubt[8] < launched.doubt[0] / 2
+    assert launched.level_variance[8] < launched.level_variance[0] / 2
 
 
 def test_doubt_covers_the_real_error_of_new_products():
@@ -66,12 +74,12 @@ def test_doubt_covers_the_real_error_of_new_products():
     sales[:300] = np.nan
     launched = blended(panel_of(sales, **described))
     error = np.mean((rate[:300] / launched.mean[:300, 0] - 1) ** 2)
-    assert 0.7 * error < launched.doubt[:300].mean() < 2 * error
+    assert 0.7 * error < launched.level_variance[:300].mean() < 2 * error
 
 
 def test_weight_moves_to_the_models_and_doubt_falls_as_sales_arrive():
     sales, described, _ = chain()
-    shares, doubts = [], []
+    shares, variances = [], []
     for age in (0, 7, 21, 42, 56):
         young = sales.copy()
         young[:6, : DAYS - age] = np.nan
@@ -79,9 +87,9 @@ def test_weight_moves_to_the_models_and_doubt_falls_as_sales_arrive():
         launcher = fit_launches(panel, Launches())
         low, high = (launcher.blend(panel, np.full((len(panel), 28), given)) for given in (1.0, 2.0))
         shares.append(high.mean[0, 0] - low.mean[0, 0])
-        doubts.append(low.doubt[0])
+        variances.append(low.level_variance[0])
     assert shares[0] == 0 and shares[-1] == 1 and shares == sorted(shares)
-    assert doubts[-1] == 0 and doubts == sorted(doubts, reverse=True)
+    assert variances[-1] == 0 and variances == sorted(variances, reverse=True)
 
 
 def test_a_week_of_strong_sales_outweighs_the_peers():
@@ -113,7 +121,7 @@ def test_a_launch_is_forecast_alike_in_any_company_and_after_pickling():
     together = launcher.blend(panel, future)
     alone = pickle.loads(pickle.dumps(launcher)).blend(panel.take(rows), future[rows])
     np.testing.assert_array_equal(alone.mean, together.mean[rows])
-    np.testing.assert_array_equal(alone.doubt, together.doubt[rows])
+    np.testing.assert_array_equal(alone.level_variance, together.level_variance[rows])
 
 
 def test_a_new_product_follows_its_effects_and_is_zero_before_its_start_and_when_closed():
@@ -132,7 +140,7 @@ def test_a_series_listed_long_before_its_first_stock_is_young():
     in_stock = np.ones(sales.shape, np.float32)
     in_stock[0, :-3] = sales[0, :-3] = in_stock[1] = sales[1] = 0
     launched = blended(panel_of(sales, in_stock=in_stock, **described))
-    assert np.flatnonzero(launched.doubt).tolist() == [0]
+    assert np.flatnonzero(launched.level_variance).tolist() == [0]
 
 
 def test_series_are_old_at_the_start_of_a_short_timeline():
@@ -148,14 +156,14 @@ def test_in_till_lines_a_slow_movers_first_sale_is_not_a_launch():
     sales[0, :-10], sales[100] = 0, np.arange(DAYS) == DAYS - 10
     sales[sales.cumsum(axis=1) == 0] = np.nan
     launched = blended(panel_of(sales[~np.isnan(sales).all(axis=1)]))
-    assert launched.doubt[0] > 0 and launched.doubt[100] == 0
+    assert launched.level_variance[0] > 0 and launched.level_variance[100] == 0
 
 
 @pytest.mark.parametrize("frequency", ["daily", "weekly", "monthly"])
 @pytest.mark.parametrize("sales", [[[np.nan] * 9], [[0] * 9, [np.nan] * 9], [[2], [np.nan]], [[np.nan] * 8 + [0]] * 2])
 def test_forecasts_are_finite_with_next_to_nothing_to_borrow_from(sales, frequency):
     launched = blended(panel_of(sales, frequency=frequency))
-    assert np.isfinite(launched.mean).all() and np.isfinite(launched.doubt).all()
+    assert np.isfinite(launched.mean).all() and np.isfinite(launched.level_variance).all()
     assert (launched.mean >= 0).all() and launched.mean.max() < 5
 
 
@@ -164,8 +172,8 @@ def test_a_successor_takes_over_its_predecessors_last_rate_from_another_shard(tm
     sales[:6], sales[6:12, -40:] = np.nan, 0
     (tmp_path / "links.csv").write_text("sku,predecessor,share\np0,p1,0.5\n")
     settings, panel = Launches(predecessors=tmp_path / "links.csv"), panel_of(sales, **described)
-    assert np.flatnonzero(wanted(panel.ids, read_links(settings, list(KEYS), None))).tolist() == list(range(6, 12))
-    launcher = fit_launches(panel.take(slice(6, None)), settings)
+    assert np.flatnonzero(wanted(panel.ids, read_links(settings, DATA))).tolist() == list(range(6, 12))
+    launcher = launcher_of(panel.take(slice(6, None)), settings)
     launched = launcher.blend(panel.take(slice(6)), np.full((6, 28), np.nan))
     np.testing.assert_allclose(launched.mean[:, 0], rate[6:12] / 2, rtol=0.15)
     assert launched.analogues.row(5) == ("p0", "s5", "predecessor", "p1", 0.5)
@@ -191,4 +199,4 @@ def test_a_store_may_have_a_predecessor_and_an_unknown_one_is_counted():
 )
 def test_a_wrong_table_of_predecessors_is_refused(links, message):
     with pytest.raises(InputError, match=message):
-        read_links(Launches(predecessors=pl.DataFrame(links)), list(KEYS), None)
+        read_links(Launches(predecessors=pl.DataFrame(links)), DATA)

@@ -1,7 +1,7 @@
 """A forecast from one origin, with what calibration needs to give it a distribution."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ from engine.panel.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Estimate:
+class BaseForecast:
     mean: Floats
-    """`(series, horizon)`, finite."""
+    """`(series, steps)`"""
     model_variance: Floats
-    """`(series, horizon)`, or `(series, 1)` of zeros where no model has a distribution of its own."""
+    """`(series, steps)`: 0 where no model has a distribution of its own."""
     rate: Floats
     """`(series,)`: the base rate, before the effects."""
     usual: Floats
@@ -27,31 +27,41 @@ class Estimate:
     """`(series,)`: recent variance over mean."""
     dormant: Floats
     """`(series,)`: what a series that has fallen silent used to sell per period. 0 for the others."""
-    doubt: Floats
+    level_variance: Floats
     """`(series,)`: the squared relative error of a young series' level."""
     whole: Flags
     """`(series,)`: it sells in whole units."""
 
-    def take(self, rows: Ints | Flags | slice) -> "Estimate":
-        return Estimate(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def take(self, rows: Ints | Flags | slice) -> "BaseForecast":
+        return BaseForecast(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def steps(self, steps: slice) -> "BaseForecast":
+        return replace(self, mean=self.mean[:, steps], model_variance=self.model_variance[:, steps])
 
     @staticmethod
-    def stack(estimates: Sequence["Estimate"]) -> "Estimate":
-        names = (field.name for field in fields(Estimate))
-        return Estimate(*(np.concatenate([getattr(estimate, name) for estimate in estimates]) for name in names))
+    def stack(parts: Sequence["BaseForecast"]) -> "BaseForecast":
+        """The series of each part in turn."""
+        names = (field.name for field in fields(BaseForecast))
+        return BaseForecast(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    @staticmethod
+    def join(bands: Sequence["BaseForecast"]) -> "BaseForecast":
+        """The steps of each band in turn."""
+        mean, variance = np.hstack([band.mean for band in bands]), np.hstack([band.model_variance for band in bands])
+        return replace(bands[0], mean=mean, model_variance=variance)
 
 
-def estimate(panel: Panel, prediction: Prediction, whole: Flags) -> Estimate:
+def base_forecast(panel: Panel, prediction: Prediction, whole: Flags) -> BaseForecast:
     """Where the models gave a series up, its base rate stands in. The mean is still NaN where it has no history."""
     state: dict[str, Any] = {column.name: column.to_numpy() for column in latest_states(panel)}
     future = np.s_[:, panel.timeline.history :]
     fallback = state["base"][:, None] * (1 if panel.effects is None else panel.effects[future])
     mean = np.where(np.isnan(prediction.mean), fallback, prediction.mean).astype(np.float32)
     rate, nothing = np.nan_to_num(state["base"]), np.zeros(len(panel), np.float32)
-    variance = nothing[:, None] if prediction.variance is None else np.nan_to_num(prediction.variance, posinf=0)
+    variance = np.zeros_like(mean) if prediction.variance is None else np.nan_to_num(prediction.variance, posinf=0)
     dormant = latest_states(panel).select(pl.col("selling_rate") * pl.col("effects") * (MISSED_SALES > 4)).to_series()
     usual, dispersion = np.nan_to_num(rate * state["effects"]), np.nan_to_num(state["dispersion"])
-    return Estimate(mean, variance, rate, usual, dispersion, dormant.fill_nan(0).to_numpy(), nothing, whole)
+    return BaseForecast(mean, variance, rate, usual, dispersion, dormant.fill_nan(0).to_numpy(), nothing, whole)
 
 
 def whole_units(panel: Panel, otherwise: bool = True) -> Flags:

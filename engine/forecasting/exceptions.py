@@ -3,18 +3,18 @@
 import numpy as np
 import polars as pl
 
-from engine.forecasting.leaves import Prepared
 from engine.models.features.history import MISSED_SALES, latest_states
 from engine.panel import Panel
+from engine.panel.arrays import Flags
 
 
-def exceptions(panel: Panel, prepared: Prepared) -> pl.Series:
+def exceptions(panel: Panel, preprocessed: Panel, spiked: Flags) -> pl.Series:
     """`(series,)`: the first reason that applies, or null."""
     month = 4 * panel.timeline.calendar.short_window
     recent = np.s_[:, -month:]
-    stopped = latest_states(prepared.views.final).select((MISSED_SALES > 10) & (pl.col("idle") < month))
+    stopped = latest_states(preprocessed).select((MISSED_SALES > 10) & (pl.col("idle") < month))
     reasons = {
-        "spike": prepared.spiked & (panel.sales[recent] > prepared.views.final.sales[recent]).any(axis=1),
+        "spike": spiked & (panel.sales[recent] > preprocessed.sales[recent]).any(axis=1),
         "new": panel.start >= panel.timeline.history,
         "stopped selling": stopped.to_series().to_numpy() & panel.on_sale(panel.timeline.history).any(axis=1),
     }

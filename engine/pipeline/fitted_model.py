@@ -1,0 +1,74 @@
+"""All that a run learns from history, as one value. Reusing models is loading it."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.data.ingest.ids import find
+from engine.forecasting.calibration import Calibration
+from engine.forecasting.ensemble import Members
+from engine.forecasting.leaf_model import LeafModel
+from engine.panel.arrays import Floats
+from engine.panel.calendar import Band
+from engine.runtime import Stored
+from hierarchy import Evidence
+
+
+@dataclass(frozen=True)
+class Hindcasts:
+    """Of some nodes, beside what happened. Reconciliation learns from them."""
+
+    nodes: pl.DataFrame
+    mean: Floats
+    """`(nodes, windows, steps)`"""
+    actual: Floats
+    """The same shape. NaN where unobserved."""
+
+    def evidence(self, nodes: pl.DataFrame, base: Floats, history_mean: Floats) -> Evidence:
+        """Beside a base forecast, for nodes that may have changed since. A new node has NaN."""
+        rows = np.arange(nodes.height) if nodes.equals(self.nodes) else find(nodes, self.nodes, nodes.columns)
+        unknown = np.full((1, *self.mean.shape[1:]), np.nan, np.float32)
+        mean, actual = (np.concatenate([array, unknown])[rows] for array in (self.mean, self.actual))
+        return Evidence(np.ascontiguousarray(base), mean, actual, history_mean)
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The leaves' model as it would have been fitted at the first of some hindcast origins."""
+
+    origins: list[int]
+    """Lengths of history."""
+    model: LeafModel
+
+
+@dataclass(frozen=True)
+class BandModel:
+    """What the hindcasts of one band of steps taught. Mappings by level end with the leaves'."""
+
+    band: Band
+    origins: list[dt.date]
+    weights: Mapping[str, Floats]
+    """Of each level's ensemble."""
+    aggregate_members: Mapping[str, Members]
+    """Empty with too little history for a hindcast. Their base rates then stand in."""
+    calibrations: Mapping[str, Calibration]
+    leaf_hindcasts: Mapping[int, Stored[Hindcasts]]
+    """By shard."""
+    aggregate_hindcasts: Stored[Hindcasts]
+    accuracy: pl.DataFrame | None
+    """Sums of the hindcasts' errors by level, model and step."""
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    leaves: LeafModel
+    bands: list[BandModel]
+    importance: pl.DataFrame | None
+    folder: str
+    """Where the hindcasts are, in their store."""
+
+    def calibrations(self, level: str) -> list[Calibration]:
+        return [band.calibrations[level] for band in self.bands]

@@ -1,0 +1,93 @@
+"""Hindcast: every leaf's forecast from each earlier origin, and its part of the aggregates' history there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.forecasting.aggregates import LeafSums, sum_leaves
+from engine.forecasting.preprocessing import clean
+from engine.forecasting.tuning import SAMPLING
+from engine.forecasting.validation import ValidationSample
+from engine.forecasting.windows import outcomes
+from engine.models.features.history import sales_and_exposure
+from engine.panel import Panel
+from engine.panel.arrays import Floats
+from engine.panel.calendar import Band
+from engine.pipeline.fitted_model import Hindcasts, Refit
+from engine.pipeline.survey import Context, sampling_hash
+from engine.runtime import Store, Stored, Workspace
+from hierarchy import Evidence, Partial, Share, summarise
+
+
+@dataclass(frozen=True)
+class LeafHindcasts:
+    by_shard: dict[int, Stored[Hindcasts]]
+    shares: list[Stored[Share]]
+    """Of the solve that reconciles the hindcasts."""
+    validation: ValidationSample
+    sums: list[LeafSums]
+    """Of every aggregate, at each origin."""
+    aggregate_actual: Floats
+    """`(aggregates, windows, steps)`: demand, NaN where sales could show half of it or less."""
+
+
+@dataclass(frozen=True)
+class _OfShard:
+    hindcasts: Stored[Hindcasts]
+    share: Stored[Share]
+    validation: ValidationSample
+    sums: list[Partial]
+    outcomes: Partial
+
+
+def hindcast_leaves(
+    context: Context, band: Band, refits: list[Refit], weights: Floats, store: Store, work: Workspace
+) -> LeafHindcasts:
+    shards, nodes = context.dataset.shards, len(context.structure)
+    sums = [LeafSums.zeros(nodes, origin, band.stop) for refit in refits for origin in refit.origins]
+    totals = np.zeros((nodes, 3, len(sums), band.stop - band.start))
+    by_shard, shares, validation = {}, [], []
+    parts = work.map("hindcast", _hindcast_shard, shards, context, band, refits, weights, store)
+    for shard, part in zip(shards, parts, strict=True):
+        for partial, total in zip(part.sums, sums, strict=False):
+            partial.add_to(total.values)
+        part.outcomes.add_to(totals)
+        by_shard[shard] = part.hindcasts
+        shares.append(part.share)
+        validation.append(part.validation)
+    sold, seen, expected = totals.swapaxes(0, 1)
+    actual = np.divide(sold * expected, seen, out=np.full_like(sold, np.nan), where=seen > 0.5 * expected)
+    return LeafHindcasts(by_shard, shares, ValidationSample.stack(validation), sums, actual.astype(np.float32))
+
+
+def _hindcast_shard(
+    shard: int, context: Context, band: Band, refits: list[Refit], weights: Floats, store: Store
+) -> _OfShard:
+    job, panel = context.job, context.dataset.panel(shard, extended=True)
+    origins, membership = [origin for refit in refits for origin in refit.origins], context.structure.locate(panel.ids)
+    since = clean(panel, refits[-1].model.stockouts)[0]
+    actual, rank = outcomes(since.observed(), origins, band), sampling_hash(panel)
+    chosen = rank <= SAMPLING.validation_rows / len(origins) / context.dataset.series
+    mean, validation, sums = np.empty_like(actual), [], []
+    windows = ((refit.model, window) for refit in refits for window in refit.model.windows(panel, refit.origins, band))
+    for place, (model, window) in enumerate(windows):
+        forecast = model.predict(window, band, weights)[0]
+        hindcast = forecast.steps(band.steps)
+        mean[:, place] = hindcast.mean
+        validation.append(ValidationSample.of(window, band, hindcast, actual[:, place], rank, chosen))
+        sums += [sum_leaves(window, forecast.mean, membership)] if len(context.structure) else []
+    evidence = Evidence(mean[:, -1], mean, actual, sales_and_exposure(window)[0].mean(axis=1))
+    return _OfShard(
+        store.put(str(shard), Hindcasts(panel.ids[job.data.keys], mean, actual)),
+        context.scratch.put(f"hindcast/{band.stop}/{shard}", summarise(job.hierarchy.method, membership, evidence)),
+        ValidationSample.stack(validation),
+        sums,
+        membership.sum(_outcome_terms(since, origins, band, mean)),
+    )
+
+
+def _outcome_terms(panel: Panel, origins: list[int], band: Band, mean: Floats) -> Floats:
+    """`(series, 3, windows, steps)`: sales, the part of the hindcast that sales could show, and the hindcast."""
+    sold = outcomes(panel.sales, origins, band)
+    shown = np.isfinite(sold) * (1 if panel.in_stock is None else outcomes(panel.in_stock, origins, band))
+    return np.stack([sold, mean * shown, mean], axis=1, dtype=np.float32)

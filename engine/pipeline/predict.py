@@ -1,0 +1,152 @@
+"""Predict: the base forecast of every leaf and aggregate, from a fitted model and tonight's plans."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.forecasting.aggregates import LeafSums, sum_leaves
+from engine.forecasting.assortment import lost_demand
+from engine.forecasting.base_forecast import BaseForecast
+from engine.forecasting.components import base_components
+from engine.forecasting.exceptions import exceptions
+from engine.forecasting.leaf_model import LeafModel
+from engine.forecasting.pricing import plan_table
+from engine.models.features.history import sales_and_exposure
+from engine.panel import Panel
+from engine.panel.arrays import Flags, Floats
+from engine.pipeline.aggregates import predict_aggregates
+from engine.pipeline.fitted_model import BandModel, FittedModel, Hindcasts
+from engine.pipeline.survey import Context, Survey
+from engine.runtime import Stored, Workspace
+from hierarchy import Evidence, Membership, Partial, Share, level_name, summarise
+
+
+@dataclass(frozen=True)
+class ShardForecast:
+    """The base forecast of one shard's leaves, over whole bands, and what its tables say of it."""
+
+    shard: int
+    membership: Membership
+    base: BaseForecast
+    evidence: list[Evidence]
+    """For each band's reconciliation."""
+    on_sale: Flags
+    """`(series, steps)`"""
+    components: Floats
+    """`(series, components)`: each one summed over the job's horizon."""
+    lost_demand: Floats
+    """`(series,)`: recent demand that stock-outs turned away."""
+    exception: pl.Series
+    tables: dict[str, pl.DataFrame]
+    """More tables for the run folder, by name."""
+
+
+@dataclass(frozen=True)
+class Forecasts:
+    """Every node's base forecast. Lists by band are in the order of the bands."""
+
+    leaves: list[Stored[ShardForecast]]
+    shares: list[list[Stored[Share]]]
+    """By band: each shard's share of the solve."""
+    aggregates: BaseForecast | None
+    aggregate_evidence: list[Evidence]
+    """By band."""
+    shown: Floats
+    """`(aggregates, kept history)`: the share of demand that sales could show."""
+    components: Floats
+    """`(components, horizon)`, over all leaves."""
+    counts: Counter[str]
+
+
+@dataclass(frozen=True)
+class _OfShard:
+    forecast: Stored[ShardForecast]
+    shares: list[Stored[Share]]
+    sums: list[Partial]
+    components: Floats
+    counts: Counter[str]
+
+
+def predict(model: FittedModel, context: Context, survey: Survey, work: Workspace) -> Forecasts:
+    timeline, nodes = context.dataset.timeline, context.structure.nodes.fill_null("")
+    with work.stage("forecast"):
+        leaves = model.leaves.with_plans(survey.sample, survey.predecessors, survey.links)
+    sums = [LeafSums.zeros(nodes.height, timeline.history, band.stop) for band in context.bands]
+    stored, shares, components, counts = [], [], [], Counter[str]()
+    for part in work.map("forecast", _predict_shard, context.dataset.shards, context, leaves, model.bands):
+        for partial, total in zip(part.sums, sums, strict=False):
+            partial.add_to(total.values)
+        stored.append(part.forecast)
+        shares.append(part.shares)
+        components.append(part.components)
+        counts += part.counts
+
+    bases, evidence, history_mean = [], [], sums[0].sales.mean(axis=1)
+    for fitted, of_band in zip(model.bands, sums, strict=True):
+        bases += [predict_aggregates(context, fitted, of_band, survey.sample, work)] if nodes.height else []
+        mean = bases[-1].mean if bases else np.empty((0, fitted.band.stop - fitted.band.start))
+        evidence.append(fitted.aggregate_hindcasts.load().evidence(nodes, mean, history_mean))
+    return Forecasts(
+        stored,
+        [list(of_band) for of_band in zip(*shares, strict=True)],
+        BaseForecast.join(bases) if bases else None,
+        evidence,
+        sums[0].shown(timeline.calendar.kept_history),
+        np.sum(components, axis=0),
+        counts,
+    )
+
+
+def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[BandModel]) -> _OfShard:
+    job, read, timeline = context.job, context.dataset.panel(shard, extended=True), context.dataset.timeline
+    prepared, membership, keys = model.preprocess(read), context.structure.locate(read.ids), read.ids[job.data.keys]
+    bases, evidence, sums, notes = [], [], [], []
+    for fitted in bands:
+        band = fitted.band
+        panel = prepared.panel.until(timeline.history, band.stop)
+        base, analogues, counts = model.predict(panel, band, fitted.weights[level_name(job.data.keys)])
+        notes.append((analogues, counts))
+        bases.append(base.steps(band.steps))
+        sums += [sum_leaves(panel, base.mean, membership)] if len(context.structure) else []
+        history_mean = sales_and_exposure(panel)[0].mean(axis=1)
+        evidence.append(_hindcasts(fitted, shard, keys).evidence(keys, bases[-1].mean, history_mean))
+
+    base, (analogues, counts) = BaseForecast.join(bases), notes[0]
+    components = base_components(prepared, model.effects, base, job.forecast.horizon)
+    plans = plan_table(read.until(timeline.history, timeline.horizon), prepared.factors.pricing)
+    tables = {"pricing": plans, "analogues": analogues}
+    forecast = ShardForecast(
+        shard,
+        membership,
+        base,
+        evidence,
+        panel.on_sale(timeline.history),
+        components.sum(axis=2).T,
+        _lost_demand(read, panel),
+        exceptions(read.until(timeline.history, timeline.horizon), panel, prepared.spiked),
+        {name: table for name, table in tables.items() if table is not None and table.height},
+    )
+    shares = [
+        context.scratch.put(f"share/{place}/{shard}", summarise(job.hierarchy.method, membership, of_band))
+        for place, of_band in enumerate(evidence)
+    ]
+    stored = context.scratch.put(f"forecast/{shard}", forecast)
+    return _OfShard(stored, shares, sums, components.sum(axis=1, dtype=float), prepared.counts + counts)
+
+
+def _hindcasts(fitted: BandModel, shard: int, keys: pl.DataFrame) -> Hindcasts:
+    if shard in fitted.leaf_hindcasts:
+        return fitted.leaf_hindcasts[shard].load()
+    nothing = np.empty((0, len(fitted.origins), fitted.band.stop - fitted.band.start), np.float32)
+    return Hindcasts(keys.clear(), nothing, nothing)
+
+
+def _lost_demand(read: Panel, treated: Panel) -> Floats:
+    recent = np.s_[:, -read.timeline.calendar.kept_history :]
+    # Imputing leaves no `in_stock`, and shows as sales above those recorded.
+    short = treated.sales[recent] > read.sales[recent] if treated.in_stock is None else treated.in_stock[recent] < 1
+    if not short.any():
+        return np.zeros(len(read), np.float32)
+    return np.maximum(lost_demand(treated, read.sales)[recent], 0).sum(axis=1)
