@@ -69,7 +69,7 @@ def spilling(folder: Path) -> list[Row]:
     store, frame = Store(UPath(folder), UPath(folder)), rows.frame().with_columns(day=day, bucket=rows.per_row(bucket))
 
     def blocks() -> None:
-        piece = write_piece(store, "piece", rows, bucket)
+        piece = write_piece(store, "piece", ("sales",), rows, bucket)
         for buckets in divide(SHARDS):
             read_rows(store, [piece], buckets, layout)
 

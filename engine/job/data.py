@@ -1,5 +1,8 @@
 """The `[data]` section: where the sales are, how they are written, and what their columns mean."""
 
+import re
+import zoneinfo
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
@@ -15,9 +18,10 @@ OUTPUT_COLUMNS = frozenset(
 )
 
 
+@lru_cache(maxsize=2**15)
 def plain_name(column: str) -> str:
-    """What a column is matched by: letter case and stray spaces do not count."""
-    return " ".join(column.split()).casefold()
+    """What a column is matched by: letter case, stray spaces and what joins two words do not count."""
+    return re.sub(r"(?<=[^\W\d_])[ _-](?=[^\W\d_])", "", " ".join(column.split())).casefold()
 
 
 def _filled(column: str) -> str:
@@ -42,6 +46,8 @@ class Spelling(Section):
     empty_values: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
     """More words that stand for an empty number, flag or date."""
     encoding: str | None = None
+    time_zone: str | None = None
+    """The IANA zone in which timestamps become days."""
 
     # These hold for the sales table only.
     separator: str | None = Field(default=None, pattern=r"^[\t !#-/:-@\[-`{-~\x01\x1f]$")
@@ -61,6 +67,14 @@ class Spelling(Section):
         except LookupError:
             raise ValueError('must be an encoding such as "utf-8", "cp1250" or "shift_jis"') from None
         return encoding
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_a_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and zoneinfo.ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError('must be an IANA time zone such as "Europe/Berlin" or "UTC"') from None
 
 
 class Data(Spelling):

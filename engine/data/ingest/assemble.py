@@ -15,10 +15,13 @@ from engine.data.ingest.ids import matches
 from engine.data.ingest.known_ahead import DriverType, KnownAhead
 from engine.data.ingest.lifecycle import apply_lifecycle
 from engine.data.ingest.outlets import OutletTotals, settle
+from engine.data.ingest.overlaps import NO_OVERLAPS, find_overlaps, summed
 from engine.data.ingest.packing import Packed
 from engine.data.ingest.periods import Periods
-from engine.data.ingest.pieces import read_rows
+from engine.data.ingest.pieces import files_of, read_rows
+from engine.data.ingest.rows import FILE
 from engine.data.ingest.series import ShardTable, describe_series, find_series
+from engine.data.ingest.spellings import count_changed_ids, respelled
 from engine.data.ingest.split import SplitTable
 from engine.data.ingest.stock_scope import compare_inventory
 from engine.job.data import Data
@@ -56,11 +59,14 @@ class Assembled:
     """The tables that some series has rows in."""
     matched: set[str]
     """The `wheres` that some series meets."""
+    overlaps: pl.DataFrame
 
 
 def assemble(shard: int, recipe: Recipe) -> Assembled:
     data, periods, findings = recipe.data, recipe.periods, Findings()
     tables = [_read(table, shard, recipe) for table in recipe.tables]
+    tables[1:] = [respelled(table, tables[0], findings) for table in tables[1:]]
+    count_changed_ids(tables[0], periods.as_of, findings)
     special = {table.layout.role: table for table in tables}
     keys, start = find_series(tables, data.keys, periods)
     ids = describe_series(keys, tables, data, periods, findings)
@@ -68,12 +74,12 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     if "lifecycle" in special:
         start, closed = apply_lifecycle(special["lifecycle"], keys, start, periods)
 
-    sales, summed = _sales(special["sales"], keys, data.target, periods, findings)
+    sales, read = _sales(special["sales"], keys, data.target, periods, findings)
     outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
     totals, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
     _count_settled(settled, keys, start, recipe, findings)
 
-    tallies = Counter({name: float(values.sum()) for name, values in (summed | settled).items()})
+    tallies = Counter({name: float(values.sum()) for name, values in (read | settled).items()})
     known = KnownAhead(tables, ids, start, closed, data, periods, findings, tallies)
     arrays = ShardArrays(
         start=start,
@@ -95,12 +101,28 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
     matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
-    return Assembled([stored], keys.height, findings, tallies, totals, joined, matched)
+    repeating = {"sales": tallies["duplicates"] > 0, "open_orders": True}
+    overlaps = [_overlaps(table, shard, recipe) for table in recipe.tables if repeating.get(table.layout.role)]
+    return Assembled([stored], keys.height, findings, tallies, totals, joined, matched, summed(overlaps))
 
 
 def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:
     rows = read_rows(recipe.cache, table.pieces, recipe.buckets[shard], table.layout)
     return ShardTable(table.layout, rows, counted=not (table.shared and shard))
+
+
+def _overlaps(table: SplitTable, shard: int, recipe: Recipe) -> pl.DataFrame:
+    """Only a table that may have some is read again, with the file of each row."""
+    layout, files = table.layout, files_of(table.pieces)
+    if len(files) < 2:
+        return NO_OVERLAPS
+    rows = read_rows(recipe.cache, table.pieces, recipe.buckets[shard], layout, files)
+    if layout.date:
+        day, units = rows.day, np.where(rows.day <= recipe.periods.as_of, rows.numbers[recipe.data.target], np.nan)
+    else:
+        due, quantity = (rows.numbers[name] for name in layout.values)
+        day, units = np.nan_to_num(due).astype(np.int32), np.where(np.isnan(due), np.nan, quantity)
+    return find_overlaps(layout.role, ShardTable(layout, rows, True).walk, day, units, rows.numbers[FILE], files)
 
 
 def _sales(

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from engine.data.ingest.buckets import by_bucket
 from engine.data.ingest.codes import narrow
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.pieces import BUCKETS, Piece, read_rows, write_piece
+from engine.data.ingest.pieces import BUCKETS, Piece, files_of, read_rows, write_piece
 from engine.data.ingest.spill import Spill
 from engine.runtime import Store, Workspace
 from engine.runtime.fingerprint import digest
@@ -55,10 +55,10 @@ def _cached(
 def _merge(bundle: _Bundle, layout: TableLayout, split_on: Sequence[str], cache: Store, folder: str) -> list[Piece]:
     # A power of two lines up with the pieces' blocks. The shared bucket cannot be divided.
     width = max(1, BUCKETS >> (bundle.rows // ROWS_AT_ONCE).bit_length()) if split_on else BUCKETS
-    pieces = []
+    pieces, files = [], files_of(bundle.pieces)
     for first in range(0, BUCKETS, width):
-        rows = read_rows(cache, bundle.pieces, range(first, first + width), layout)
+        rows = read_rows(cache, bundle.pieces, range(first, first + width), layout, files)
         if rows.labels:
             small = replace(rows, day=narrow(rows.day), numbers={k: narrow(v) for k, v in rows.numbers.items()})
-            pieces.append(write_piece(cache, f"{folder}/{first}", *by_bucket(small, split_on), width))
+            pieces.append(write_piece(cache, f"{folder}/{first}", files, *by_bucket(small, split_on), width))
     return pieces

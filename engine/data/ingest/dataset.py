@@ -64,6 +64,11 @@ class Dataset:
     notes: list[str]
     drivers: Mapping[str, DriverType]
     repairs: Repairs
+    overlaps: pl.DataFrame
+    """Sales and open orders that were summed though another file has their series and date.
+
+    A row for each `table`, `file`, `other_file` and `date`, with its `rows`, `equal_rows` and `units`.
+    """
 
     @property
     def divisions(self) -> int:

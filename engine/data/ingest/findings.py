@@ -13,6 +13,12 @@ from engine.panel.arrays import Ints
 
 EXAMPLES = 3
 WORDING = {
+    "files_skipped": "Files in a table's folder that are empty or not tables, skipped",
+    "identical_files_set_aside": "Files that repeat another byte for byte, set aside",
+    "rows_in_several_files": "Rows whose series and date are also in another file, which were summed",
+    "code_pages_chosen": "Files that are not Unicode, read in their likeliest code page unless data.encoding is set",
+    "ids_respelled": "Series whose ids another table spells differently, matched to the sales",
+    "ids_changed_in_sales": "Series that begin where another ends whose ids differ only in spelling, kept apart",
     "empty_rows_skipped": "Empty lines, skipped",
     "repeated_headers_skipped": "Repeated header lines, skipped",
     "footer_rows_skipped": "Totals and notes at the end of a file, skipped",

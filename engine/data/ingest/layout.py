@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 from engine import InputError
 from engine.data.ingest.calendars import CalendarTable, find_calendars
+from engine.data.ingest.term_names import refuse_misnamed_terms
 from engine.data.readers import Kind, Table, open_sales, open_table
 from engine.job import Job
 from engine.job.data import Data, plain_name
@@ -110,6 +111,7 @@ def _special_tables(job: Job) -> list[tuple[TableLayout, Table]]:
         opened.append((TableLayout(table.name, "lifecycle", on, values=values), table))
     if job.stock and job.stock.inventory is not None:
         table = _named(open_table(job.stock.inventory, data, keyed=True), job.stock.inventory, "stock.inventory")
+        refuse_misnamed_terms(table, job)
         optional = {name: cast(Kind, kind) for name, kind in INVENTORY_COLUMNS.items() if table.has(name)}
         values = {name: kind for name, kind in {"on_hand": "number", **optional}.items() if name not in keys}
         opened.append((TableLayout(table.name, "inventory", keys, values=values), table))

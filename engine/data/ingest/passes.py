@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
+
 from engine import InputError
 from engine.data.ingest.accounts import accounts
 from engine.data.ingest.assemble import Assembled, Recipe, assemble
@@ -17,6 +19,7 @@ from engine.data.ingest.gaps import find_gaps
 from engine.data.ingest.known_ahead import driver_types, require_future
 from engine.data.ingest.layout import open_tables
 from engine.data.ingest.outlets import outlet_column
+from engine.data.ingest.overlaps import summed
 from engine.data.ingest.periods import Periods, date_of, find_periods
 from engine.data.ingest.pieces import BUCKETS, divide
 from engine.data.ingest.repairs import Repairs, explain
@@ -30,7 +33,11 @@ VALUES_PER_SERIES = 800
 """With more periods, drivers or rows than this, a shard has fewer series than `run.shard_size`."""
 FEWEST_TO_SHARE = 2000
 """Series that are worth a shard for each core."""
-NOTED = ("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle", "incomplete_open_orders")
+NOTED = (
+    *("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle", "incomplete_open_orders"),
+    *("files_skipped", "identical_files_set_aside", "rows_in_several_files", "code_pages_chosen"),
+    *("ids_respelled", "ids_changed_in_sales"),
+)
 
 
 def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, with_drivers: bool = True) -> Dataset:
@@ -95,7 +102,8 @@ def _merged(one: Assembled, other: Assembled) -> Assembled:
         findings.update(part.findings)
         tallies.update(part.tallies)
     totals, joined, matched = one.totals.merged(other.totals), one.joined | other.joined, one.matched | other.matched
-    return Assembled(one.stored + other.stored, one.series + other.series, findings, tallies, totals, joined, matched)
+    stored, overlaps = one.stored + other.stored, summed([one.overlaps, other.overlaps])
+    return Assembled(stored, one.series + other.series, findings, tallies, totals, joined, matched, overlaps)
 
 
 def _refuse_negated_sales(whole: Assembled, recipe: Recipe) -> None:
@@ -115,8 +123,13 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
     for table in recipe.tables:
         name = "sales_rows_without_id" if table.layout.role == "sales" else "table_rows_without_id"
         findings.add(name, table.census.rows_without_id, [table.layout.name])
-        for name, count in table.census.skipped.items():
-            findings.add(name, count, [table.layout.name])
+        for kind, count in table.census.skipped.items():
+            name, _, detail = kind.partition(" ")
+            findings.add(name, count, [f"{table.layout.name} {detail}".strip()])
+        for name, files in table.left_out.items():
+            findings.add(name, len(files), files)
+    pairs = whole.overlaps.select(pl.format("{} and {}", "other_file", "file")).to_series().unique()
+    findings.add("rows_in_several_files", whole.overlaps["rows"].sum(), pairs.to_list())
     notes = _notes(whole, recipe) + explain(gaps, totals.outlets, timeline, findings)
 
     set_aside = gaps.chain | gaps.own
@@ -134,6 +147,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         notes=notes,
         drivers=recipe.drivers,
         repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
+        overlaps=whole.overlaps,
     )
 
 

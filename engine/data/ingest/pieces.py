@@ -5,14 +5,14 @@ A piece is a run of blocks. A block is the rows of a few buckets, pickled and co
 
 import pickle
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.rows import Block, LabelledRows
+from engine.data.ingest.rows import FILE, Block, LabelledRows
 from engine.panel.arrays import Ints
 from engine.runtime import Store
 from engine.runtime.files import writing
@@ -28,6 +28,8 @@ FEWEST_BLOCK_ROWS = 65_536
 @dataclass(frozen=True)
 class Piece:
     name: str
+    files: tuple[str, ...]
+    """Where its rows came from. If there are several, each row has its place among them."""
     width: int
     """Buckets in a block."""
     offsets: Ints
@@ -41,7 +43,9 @@ def divide(parts: int) -> list[range]:
     return [range(first, stop) for first, stop in pairwise(np.linspace(0, BUCKETS, parts + 1).astype(int).tolist())]
 
 
-def write_piece(store: Store, name: str, rows: LabelledRows, bucket: Ints, span: int = BUCKETS) -> Piece:
+def write_piece(
+    store: Store, name: str, files: tuple[str, ...], rows: LabelledRows, bucket: Ints, span: int = BUCKETS
+) -> Piece:
     """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
     # A power of two, so that blocks line up with the shards of a large job.
     width = max(BUCKETS // MOST_BLOCKS, span >> (len(rows.day) // FEWEST_BLOCK_ROWS).bit_length())
@@ -52,13 +56,26 @@ def write_piece(store: Store, name: str, rows: LabelledRows, bucket: Ints, span:
             block = pickle.dumps((bucket[first:stop], rows.block(first, stop)), protocol=5) if first < stop else b""
             offsets.append(offsets[-1] + (file.write(pa.compress(block, "lz4")) if block else 0))
             sizes.append(len(block))
-    return Piece(name, width, np.array(offsets), np.array(sizes))
+    return Piece(name, files, width, np.array(offsets), np.array(sizes))
 
 
-def read_rows(store: Store, pieces: Sequence[Piece], buckets: range, layout: TableLayout) -> LabelledRows:
-    """The rows of these buckets and of the shared one."""
-    wanted = (buckets, range(SHARED, SHARED + 1))
-    return LabelledRows.joined([b for piece in pieces for own in wanted for b in _blocks(store, piece, own)], layout)
+def read_rows(
+    store: Store, pieces: Sequence[Piece], buckets: range, layout: TableLayout, files: Sequence[str] = ()
+) -> LabelledRows:
+    """The rows of these buckets and of the shared one. Given `files`, each row has its place among them."""
+    blocks, places = [], {name: place for place, name in enumerate(files)}
+    for piece in pieces:
+        for block in (*_blocks(store, piece, buckets), *_blocks(store, piece, range(SHARED, SHARED + 1))):
+            if files:
+                own = np.array([places[name] for name in piece.files], np.int32)
+                file = own.take(block.numbers[FILE]) if len(own) > 1 else own.repeat(len(block.day))
+                block = replace(block, numbers={**block.numbers, FILE: file})
+            blocks.append(block)
+    return LabelledRows.joined(blocks, layout, with_files=bool(files))
+
+
+def files_of(pieces: Sequence[Piece]) -> tuple[str, ...]:
+    return tuple(sorted({name for piece in pieces for name in piece.files}))
 
 
 def _blocks(store: Store, piece: Piece, buckets: range) -> Iterator[Block]:

@@ -12,6 +12,9 @@ from engine.data.ingest.codes import Coded, bounds, factorize, narrow
 from engine.data.ingest.layout import TableLayout
 from engine.panel.arrays import Floats, Ints
 
+FILE = ""
+"""Among the numbers, the file that each row came from. No column has this name."""
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -55,7 +58,7 @@ class LabelledRows:
     """`(rows,)` each, NaN where empty."""
 
     @classmethod
-    def joined(cls, blocks: Sequence[Block], layout: TableLayout) -> "LabelledRows":
+    def joined(cls, blocks: Sequence[Block], layout: TableLayout, with_files: bool) -> "LabelledRows":
         def stacked(arrays: Iterable[Ints], dtype: type) -> Ints:
             return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
 
@@ -69,7 +72,7 @@ class LabelledRows:
             return Coded(codes, pl.Series(words.dictionary))
 
         precision = np.float32 if layout.date else np.float64
-        numeric = [name for name, kind in layout.values.items() if kind != "id"]
+        numeric = [name for name, kind in layout.values.items() if kind != "id"] + [FILE] * with_files
         return cls(
             {name: coded(name) for name in layout.text},
             bounds(stacked((block.lengths for block in blocks), np.int32)),

@@ -45,7 +45,7 @@ def spill_part(part: Part, layout: TableLayout, data: Data, split_on: Sequence[s
         rows, bucket = by_bucket(_as_rows(batch, layout), split_on)
         censuses.append(_census(rows, layout, data, without_id))
         if batch.height:
-            pieces.append(write_piece(store, f"{name}/{len(pieces)}", rows, bucket))
+            pieces.append(write_piece(store, f"{name}/{len(pieces)}", (part.name,), rows, bucket))
     return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))
 
 

@@ -15,6 +15,7 @@ from engine.data.ingest.pieces import Piece
 from engine.data.ingest.spill import Spill, spill_part
 from engine.data.readers import Kind, Part, Table
 from engine.data.readers.conventions import Conventions
+from engine.data.readers.files import LeftOut
 from engine.job.data import Data
 from engine.runtime import Store, Workspace, code_fingerprint
 from engine.runtime.fingerprint import digest
@@ -34,6 +35,7 @@ class SplitTable:
     census: Census
     shared: bool
     """Every shard reads all of it."""
+    left_out: LeftOut
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspa
         own = [spill for place, spill in zip(places, spills, strict=True) if place[0] == table]
         pieces = bundled(own, layout, _own(split_on, layout), work)
         census = Census.merge([spill.census for spill in own])
-        tables.append(SplitTable(layout, pieces, census, shared=not layout.has_all(split_on)))
+        tables.append(
+            SplitTable(layout, pieces, census, shared=not layout.has_all(split_on), left_out=opened[table][1].left_out)
+        )
     return tables
 
 

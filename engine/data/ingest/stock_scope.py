@@ -50,5 +50,5 @@ def mismatched_inventory(findings: Findings, tallies: Counter[str]) -> list[str]
         return []
     return [
         f"{findings.sentence('series_only_in_inventory')} The inventory also lacks {tallies['not_in_inventory']:,} of "
-        "the other series. Check that it spells ids as the sales do: a spreadsheet turns 007 into 7."
+        "the other series. Check that it spells ids as the sales do."
     ]

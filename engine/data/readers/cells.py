@@ -5,9 +5,19 @@ from typing import Literal, Protocol
 import polars as pl
 
 from engine.data.readers import limits
-from engine.data.readers.dates import TIME, depends_on_order, looks_yearless, parse_by_format, parse_date, week_format
+from engine.data.readers.dates import (
+    TIME,
+    depends_on_order,
+    is_excel_day,
+    is_unix_day,
+    looks_yearless,
+    parse_by_format,
+    parse_date,
+    week_format,
+)
 from engine.data.readers.grid import Cells, CodedCells, coded, is_text, spelled_out
-from engine.data.readers.numbers import has_marks, parse_flags, parse_numbers
+from engine.data.readers.instants import ZoneNeeded, days_of_stamps, days_of_text
+from engine.data.readers.numbers import POINT, has_marks, parse_flags, parse_numbers
 from engine.job.data import Spelling
 
 Kind = Literal["id", "date", "number", "flag", "any", "measure"]
@@ -53,10 +63,16 @@ def convert(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:
     if dtype == pl.Null:
         return spelled_out(cells).cast(DTYPES[kind])
     if kind == "id":
-        distinct = coded(cells)
-        return distinct.spread(as_text(distinct.values).replace("", None).cast(pl.Categorical))
+        return _ids(coded(cells))
     if kind == "date":
-        return _dates(cells, column, judge)
+        try:
+            return _dates(cells, column, judge)
+        except ZoneNeeded:
+            raise BadCell(
+                0,
+                "holds times in UTC, which may fall on another day where the shops are. "
+                'Set data.time_zone to their zone, such as "Europe/Berlin", or to "UTC".',
+            ) from None
     numbers = _numbers(cells, kind, column, judge)
     if kind == "flag":
         _check_range(numbers, cells, 0, 1, "true or false, or a share from 0 to 1.")
@@ -87,16 +103,23 @@ def written(values: pl.Series, spelling: Spelling) -> pl.Series:
 
 def days_written(values: pl.Series, spelling: Spelling) -> pl.Series:
     """Without the time of day, which leaves few distinct values. What `date_format` reads is put in ISO's order."""
-    text = written(values, spelling)
+    text = written(values, spelling).str.replace(POINT, ".", literal=True)
     if pattern := spelling.date_format:
         days = [value and str(parse_by_format(value, pattern) or value) for value in text]
         text = pl.Series(days, dtype=pl.String)
     return text.str.replace(TIME, "")
 
 
+def _ids(distinct: CodedCells) -> pl.Series:
+    text = as_text(distinct.values).str.replace(POINT, ".", literal=True).replace("", None)
+    if (rounded := text.str.contains(r"^\d[.,]\d+E\+\d\d$")).any():
+        _refuse(distinct.spread(rounded), distinct, "a whole id: a spreadsheet has rounded it. Export it as text.")
+    return distinct.spread(text.cast(pl.Categorical))
+
+
 def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
     if isinstance(cells, pl.Series) and cells.dtype.is_temporal():
-        dates = cells if cells.dtype == pl.Date else cells.dt.date()
+        dates = cells if cells.dtype == pl.Date else days_of_stamps(cells, judge.spelling.time_zone)
         days = dates.to_physical()
         _check_range(days, days, FIRST_DAY, LAST_DAY, "a day between the years 1 and 9999. Correct it.")
         return dates
@@ -108,12 +131,14 @@ def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
     if not judge.spelling.date_format and (pattern := week_format(column, texts)):
         mend = f'If these are ISO weeks, set data.date_format = "{pattern}".'
         _refuse(distinct.spread(days.is_not_null()), distinct, f"a day. {mend}")
+    if any(map(is_unix_day, texts)) and any(map(is_excel_day, texts)):
+        _refuse(distinct.spread(days < "25"), distinct, "a day number like the others. Write dates as 2024-01-31.")
     ordered = any(map(depends_on_order, texts))
     day_first = ordered and judge.day_first(column)
     dates = days.replace_strict(texts, [parse_date(text, day_first) for text in texts], return_dtype=pl.Date)
     order = f" with the {'day' if day_first else 'month'} first" if ordered else ""
     _check_read(distinct, days, dates, f"a date{order}. Correct it, or set data.date_format.")
-    return distinct.spread(dates.cast(pl.Date))
+    return distinct.spread(days_of_text(as_text(distinct.values), dates.cast(pl.Date), judge.spelling.time_zone))
 
 
 def _numbers(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Dates as people write them. A time of day, and its offset, are dropped: a sale belongs to the day on its receipt."""
+"""Dates as people write them. A time of day, and its offset, are dropped here."""
 
 import datetime as dt
 import re
@@ -62,7 +62,9 @@ def parse_date(text: str, day_first: bool) -> dt.date | None:
             return dt.date(_year(match[3]), int(month), int(day))
         if match := ISO_WEEK.fullmatch(text):
             return dt.date.fromisocalendar(int(match[1]), int(match[2]), int(match[3] or 1))
-        if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        if is_unix_day(text):
+            return UNIX_EPOCH + dt.timedelta(days=int(text))
+        if is_excel_day(text):
             return EXCEL_EPOCH + dt.timedelta(days=int(text[:5]))
         if re.fullmatch(r"1[0-8]\d{8}(\d{3}){0,3}", text):  # seconds since 1970, or their thousandths
             return UNIX_EPOCH + dt.timedelta(seconds=int(text[:10]))
@@ -72,6 +74,15 @@ def parse_date(text: str, day_first: bool) -> dt.date | None:
                 number = _month(parts["name"]) if "name" in parts else int(parts["m"])
                 return dt.date(_year(parts["y"]), number, int(parts.get("d") or 1))
     return None
+
+
+def is_unix_day(text: str) -> bool:
+    """Days since 1970, from 2008 to 2038. As Excel's day numbers they would lie before 1969."""
+    return bool(re.fullmatch(r"(1[4-9]|2[0-4])\d{3}", text))
+
+
+def is_excel_day(text: str) -> bool:
+    return bool(re.fullmatch(r"(2[5-9]|[3-6]\d)\d{3}([.,]\d+)?", text))
 
 
 def parse_by_format(text: str, pattern: str) -> dt.date | None:

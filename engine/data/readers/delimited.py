@@ -15,7 +15,8 @@ from engine.data.readers import limits
 from engine.data.readers.files import File, reading
 from engine.data.readers.grid import RawRows
 from engine.data.readers.header import data_rows, filled, find_header, known_names
-from engine.data.readers.text import line_blocks
+from engine.data.readers.period_header import column_names
+from engine.data.readers.text import encoding_of, line_blocks
 from engine.job.data import Spelling
 
 SEPARATORS = "\t;|,"
@@ -38,6 +39,8 @@ class Delimited:
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         with reading(self.file.name, "CSV"):
+            if not self.encoding and not (chosen := encoding_of(self.file)).startswith("utf"):
+                counts[f"code_pages_chosen as {chosen}"] += 1
             yield from data_rows(self._frames(), self.columns, positions, counts)
 
     def _frames(self) -> Iterator[tuple[pl.DataFrame, range | np.ndarray]]:
@@ -56,7 +59,10 @@ class Delimited:
         schema = {str(at): pl.String for at in range(len(self.columns))}
         if not block.startswith((b"\n", b"\r")) and not (b'"' in block and f'{self.separator} "'.encode() in block):
             try:
-                return pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
+                frame = pl.read_csv(block, has_header=False, separator=self.separator, schema=schema)
+                # Between two stray quotes, Polars takes several rows for one.
+                if b'"' not in block or frame.height >= block.count(b"\n", 0, -1) + 1:
+                    return frame
             except pl.exceptions.PolarsError:
                 pass
         return pl.DataFrame(list(self._ragged(block, first)), schema=schema, orient="row")
@@ -98,8 +104,8 @@ def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> De
         if (width := max(map(len, head))) < len(spelling.columns):
             raise InputError(f"{file.name}: has {width} columns, but data.columns names {len(spelling.columns)}.")
         return Delimited(file, spelling.encoding, separator, spelling.columns, 0)
-    at = find_header(head, known)
-    return Delimited(file, spelling.encoding, separator, [cell.strip() for cell in head[at]], line_ends[at])
+    columns, at = column_names(head, find_header(head, known))
+    return Delimited(file, spelling.encoding, separator, columns, line_ends[at])
 
 
 def _reader(text: str, separator: str) -> "csv.Reader":  # type: ignore[name-defined]

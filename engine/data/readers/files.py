@@ -1,9 +1,11 @@
 """From a path, folder or glob to the files that it stands for."""
 
+import fnmatch
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -12,10 +14,26 @@ import polars as pl
 from upath import UPath
 
 from engine import InputError
+from engine.data.readers import limits
+from engine.data.readers.versions import contents, copies, stamp
 
 WORKBOOKS = r"\.(?:xls[xmb]?|ods)"
-TABLES = re.compile(rf"(^[^.]*|\.(parquet|parq|pq|csv|tsv|tab|psv|txt|dat|gz|bz2|xz|zst|zip)|{WORKBOOKS})$", re.I)
+PACKED = r"\.(?:gz|gzip|bz2|xz|zstd?|zip|snappy|lz4|br|brotli)"
+UNREADABLE = r"\.(?:orc|avro|feather|arrow|7z|rar|tar|tgz)"
+"""These hold rows too, so they are refused and not passed over."""
+TABLES = re.compile(
+    rf"(^[^.]*(\.[\d_-]+)*|\.(parquet|parq|pqt?|c000|csv|tsv|tab|psv|txt|dat)|{PACKED}|{WORKBOOKS}|{UNREADABLE})$", re.I
+)
+LAKES = {
+    "a Delta": r"(^|/)_delta_log/",
+    "an Iceberg": r"(^|/)metadata/[^/]*\.metadata\.json",
+    "a Hudi": r"(^|/)\.hoodie/",
+}
+LOCAL = ("", "file", "local")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+LeftOut = dict[str, list[str]]
+"""The files of a folder that are not read, by the name of their count."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +62,9 @@ def reading(name: str, what: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot be read as {what} ({cause}). Check that it is whole and readable.") from error
 
 
-def list_files(source: str) -> list[File]:
+def list_files(source: str, left_out: LeftOut | None = None) -> list[File]:
     """In order of name. `book.xlsx#Prices` names a sheet."""
-    sheet = None
+    sheet, left_out = None, {} if left_out is None else left_out
     if named := re.fullmatch(rf"(.*{WORKBOOKS})#(.+)", source, re.I):
         source, sheet = named.groups()
     if source.startswith(("http://", "https://")):
@@ -59,27 +77,76 @@ def list_files(source: str) -> list[File]:
             raise InputError(f"{source}: its file system is not installed. For S3, install shelfcast[s3].") from None
         system.invalidate_cache()
         if path.is_file():
-            return [_file(path, path.name, system.info(path.resolve().path), sheet)]
+            return _by_contents([_file(path, path.name, system.info(path.resolve().path), sheet)])
         root, found = _search(path)
         found = dict(_followed(system, found, frozenset()))
+    found = {name.removeprefix(root.path).lstrip("/"): details for name, details in sorted(found.items())}
+    _refuse_lake(
+        source, "\n".join([*found, *(f"{log}/" for log in ("_delta_log", ".hoodie") if (root / log).is_dir())])
+    )
     files = []
-    for found_path, details in sorted(found.items()):
-        inside = found_path.removeprefix(root.path).lstrip("/")
-        hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in inside.split("/"))
-        if details["type"] != "directory" and details["size"] and not hidden and TABLES.search(inside.split("/")[-1]):
+    for inside, details in found.items():
+        if details["type"] == "directory" or _is_hidden(inside):
+            continue
+        if details["size"] and TABLES.search(inside.split("/")[-1]):
             files.append(_file(root / inside, f"{root.name}/{inside}", details, sheet))
+        else:
+            left_out.setdefault("files_skipped", []).append(f"{root.name}/{inside}")
     if not files:
         problem = "holds no Parquet, CSV or Excel file with anything in it" if path.is_dir() else "no such file"
         raise InputError(f"{source}: {problem}. Check the path.")
-    return files
+    with reading(source, "a folder of tables"):
+        if repeated := copies(files):
+            left_out["identical_files_set_aside"] = [f"{copy} repeats {first}" for copy, first in repeated.items()]
+    return _by_contents([file for file in files if file.name not in repeated])
+
+
+def _is_hidden(inside: str) -> bool:
+    return any(part.startswith((".", "_", "~$", "lost+found")) and "=" not in part for part in inside.split("/"))
+
+
+def _refuse_lake(source: str, names: str) -> None:
+    for lake, pattern in LAKES.items():
+        if re.search(pattern, names, re.M):
+            raise InputError(
+                f"{source}: holds {lake} table, whose folder keeps removed rows beside the live ones. "
+                "Export the live rows as Parquet, or pass them as a frame from Python."
+            )
+
+
+def _by_contents(files: list[File]) -> list[File]:
+    """An edit may keep a file's size and times. An object store's tag already follows the contents."""
+    if sum(file.size for file in files) > limits.SMALL_TABLE_BYTES:
+        return files
+
+    def hashed(file: File) -> File:
+        with reading(file.name, "a file"):
+            return replace(file, fingerprint=f"{contents(file.path)}:{file.sheet or ''}")
+
+    return [hashed(file) if file.path.protocol in LOCAL else file for file in files]
+
+
+def _check_readable(root: UPath, pattern: Sequence[str] = ()) -> None:
+    """A search passes over the local folders that it cannot read. `pattern` has a part for each depth."""
+
+    def refuse(error: OSError) -> None:
+        if isinstance(error, PermissionError):
+            raise InputError(f"{error.filename}: the folder cannot be read ({error.strerror}). Check its permissions.")
+
+    for folder, inner, _ in os.walk(root.path, onerror=refuse) if root.protocol in LOCAL else ():
+        depth = len(Path(folder).relative_to(root.path).parts)
+        wanted = "*" if depth >= len(pattern) or "**" in pattern[: depth + 1] else pattern[depth]
+        inner[:] = [name for name in fnmatch.filter(inner, wanted) if not _is_hidden(name)]
 
 
 def _search(path: UPath) -> tuple[UPath, dict[str, Any]]:
     """The deepest folder that exists as spelled, and what the rest of the path matches in it."""
     if path.is_dir():
+        _check_readable(path)
         return path, path.fs.find(path.path, detail=True)
     root = next((parent for parent in path.parents if parent.is_dir()), path.parent)
     pattern = re.sub(r"([*?[])", r"[\1]", root.path) + path.path.removeprefix(root.path)
+    _check_readable(root, path.parts[len(root.parts) :])
     found = path.fs.glob(pattern, detail=True)
     if "**" not in pattern:
         for folder in [name for name, details in found.items() if details["type"] == "directory"]:
@@ -96,16 +163,16 @@ def _followed(system: Any, found: dict[str, Any], inside: frozenset[Path]) -> It
         elif not target.is_dir():
             yield name, system.info(target) if target.exists() else details
         elif target not in inside and not Path(name).parent.resolve().is_relative_to(target):
+            _check_readable(UPath(target))
             below = system.find(target, detail=True)
             below = {name + path.removeprefix(target.as_posix()): each for path, each in below.items()}
             yield from _followed(system, below, inside | {target})
 
 
 def _file(path: UPath, name: str, details: dict[str, Any], sheet: str | None) -> File:
-    version = next((details[key] for key in ("ETag", "etag", "mtime", "updated", "created") if key in details), "")
     folders = [folder.partition("=") for folder in name.split("/")[:-1]]
     partitions = {
         unquote(key): None if value == HIVE_NULL else unquote(value) for key, equals, value in folders if key and equals
     }
-    fingerprint = f"{details['size']}:{version}" + (f":{sheet}" if sheet else "")
+    fingerprint = stamp(details) + (f":{sheet}" if sheet else "")
     return File(path, name, details["size"], fingerprint, tuple(partitions.items()), sheet)

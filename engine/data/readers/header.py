@@ -71,7 +71,7 @@ def _without_filler(
     repeats = np.ones(frame.height, bool)
     for column, name in zip(text.get_columns(), header, strict=False):
         if name and repeats.any():
-            repeats &= column.cast(pl.String).eq_missing(name).to_numpy()
+            repeats &= (column.cast(pl.String) == name).fill_null(True).to_numpy()
     counts.update(+Counter(empty_rows_skipped=int(empty.sum()), repeated_headers_skipped=int((repeats & ~empty).sum())))
     kept = ~(empty | repeats)
     return frame.filter(kept), np.asarray(numbers)[kept]

@@ -12,7 +12,7 @@ import polars as pl
 from engine import InputError
 from engine.data.readers import limits
 from engine.data.readers.delimited import open_delimited
-from engine.data.readers.files import WORKBOOKS, File, list_files, reading
+from engine.data.readers.files import WORKBOOKS, File, LeftOut, list_files, reading
 from engine.data.readers.frames import Frame
 from engine.data.readers.grid import Grid, RawRows, Reshaped, constant
 from engine.data.readers.header import TOTAL
@@ -65,9 +65,10 @@ class FileLayout:
         if not self.value or not self.date:
             return grid
         if self.series:
-            names = [plain_name(column) for column in grid.columns]
             spread = [
-                at for at, name in enumerate(names) if name and name not in self.known and not TOTAL.fullmatch(name)
+                at
+                for at, column in enumerate(grid.columns)
+                if column and plain_name(column) not in self.known and not TOTAL.fullmatch(column.strip())
             ]
             return Unpivoted(grid, spread, self.series, self.value) if spread else grid
         if not has(grid.columns, self.date) and (periods := period_columns(name, grid.columns, self.spelling)):
@@ -99,10 +100,10 @@ def _with_constants(grid: Grid, constants: dict[str, str | int | None]) -> Grid:
     return _Extended(grid, lacking) if lacking else grid
 
 
-def origins(source: Origin | str) -> list[tuple[str, Origin]]:
+def origins(source: Origin | str, left_out: LeftOut | None = None) -> list[tuple[str, Origin]]:
     """What a source is made of, with the names that messages use."""
     if isinstance(source, str):
-        return [(file.name, file) for file in list_files(source)]
+        return [(file.name, file) for file in list_files(source, left_out)]
     return [(source.name if isinstance(source, File) else "the frame", source)]
 
 

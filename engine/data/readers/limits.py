@@ -6,6 +6,8 @@ MAX_WORKBOOK_BYTES = 2**30
 """Once unpacked."""
 MAX_SHEET_CELLS = 100_000_000
 MAX_NUMBER = 1e15
+SMALL_TABLE_BYTES = 2**26
+"""Up to this size a table is fingerprinted by its contents, and beyond it by its files' sizes and times."""
 
 HEAD_ROWS = 100
 """The header is looked for among this many rows."""

@@ -3,6 +3,8 @@
 import polars as pl
 
 CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|CZK|BRL|CAD|AUD|INR|JPY|kr\.?|zł|Kč)"
+POINT = "\u2396"
+"""The decimal point of a typed number that had to become text among text, so that it is never taken for thousands."""
 FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "x", "ja", "oui", "si", "sí", "sim", "wahr", "vrai"], 1.0),
     **dict.fromkeys(["false", "f", "no", "n", "nein", "nee", "non", "não", "falsch", "faux"], 0.0),
@@ -18,6 +20,7 @@ def parse_numbers(text: pl.Series, mark: str) -> pl.Series:
     whole = rf"(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d+)"
     digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     bare = pl.first().str.normalize("NFKC").str.replace(rf"\s*{CURRENCY}\s*", "").str.replace("[−–]", "-")
+    bare = bare.str.replace(POINT, mark, literal=True)
     cell = pl.first()
     valid = cell.str.contains(rf"^(?:[-+]? ?{digits}\s?%?|{digits}-|\({digits}\))$")
     size = cell.str.strip_chars("()%+- ").str.replace_all(group, "").str.replace(",", ".", literal=True)

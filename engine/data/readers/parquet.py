@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.data.readers import limits
+from engine.data.readers.arrow_types import as_cells
 from engine.data.readers.files import File, reading
-from engine.data.readers.grid import Cells, RawRows, from_dictionary
+from engine.data.readers.grid import RawRows
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,23 @@ class Parquet:
         first = 1
         with reading(self.file.name, "Parquet"), self.file.path.open("rb") as stream:
             # Text comes as the file's own dictionaries: no string is copied or hashed per row.
-            leaves = {self.metadata.schema.column(i).path for i in range(self.metadata.num_columns)}
-            reader = pq.ParquetFile(stream, metadata=self.metadata, read_dictionary=list(leaves & set(names)))
+            leaves = {
+                leaf.path: leaf.physical_type
+                for leaf in map(self.metadata.schema.column, range(self.metadata.num_columns))
+            }
+            reader = pq.ParquetFile(
+                stream,
+                metadata=self.metadata,
+                read_dictionary=[name for name in set(names) if leaves.get(name) == "BYTE_ARRAY"],
+                coerce_int96_timestamp_unit="us",  # or 9999-12-31 wraps round to 1816
+            )
             for table in self._tables(reader, list(dict.fromkeys(names))):
-                yield RawRows([_cells(table[name]) for name in names], range(first, first + len(table)))
+                # Spark's older timestamps are instants too, though they name no zone.
+                columns = (
+                    table[n].cast(pa.timestamp("us", "UTC")) if leaves.get(n) == "INT96" else table[n] for n in names
+                )
+                cells = [as_cells(column, table.field(name)) for name, column in zip(names, columns, strict=True)]
+                yield RawRows(cells, range(first, first + len(table)))
                 first += len(table)
 
     def _tables(self, reader: pq.ParquetFile, names: list[str]) -> Iterator[pa.Table]:
@@ -49,9 +62,3 @@ def open_parquet(file: File) -> Parquet:
     with reading(file.name, "Parquet"), file.path.open("rb") as stream:
         reader = pq.ParquetFile(stream)
         return Parquet(file, reader.schema_arrow.names, reader.metadata)
-
-
-def _cells(column: pa.ChunkedArray) -> Cells:
-    if pa.types.is_dictionary(column.type):
-        return from_dictionary(column.combine_chunks())
-    return pl.Series(column).alias("")

@@ -4,7 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 
@@ -15,7 +15,7 @@ from engine import InputError
 from engine.data.readers import limits
 from engine.data.readers.cells import DTYPES, BadCell, Kind, convert
 from engine.data.readers.conventions import Conventions
-from engine.data.readers.files import File, reading
+from engine.data.readers.files import File, LeftOut, reading
 from engine.data.readers.frames import content_hash
 from engine.data.readers.grid import Cells, RawRows
 from engine.data.readers.layout import FileLayout, Origin, has, origins, position
@@ -23,7 +23,9 @@ from engine.data.readers.wide import period_columns
 from engine.job.data import ONLY_KEY, Data, Spelling, plain_name
 
 ONLY_SERIES = "all"
-FIXED_NAMES = frozenset({"date", "on_hand", "quantity", "listed", "delisted", "closed_from", "closed_to"})
+FIXED_NAMES = frozenset(
+    map(plain_name, ("date", "on_hand", "quantity", "listed", "delisted", "closed_from", "closed_to"))
+)
 SALES_ONLY = {"separator", "sheet", "columns", "count_rows", "series_in_columns"}
 
 
@@ -43,6 +45,10 @@ class Part:
     def size(self) -> int:
         """In bytes."""
         return self.origin.size if isinstance(self.origin, File) else int(self.origin.estimated_size())
+
+    @property
+    def columns(self) -> list[str]:
+        return self.conventions.layout.open(self.name, self.origin).columns
 
     def batches(self, kinds: Mapping[str, Kind], counts: Counter[str] | None = None) -> Iterator[pl.DataFrame]:
         """Columns are spelled as in `kinds`. Rows that hold no data (empty ones, totals) are added to `counts`."""
@@ -81,6 +87,7 @@ class Table:
     columns: list[str]
     """Those of its first part."""
     parts: list[Part]
+    left_out: LeftOut = field(default_factory=dict)
 
     def has(self, column: str) -> bool:
         return has(self.columns, column)
@@ -115,10 +122,11 @@ def open_table(source: str | pl.DataFrame, data: Data, *, keyed: bool = False) -
 
 
 def open_laid_out(source: str | pl.DataFrame, layout: FileLayout) -> Table:
-    found = origins(source)
+    left_out: LeftOut = {}
+    found = origins(source, left_out)
     name = PurePath(source).name if isinstance(source, str) else found[0][0]
     conventions = Conventions(source if len(found) > 1 else found[0][1], name, layout)
-    return Table(name, layout.open(*found[0]).columns, [Part(*each, conventions) for each in found])
+    return Table(name, layout.open(*found[0]).columns, [Part(*each, conventions) for each in found], left_out)
 
 
 def spelling_of(data: Data, without: Collection[str] = ()) -> Spelling:

@@ -4,12 +4,14 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from engine import InputError
@@ -17,9 +19,13 @@ from engine.data.readers import limits
 from engine.data.readers.files import File
 
 FIRST_BLOCK_BYTES = 2**18
-HIGH_BYTES = bytes(range(128, 256))
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-"""Among all code pages, a few accents are too little to choose by."""
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp874", "cp932", "cp949", "cp950"]
+ENCODINGS += ["ascii", "gb18030", *(f"cp{page}" for page in range(1250, 1258))]
+"""Unicode and the code pages of Windows. Among all code pages, a few accents are too little to choose by."""
+LEAST_CONFIDENCE = 0.025
+"""Below this a file has no words to judge by, only signs such as £, and is taken as Western European."""
+BACKSLASHED = re.compile(rb'"(?<![^,;|\t\n]")(?:[^"\\\n]|\\[^"])*\\"(?:[^"\\\n]|\\.)*"(?![^,;|\t\r\n])')
+"""A quoted cell as Spark and MySQL write it, with a backslash before each quote inside it."""
 
 
 def line_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
@@ -30,11 +36,18 @@ def line_blocks(file: File, encoding: str | None) -> Iterator[bytes]:
             block = block.replace(b"\r", b"\n")  # lines as old Macs ended them
         end = len(block) if last else _last_row_end(block, rest.count(b'"'))
         if end or last:
-            yield rest + memoryview(block)[:end]
+            yield _with_quotes_doubled(rest + memoryview(block)[:end])
             rest = b""
         rest += block[end:]
         if len(rest) > limits.MAX_LINE_BYTES:
             raise InputError(f"{file.name}: a line is longer than {limits.MAX_LINE_BYTES >> 20} MiB. Is it a table?")
+
+
+def _with_quotes_doubled(lines: bytes) -> bytes:
+    def doubled(cell: re.Match[bytes]) -> bytes:
+        return re.sub(rb'\\(["\\])', lambda escaped: b'""' if escaped[1] == b'"' else b"\\", cell[0])
+
+    return BACKSLASHED.sub(doubled, lines) if b"\\" in lines and b'\\"' in lines else lines
 
 
 def _last_row_end(block: bytes, quotes: int) -> int:
@@ -53,26 +66,36 @@ def _last_row_end(block: bytes, quotes: int) -> int:
 
 def _utf8(file: File, encoding: str | None) -> Iterator[tuple[bytes, bool]]:
     """Each block, and whether it is the last. UTF-8 passes through unread: its parser checks it."""
-    codec, size, last = codecs.lookup(encoding or _encoding(file)), FIRST_BLOCK_BYTES, False
+    codec, size, last = codecs.lookup(encoding or encoding_of(file)), FIRST_BLOCK_BYTES, False
     decoder = codec.incrementaldecoder()
     with _unpacked(file) as stream:
         while not last:
             block = stream.read(size)
             last, size = len(block) < size, limits.BLOCK_BYTES
-            utf8 = block if codec.name == "utf-8" else decoder.decode(block, last).encode()
+            utf8 = block if codec.name.startswith("utf-8") else decoder.decode(block, last).encode()
             yield utf8.removeprefix(codecs.BOM_UTF8), last
 
 
 @lru_cache(maxsize=1024)  # A file is opened for its header, and again for its rows.
-def _encoding(file: File) -> str:
-    from charset_normalizer import from_bytes
-
+def encoding_of(file: File) -> str:
     with _unpacked(file) as stream:
         sample = stream.read(limits.ENCODING_BYTES)
-    whole_letters = sample if len(sample) < limits.ENCODING_BYTES else sample.rstrip(HIGH_BYTES)
-    if match := from_bytes(whole_letters, cp_isolation=ENCODINGS, threshold=100).best():
-        return match.encoding
-    raise UnicodeError("its encoding is not a usual one")
+    if sample.isascii():
+        return "utf-8"
+    import chardet
+
+    words = sample if b"\0" in sample[:FIRST_BLOCK_BYTES] else _accented_cells(sample)
+    found = chardet.detect(words, include_encodings=ENCODINGS)
+    name = codecs.lookup(found["encoding"] or "cp1252").name.replace("ascii", "utf-8")
+    return name if found["confidence"] >= LEAST_CONFIDENCE else "cp1252"
+
+
+def _accented_cells(sample: bytes) -> bytes:
+    """Each once. Among the numbers and dates of a table, the library would find too few letters to judge by."""
+    start = sample.rfind(b"\n", 0, int(np.argmax(np.frombuffer(sample, np.uint8) > 127))) + 1
+    cells = re.split(rb"[,;\t\r\n]", sample[start : start + FIRST_BLOCK_BYTES])
+    whole = cells if len(sample) < min(start + FIRST_BLOCK_BYTES, limits.ENCODING_BYTES) else cells[:-1]
+    return b" ".join(cell for cell in dict.fromkeys(whole) if not cell.isascii()) or b"none"
 
 
 @contextmanager
@@ -91,8 +114,11 @@ def _only_member(packed: IO[bytes]) -> IO[bytes]:
 
 UNPACKERS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
+    ".gzip": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": partial(pa.input_stream, compression="zstd"),
+    ".zstd": partial(pa.input_stream, compression="zstd"),
+    ".lz4": partial(pa.input_stream, compression="lz4"),
     ".zip": _only_member,
 }

@@ -13,6 +13,7 @@ from engine.data.readers import limits
 from engine.data.readers.cells import as_text
 from engine.data.readers.dates import is_date, parse_by_format, parse_date
 from engine.data.readers.grid import Cells, CodedCells, RawRows, Reshaped, coded, spelled_out
+from engine.data.readers.numbers import POINT
 from engine.job.data import Spelling
 
 
@@ -24,7 +25,7 @@ def period_columns(table: str, columns: Sequence[str], spelling: Spelling) -> li
         serials = [at for at, name in enumerate(columns) if name.isdigit() and parse_date(name, True)]
         return serials if len(serials) > 3 else []
     for at in sorted(set(range(max(periods[0] - 1, 0), len(columns))) - set(periods)):
-        if re.fullmatch(r"\d+([-/.]\d+)+", columns[at]):
+        if re.fullmatch(r"\d+([-/.]W?\d+)+", columns[at]):
             raise InputError(f'{table}: the header "{columns[at]}" is among dates, but is not one. Correct it.')
     name, count = Counter(columns[at] for at in periods).most_common(1)[0]
     if count > 1:
@@ -80,4 +81,8 @@ def _stacked(columns: list[pl.Series]) -> pl.Series:
         dtype = dtypes.pop() if dtypes else pl.Float64()
         return pl.concat([column.cast(dtype) for column in columns], rechunk=True)
     numeric = all(dtype.is_numeric() for dtype in dtypes)
-    return pl.concat([column.cast(pl.Float64) if numeric else as_text(column) for column in columns], rechunk=True)
+    return pl.concat([column.cast(pl.Float64) if numeric else _as_text(column) for column in columns], rechunk=True)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return as_text(column).str.replace(".", POINT, literal=True) if column.dtype.is_numeric() else as_text(column)

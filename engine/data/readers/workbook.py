@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from typing import Literal
 
 import fastexcel
 import polars as pl
@@ -16,6 +17,8 @@ from engine.data.readers import limits
 from engine.data.readers.files import File, reading
 from engine.data.readers.grid import RawRows
 from engine.data.readers.header import data_rows, filled, find_header, known_names
+from engine.data.readers.numbers import POINT
+from engine.data.readers.period_header import column_names
 from engine.job.data import plain_name
 
 
@@ -42,9 +45,9 @@ def open_sheet(file: File, sheet: str | None, columns: tuple[str, ...], known: f
             _check_unpacked(file.name, zipfile.ZipFile(io.BytesIO(content)))
         book = fastexcel.read_excel(content)
         name, head = _choose(file.name, book, sheet, known)
-        above = 0 if columns else find_header(head, known) + 1
+        header, last = (list(columns), -1) if columns else column_names(head, find_header(head, known))
+        above = last + 1
         body = _body(book, name, above)
-    header = list(columns) or [cell.strip().removesuffix(" 00:00:00") for cell in head[above - 1]]
     if body.height and body.width != len(header):
         raise InputError(f"{file.name}: has {body.width} columns, but data.columns names {len(header)}. Name them all.")
     return Sheet(header, body, above + 1)
@@ -77,14 +80,24 @@ def _head(book: fastexcel.ExcelReader, name: str) -> list[list[str]]:
 
 def _body(book: fastexcel.ExcelReader, name: str, above: int) -> pl.DataFrame:
     """Columns of numbers or dates keep their type, so that no decimal mark or order of day and month is in doubt."""
-    body = book.load_sheet(name, header_row=None, skip_rows=above, schema_sample_rows=None).to_polars()
-    if not any(column.has_nulls() for column in body):
-        return body
-    # Among numbers, the library takes words such as NA for empty cells. But NA may be a store.
-    text = book.load_sheet(name, header_row=None, skip_rows=above, dtypes="string").to_polars()
-    return pl.DataFrame(
-        [words if words.count() > typed.count() else typed for typed, words in zip(body, text, strict=True)]
-    )
+
+    def loaded(dtypes: Literal["string", "boolean"] | None) -> pl.DataFrame:
+        sheet = book.load_sheet(name, header_row=None, skip_rows=above, schema_sample_rows=None, dtypes=dtypes)
+        return sheet.to_polars()
+
+    columns = loaded(None).get_columns()
+    if any(column.has_nulls() for column in columns):
+        # Among numbers, the library takes words such as NA for empty cells. But NA may be a store.
+        pairs = zip(columns, loaded("string"), strict=True)
+        columns = [words if words.count() > typed.count() else typed for typed, words in pairs]
+    if any(column.dtype == pl.String and column.str.contains(r"^-?\d+\.\d+$").any() for column in columns):
+        # Read as true or false, only the cells that hold numbers have a value.
+        for at, typed in enumerate(loaded("boolean")):
+            if columns[at].dtype == pl.String:
+                columns[at] = (
+                    columns[at].str.replace(".", POINT, literal=True).zip_with(typed.is_not_null(), columns[at])
+                )
+    return pl.DataFrame(columns)
 
 
 def _refuse_if_huge(file: str, size: int) -> None:

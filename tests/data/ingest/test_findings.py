@@ -70,12 +70,12 @@ def test_a_rule_that_applies_to_no_series_is_noted():
     assert note.startswith("stock.rules[1] applies to no series")
 
 
-@pytest.mark.parametrize(("stocked", "noted"), [(["7", "8"], True), (["007", "8", "9"], False), (["8"], False)])
+@pytest.mark.parametrize(("stocked", "noted"), [(["X7", "8"], True), (["007", "8", "9"], False), (["8"], False)])
 def test_an_inventory_that_spells_ids_otherwise_is_noted(stocked, noted):
     sales = table("sku date units", *[(sku, date, 1) for sku in ("007", "8") for date in range(3)])
     inventory = pl.DataFrame({"sku": stocked, "on_hand": 1})
     notes = ingested(sales, stock={"inventory": inventory}, run={"shard_size": 1}).dataset.notes
-    assert ['sku "7". The inventory also lacks 1 ' in note for note in notes] == [True] * noted
+    assert ['sku "X7". The inventory also lacks 1 ' in note for note in notes] == [True] * noted
 
 
 def test_a_key_named_like_a_column_of_the_orders_needs_only_another_case():

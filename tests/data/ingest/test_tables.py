@@ -115,7 +115,7 @@ def test_a_list_of_stock_outs_leaves_the_rest_in_stock():
 
 
 def test_a_table_that_matches_nothing_is_pointed_out():
-    notes = ingested(SALES, tables=[table("sku date promo", ("A", 4, 1))], drivers=["promo"]).dataset.notes
+    notes = ingested(SALES, tables=[table("sku date promo", ("Z", 4, 1))], drivers=["promo"]).dataset.notes
     assert notes == ["No row of data.tables[0] matches a series. It is joined on sku."]
 
 

@@ -73,9 +73,10 @@ def test_links_stand_for_their_targets(tmp_path):
     (tmp_path / "sales").mkdir()
     for name, to in [("file.csv", target), ("folder", target.parent), ("loop", tmp_path / "sales")]:
         (tmp_path / "sales" / name).symlink_to(to)
+    write(tmp_path / "real" / "t.csv", CLEAN[:-2])
     parts = open_sales(job_data(tmp_path / "sales")).parts
-    assert [part.name for part in parts] == ["sales/file.csv", "sales/folder/s.csv"]
-    assert {part.fingerprint for part in parts} == {open_sales(job_data(target)).parts[0].fingerprint}
+    assert [part.name for part in parts] == ["sales/file.csv", "sales/folder/t.csv"]
+    assert parts[0].fingerprint == open_sales(job_data(target)).parts[0].fingerprint
 
 
 def test_rows_without_data_are_counted_and_row_numbers_stay_true(tmp_path):

@@ -1,6 +1,7 @@
 import datetime as dt
 import itertools
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
@@ -83,6 +84,60 @@ def test_a_wide_table_is_keyed_by_what_tells_its_rows_apart(tmp_path):
 def test_where_it_cannot_tell_it_names_the_setting(tmp_path, text, setting):
     with pytest.raises(InputError, match=setting):
         guessed(write(tmp_path / "s.csv", text))
+
+
+def daily(series=3, days=60):
+    random = np.random.default_rng(0)
+    rows = [
+        (f"p{n}", DAYS[0] + dt.timedelta(day), int(random.poisson(9))) for n in range(series) for day in range(days)
+    ]
+    return pl.DataFrame(rows, schema=["sku", "date", "units"], orient="row")
+
+
+def test_names_joined_up_in_capitals_are_read_as_words():
+    frame = daily().with_row_index("ORDERNUMBER").with_columns(SALES=pl.col("units") * 9.5, CUSTOMERNAME=pl.col("sku"))
+    data = guessed(frame.rename({"sku": "PRODUCTCODE", "date": "ORDERDATE", "units": "QUANTITYORDERED"}))
+    assert (data.keys, data.date, data.target) == (["PRODUCTCODE"], "ORDERDATE", "QUANTITYORDERED")
+
+
+@pytest.mark.parametrize("part", [pl.col("date").dt.weekday(), pl.col("date").dt.month(), pl.int_range(pl.len())])
+def test_a_number_that_follows_the_calendar_is_never_the_target(part):
+    assert guessed(daily(1).select("date", pl.col("units").alias("bread"), part.alias("Value"))).target == "bread"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        pl.format("#{}", "n").alias("Name"),
+        pl.format("{} Mill Road", pl.col("n") % 7).alias("Billing Street"),
+        pl.format("{} Mill Road", pl.col("n") % 7).alias("where"),
+        pl.format("x{}@example.com", pl.col("n") % 7).alias("who"),
+        pl.format("Person {}", pl.col("n") % 199).alias("by"),
+    ],
+)
+def test_order_numbers_and_people_are_neither_keys_nor_attributes(other):
+    lines = pl.concat([daily()] * 2).with_row_index("n").with_columns(other).drop("n")
+    data = guessed(lines.with_columns(pl.col("sku").str.replace("p2", "p1").alias("Customer Phone")))
+    assert (data.keys, data.attributes) == (["sku"], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,Jan-24,Feb-24,Mar-24\na,1,2,3\nNorth Total,1,2,3\nb,1,2,3\nSouth Total,1,2,3\n", "look like totals"),
+        ("date,store,qty\n2024-01-01,a,1\n2024-01-01,b,2\n2024-01-01,Total,3\n", "look like totals"),
+        ("UNITS\n,Jan-24,Feb-24,Mar-24\na,1,2,3\n,Jan-24,Feb-24,Mar-24\na,30,60,90\n", "several blocks"),
+        ("item,what,Jan-24,Feb-24,Mar-24\na,Units,1,2,3\na,Net $,30,60,90\n", "different measures"),
+        ("date,sku,sales,n\n2024-01-01,a,1.5,1\n2024-01-02,a,3,2\n2024-01-03,a,4.5,3\n", "data.target"),
+    ],
+)
+def test_totals_and_money_are_never_summed_into_units(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        guessed(write(tmp_path / "s.csv", text))
+
+
+def test_the_empty_corner_of_a_wide_table_gets_a_name(tmp_path):
+    assert guessed(write(tmp_path / "s.csv", ",Jan-24,Feb-24,Mar-24\na,1,2,3\nb,1,2,3\n")).keys == ["column 1"]
 
 
 def test_settings_take_precedence():

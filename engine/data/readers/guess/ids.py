@@ -2,6 +2,7 @@
 
 from engine import InputError
 from engine.data.readers.guess.sample import Column, choices, distinct_rows
+from engine.data.readers.guess.sense import is_personal, makes_series
 from engine.data.readers.guess.vocabulary import meanings, words
 
 KEY_MEANINGS = ("series", "place", "product")
@@ -9,7 +10,8 @@ KEY_MEANINGS = ("series", "place", "product")
 
 def find_keys(table: str, columns: list[Column], day: list[Column], rows: int) -> list[Column]:
     """Those named as products or places, and then as many others as it takes to leave one row for each period."""
-    possible = [column for column in columns if column.content not in ("number", "other")]
+    possible = [column for column in columns if column.content not in ("number", "other") and not is_personal(column)]
+    possible = [c for c in possible if _key_meaning(c) in KEY_MEANINGS or makes_series([c], day)]
     possible.sort(key=lambda column: (column.meaning == "label", -distinct_rows([column])))
     keys: list[Column] = []
     for meaning in KEY_MEANINGS:
@@ -28,7 +30,11 @@ def find_keys(table: str, columns: list[Column], day: list[Column], rows: int) -
     others = [column for column in others if not day or distinct_rows([column]) < rows]
     if distinct_rows([*keys, *day, *others]) == rows:
         for column in others:
-            if distinct_rows([*keys, *day]) < rows and not _follows(column, keys):
+            if (
+                distinct_rows([*keys, *day]) < rows
+                and not _follows(column, keys)
+                and makes_series([*keys, column], day)
+            ):
                 keys.append(column)
     elif not any(_key_meaning(key) in ("series", "product") for key in keys):
         unsure = [c for c in possible if (c.meaning is None or c in others) and not _follows(c, keys)]
@@ -38,6 +44,11 @@ def find_keys(table: str, columns: list[Column], day: list[Column], rows: int) -
                 "Set data.keys, to [] if the rows should all be summed."
             )
         keys += unsure
+    if not day and distinct_rows(keys) < rows:
+        raise InputError(
+            f"{table}: cannot tell its rows apart by {choices(columns)}. If it has several blocks, such as units and "
+            "money, keep only the units. Otherwise set data.keys, to [] if the rows should all be summed."
+        )
     return [column for column in columns if column in keys]
 
 
@@ -56,6 +67,7 @@ def find_attributes(columns: list[Column], keys: list[Column]) -> list[Column]:
         column
         for column in groups
         if column.content in ("text", "whole") and 1 < distinct_rows([column]) < series and _follows(column, keys)
+        if not is_personal(column)
     ][:8]
 
 

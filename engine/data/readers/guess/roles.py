@@ -1,7 +1,7 @@
 """Which column is the date, the target, the price, and so on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -9,7 +9,8 @@ import polars as pl
 from engine import InputError
 from engine.data.readers.dates import is_date
 from engine.data.readers.guess.ids import find_attributes, find_keys
-from engine.data.readers.guess.sample import Column, TableSample, choices, distinct_rows, quoted, take_sample
+from engine.data.readers.guess.sample import Column, choices, distinct_rows, quoted, take_sample
+from engine.data.readers.guess.sense import follows_the_calendar, refuse_mixed_rows
 from engine.data.readers.guess.vocabulary import KNOWN, PHRASES, meanings, words
 from engine.data.readers.layout import FileLayout, has, position
 from engine.data.readers.numbers import parse_flags, parse_numbers
@@ -59,10 +60,13 @@ def _guess_roles(
     periods = _periods(table, given)
     names = [name for at, name in enumerate(table.columns) if name and at not in periods]
     names = [name for name in names if names.count(name) == 1 or meanings(name)]
-    sample = take_sample(table, names, given) if names else TableSample([], 1, True)
+    last = [table.columns[max(periods)]] if periods else []
+    # The files of a wide table may each hold other periods of the same series.
+    alike = [part for part in table.parts if not periods or has(part.columns, last[0])]
+    sample = take_sample(replace(table, parts=alike), names + last, given)
     if not sample.rows:
         raise InputError(f"{table.name}: has a header and no rows. Export it again.")
-    free = [column for column in sample.columns if not has(named, column.name)]
+    free = [column for column in sample.columns if not has(named + last, column.name)]
     roles: dict[str, Any] = {}
     notes = []
 
@@ -79,17 +83,21 @@ def _guess_roles(
         )
     elif "date" not in fixed:
         take("date", _date(table.name, free))
-    if periods or given.count_rows or given.series_in_columns:
-        roles["target"] = _unused_name("units", names)
-    elif "target" not in fixed:
-        take("target", _target(table.name, free))
-    if given.series_in_columns:
-        return roles | {"keys": [ONLY_KEY]}, [*notes, "one column for each series"], []
 
     def among_sample(columns: list[str]) -> list[Column]:
         return [sample.columns[position(table.name, names, column)] for column in columns if has(names, column)]
 
     day = [] if periods else [sample.columns[position(table.name, names, roles.get("date", given.date))]]
+    if periods or given.count_rows or given.series_in_columns:
+        roles["target"] = _unused_name("units", names)
+    elif "target" not in fixed:
+        take("target", _target(table.name, free, day[0]))
+    if given.series_in_columns:
+        return roles | {"keys": [ONLY_KEY]}, [*notes, "one column for each series"], []
+
+    if "keys" not in fixed:
+        for quantity in sample.columns[-1:] if periods else among_sample([roles.get("target", given.target)]):
+            refuse_mixed_rows(table.name, free, quantity)
     keys = among_sample(given.keys) if "keys" in fixed else find_keys(table.name, free, day, sample.rows)
     take("keys", keys)
     if not keys and "keys" not in fixed:
@@ -131,16 +139,23 @@ def _date(table: str, columns: list[Column]) -> Column:
     )
 
 
-def _target(table: str, columns: list[Column]) -> Column:
-    numbers = [column for column in columns if column.is_numeric]
+def _target(table: str, columns: list[Column], day: Column) -> Column:
+    numbers = [c for c in columns if c.is_numeric and (c.meaning == "units" or not follows_the_calendar(c, day))]
+    unnamed = [column for column in numbers if column.meaning is None]
     for meaning in ("units", "sales", None):
         fitting = [column for column in numbers if column.meaning == meaning]
         if meaning == "units":  # a column of that name is the target even if it is damaged
             fitting = fitting or [c for c in columns if words(c.name) in PHRASES["units"]]
+        if meaning == "sales" and (chosen := _only(fitting)) and words(chosen.name) not in ("sales", "sale"):
+            fitting += unnamed  # "Value" or "amount" may be anything.
+        elif meaning == "sales" and chosen and chosen.content == "number":
+            fitting += [
+                column for column in unnamed if column.content == "whole" and column.values.n_unique() > 2
+            ]  # money
         if chosen := _only(fitting):
             return chosen
         if fitting:
-            wide = ", or data.series_in_columns = true if each is a series" if meaning is None else ""
+            wide = ", or data.series_in_columns = true if each is a series" if unnamed else ""
             raise InputError(f"{table}: cannot tell which of {choices(fitting)} is the demand. Set data.target{wide}.")
     raise InputError(
         f"{table}: none of {choices(columns)} looks like a quantity. "

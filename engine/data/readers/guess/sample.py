@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -32,6 +33,12 @@ class Column:
     @property
     def meaning(self) -> Meaning | None:
         return next(iter(meanings(self.name)), None)
+
+    @cached_property
+    def numbers(self) -> pl.Series:
+        """Roughly: each cell is read with whichever decimal mark fits it."""
+        distinct = coded(self.values.cast(pl.String))
+        return distinct.spread(_numbers(distinct.values))
 
     @property
     def is_numeric(self) -> bool:
@@ -95,6 +102,10 @@ def _text(cells: Cells, spelling: Spelling) -> pl.Series:
     return distinct.spread(days.fill_null(as_text(distinct.values)).cast(pl.Categorical))
 
 
+def _numbers(text: pl.Series) -> pl.Series:
+    return parse_numbers(text, ".").fill_null(parse_numbers(text, ","))
+
+
 def _content(values: pl.Series, spelling: Spelling) -> Content:
     """What nearly all cells are. The odd one out is for the reader to name."""
     text = written(values.gather_every(max(1, values.len() // 500)), spelling).drop_nulls()
@@ -105,7 +116,7 @@ def _content(values: pl.Series, spelling: Spelling) -> Content:
         return "other"
     if sum(map(is_date, text)) >= enough:
         return "date"
-    numbers = parse_numbers(text, ".").fill_null(parse_numbers(text, ","))
+    numbers = _numbers(text)
     if numbers.count() >= enough:
         return "whole" if (numbers % 1 == 0).all() else "number"
     return "flag" if are_flags(text) else "text"

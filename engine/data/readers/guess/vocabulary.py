@@ -1,7 +1,10 @@
 """What a column's name suggests that it holds."""
 
 import re
+from functools import lru_cache
 from typing import Literal
+
+from engine.job.data import plain_name
 
 Meaning = Literal[
     "receipt", "other", "label", "price", "in_stock", "group", "date", "units", "sales", "place", "product", "series"
@@ -15,10 +18,11 @@ WORDS: dict[Meaning, str] = {
     "total price, day of, weekday, customers, index",
     "price": "price, preis, prix, precio, preço, preco, prezzo, prijs",
     "receipt": "receipt, invoice no, invoice number, invoice id, transaction id, transaction no, transaction number, "
-    "order id, order no, order number, ticket, basket, customer, cashier, payment, bon",
+    "order id, order no, order number, order line, order ref, invoice ref, "
+    "ticket, basket, customer, cashier, payment, bon",
     "label": "description, desc, name, title, bezeichnung",
     "group": "category, cat, subcategory, department, dept, group, family, class, brand, division, segment, "
-    "manufacturer, supplier, region, state, city, country, zone, channel, type, format, warengruppe",
+    "product line, manufacturer, supplier, region, state, city, country, zone, channel, type, format, warengruppe",
     "date": "date, ds, day, week, month, period, timestamp, datetime, datum, fecha, data, dia, jour, tag, woche, monat",
     "units": "units, qty, quantity, demand, sold, volume, pieces, y, target, menge, anzahl, absatz, stück, cantidad, "
     "unidades, quantité, quantite, quantidade, quantità, aantal",
@@ -38,12 +42,33 @@ WHOLE_NAMES: dict[str, Meaning] = {
     "order": "receipt",
 }
 PHRASES = {meaning: words.split(", ") for meaning, words in WORDS.items()}
-KNOWN = frozenset(phrase.replace(" ", gap) for phrases in PHRASES.values() for phrase in phrases for gap in " _")
+KNOWN = frozenset(plain_name(phrase) for phrases in PHRASES.values() for phrase in phrases)
+PERSONAL_WORDS = (
+    "address, street, addr, zip, postcode, postal, email, e mail, phone, telephone, mobile, fax, billing, shipping, "
+    "ship to, bill to, customer, client, buyer, shopper, member, loyalty, user, username, patient, employee, cashier, "
+    "contact, recipient, first name, last name, full name, surname, birth, dob, gender, iban, card number, card no, "
+    "ip, ssn, passport, notes, comment, comments, kunde, adresse, anschrift, strasse, plz, telefon, vorname, nachname, "
+    "cliente, dirección, direccion, correo, teléfono, telefono, endereço, indirizzo, klant, adres"
+)
+PERSONAL = PERSONAL_WORDS.split(", ")
+_JOINED = {word for phrases in (*PHRASES.values(), PERSONAL) for phrase in phrases for word in phrase.split()}
+_JOINED |= {"ordered", "shipped", "invoiced", "code", "num", "nbr", "each", "unit", "net", "gross", "key"}
 
 
+@lru_cache(maxsize=2**15)
 def words(column: str) -> str:
-    """`StockCode` and `stock_code` are both "stock code"."""
-    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))).casefold()
+    """`StockCode`, `stock_code` and `STOCKCODE` are all "stock code"."""
+    found = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))
+    return " ".join(_parted(word.casefold()[:40]) or word.casefold() for word in found)
+
+
+@lru_cache(maxsize=2**15)
+def _parted(word: str) -> str | None:
+    """With spaces put in, if it is made of known words and nothing else."""
+    if word in _JOINED and (len(word) > 2 or word in ("id", "no")):
+        return word
+    parts = ((word[:end], _parted(word[end:])) for end in range(len(word) - 2, 2, -1) if word[:end] in _JOINED)
+    return next((f"{first} {rest}" for first, rest in parts if rest), None)
 
 
 def meanings(column: str) -> list[Meaning]:
