@@ -23,7 +23,8 @@ from engine.job.data import Spelling
 Kind = Literal["id", "date", "number", "flag", "any", "measure"]
 """A column of kind "any" is settled as "id" or as "measure": a number, with true and false as 1 and 0."""
 
-EMPTY = ["", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", "#N/A", r"\N"]
+EMPTY = ["", "NA", "NaN", "nan", "NaT", "NULL", "null", "None", "<NA>", r"\N"]
+EMPTY += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 """How programs write a missing value. An id is never one of these: a store may be called NA."""
 
 DTYPES: dict[Kind, pl.DataType] = {
