@@ -64,6 +64,8 @@ class Dataset:
     notes: list[str]
     drivers: Mapping[str, DriverType]
     repairs: Repairs
+    rows_by_period: Ints
+    """`(history,)`: the sales rows that have a target, up to the as-of date."""
     overlaps: pl.DataFrame
     """Sales and open orders that were summed though another file has their series and date.
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from engine import InputError
 from engine.data.ingest.accounts import accounts
 from engine.data.ingest.assemble import Assembled, Recipe, assemble
-from engine.data.ingest.census import Sketch
+from engine.data.ingest.census import Census, Sketch
 from engine.data.ingest.dataset import Dataset
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.gaps import find_gaps
@@ -27,6 +28,7 @@ from engine.data.ingest.split import SplitTable, split
 from engine.data.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
 from engine.data.readers import Table
 from engine.job import Job
+from engine.panel.arrays import Ints
 from engine.runtime import Workspace, usable_cores
 
 VALUES_PER_SERIES = 800
@@ -147,8 +149,15 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         notes=notes,
         drivers=recipe.drivers,
         repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
+        rows_by_period=_rows_by_period(recipe.tables[0].census, recipe.periods),
         overlaps=whole.overlaps,
     )
+
+
+def _rows_by_period(sales: Census, periods: Periods) -> Ints:
+    period = periods.of(sales.days)
+    seen = (period >= 0) & (sales.days <= periods.as_of)
+    return np.bincount(period[seen], sales.targets_by_day[seen], periods.timeline.history).astype(np.int64)
 
 
 def _notes(whole: Assembled, recipe: Recipe) -> list[str]:

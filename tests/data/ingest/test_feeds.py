@@ -19,6 +19,7 @@ def test_rows_that_another_file_repeats_are_counted_by_file_and_date(tmp_path, c
     folder = write_by(column, till_lines, tmp_path / "sales")
     clean = ingested(folder)
     assert clean.dataset.overlaps.is_empty()
+    assert clean.dataset.rows_by_period.tolist() == [12] * 20
 
     first = sorted((tmp_path / "sales").iterdir())[0]
     first.with_stem("copy of it").with_suffix(".parquet.gzip").write_bytes(first.read_bytes())
