@@ -48,7 +48,7 @@ class Explanation:
 
     def lines(self) -> list[str]:
         lines = [node_name(self.node), self._scope()]
-        for end, steps in self._parts().items():
+        for end, steps in self.parts().items():
             lines += ["", *_column_of_sums(steps, end)]
         lines += ["", *self.notes] if self.notes else []
         # An id must not be able to drive the terminal.
@@ -59,7 +59,7 @@ class Explanation:
         if not str(path).lower().endswith((".html", ".htm")):
             raise InputError(f"{path}: the chart is saved as a web page. Give a name that ends in .html.")
         cards = [Card("History and forecast", Chart(fan_of(self._result, self._selection)), wide=True)]
-        for end, steps in self._parts().items():
+        for end, steps in self.parts().items():
             cards.append(Card(f"Why this {end.lower()}", Chart(figures.waterfall(steps, end))))
         cards += [Card("Worth knowing", Notes(self.notes), wide=True)] if self.notes else []
         tiles = [Tile("Forecast", about(self.forecast), "units")]
@@ -71,7 +71,7 @@ class Explanation:
         span = count_of(self._result.horizon, timeline.noun)
         return f"{self._selection.series:,} series, over {span} from {day(timeline.future[0])}."
 
-    def _parts(self) -> dict[str, dict[str, float]]:
+    def parts(self) -> dict[str, dict[str, float]]:
         """The named steps to the forecast, and those of the steps to the order that play a part."""
         parts = {"Forecast": {STEP_NAMES[step]: units for step, units in self.steps.rows()}}
         if self.order_steps is not None:
@@ -82,12 +82,15 @@ class Explanation:
 
 def explain(result: Result, node: Mapping[str, str]) -> Explanation:
     """`node` has values of any keys and attributes. `{}` is the total."""
-    selection = select(result, node)
+    return explain_selection(result, node, select(result, node))
+
+
+def explain_selection(result: Result, node: Mapping[str, str], selection: Selection) -> Explanation:
     sums = selection.rows.select(pl.col("_total", *(f"_{step}" for step in STEPS)).cast(pl.Float64).sum())
     forecast, *units = sums.collect(engine="streaming").row(0)
     order, order_steps = None, None
     if (orders := _rows_of("orders", result, selection)) is not None:
-        totals = orders.select(pl.col("order").sum(), **_order_steps()).collect(engine="streaming")
+        totals = orders.select(pl.col("order").sum(), **sum_order_steps()).collect(engine="streaming")
         order = totals["order"].item()
         order_steps = totals.drop("order").unpivot(variable_name="step", value_name="units")
     notes = _notes(result, selection) if selection.series == 1 else []
@@ -101,7 +104,7 @@ def _rows_of(name: str, result: Result, selection: Selection) -> pl.LazyFrame | 
     return None if table is None else table.join(selection.leaves.select(keys), on=keys, how="semi")
 
 
-def _order_steps() -> dict[str, pl.Expr]:
+def sum_order_steps() -> dict[str, pl.Expr]:
     """Sums over the orders' lines. Each line's steps add up to its order."""
     names = ("expected_demand", "safety_stock", "on_hand", "on_order", "projected_stock", "held_back", "order")
     demand, safety, on_hand, on_order, projected, held, order = (pl.col(n).cast(pl.Float64).fill_null(0) for n in names)
