@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from engine import InputError
+from engine.job.database import DatabaseTable, without_password
 from engine.job.job import Job
 from engine.job.section import listed
 
@@ -25,7 +26,9 @@ def load_job(job: JobLike, settings: Mapping[str, Any] | None = None) -> Job:
     else:
         sections = job.model_dump(exclude_unset=True) if isinstance(job, Job) else job
     merged = with_settings(sections, settings or {})
-    given = {str(item) for value in (settings or {}).values() for item in listed(value) if isinstance(item, str | Path)}
+    items = [item for value in (settings or {}).values() for item in listed(value)]
+    items += [item.get("url") for item in items if isinstance(item, Mapping)]
+    given = {str(item) for item in items if isinstance(item, str | Path)}
     try:
         return Job.model_validate(merged, context={"folder": folder, "from_working_directory": given})
     except ValidationError as error:
@@ -52,15 +55,17 @@ def with_settings(sections: Mapping[str, Any], settings: Mapping[str, Any]) -> d
 def parse_setting(text: str) -> tuple[str, Any]:
     """`section.key=value`, where the value is TOML or bare text."""
     setting, equals, value = text.partition("=")
+    shown = without_password(text)
     if not equals:
-        raise InputError(f'--set takes section.key=value, such as forecast.horizon=14. Got "{text}".')
+        raise InputError(f'--set takes section.key=value, such as forecast.horizon=14. Got "{shown}".')
     try:
         return setting.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
         if value.startswith("[") and value.endswith("]"):
             example = f'{setting}=["a", "b"]'
             raise InputError(
-                f"--set {text}: text in a list needs quotes, which the shell may have removed. Write --set '{example}'."
+                f"--set {shown}: text in a list needs quotes, which the shell may have removed. "
+                f"Write --set '{example}'."
             ) from None
         return setting.strip(), value
 
@@ -87,7 +92,8 @@ def _explain(problem: Any) -> str:
         return f"{setting} is not a setting. {_what_was_meant(place)}"
     if isinstance(problem["input"], Mapping) or hasattr(problem["input"], "columns"):
         return f"{message}." if message.startswith(setting and f"{setting}.") else f"{setting}: {message}."
-    return f"{setting}: {message[0].lower()}{message[1:]}. Got {problem['input']!r:.80}."
+    got = "" if place[-1] == "url" else f" Got {without_password(repr(problem['input'])):.80}."
+    return f"{setting}: {message[0].lower()}{message[1:]}.{got}"
 
 
 def _what_was_meant(place: list[str]) -> str:
@@ -103,5 +109,6 @@ def _settings_beside(place: list[str]) -> list[str]:
     for part in place:
         if part in section.model_fields:
             kind = section.model_fields[part].annotation
-            section = next((k for k in (kind, *get_args(kind)) if hasattr(k, "model_fields")), section)  # type: ignore[assignment]
+            kinds = [DatabaseTable] if "DatabaseTable" in repr(kind) else (kind, *get_args(kind))
+            section = next((k for k in kinds if hasattr(k, "model_fields")), section)  # type: ignore[assignment]
     return list(section.model_fields)

@@ -1,10 +1,16 @@
 """What the sections of a job have in common."""
 
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+
+from engine.job.database import DatabaseTable
+
+DATABASE_URL = re.compile(r"(?i)(postgres|sqlite|duckdb|mysql|mssql|oracle|snowflake|bigquery|redshift)[\w+]*://")
 
 
 class Section(BaseModel):
@@ -21,7 +27,28 @@ def locate(path: str | Path, folder: Path) -> str:
     return str(path) if "://" in str(path) else str((folder / Path(path).expanduser()).absolute())
 
 
-def _source(value: Any, info: ValidationInfo) -> str | pl.DataFrame:
+class Fetched:
+    """A table as it was when the run began: `engine.data.sources.fetch` makes it, and the readers take it."""
+
+    def __init__(
+        self,
+        given: str | dict[str, Any],
+        name: str,
+        parts: Sequence[Any],
+        left_out: Mapping[str, list[str]] | None = None,
+        facts: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`given` is the setting as the manifest shows it, and `facts` say which version was read."""
+        self.given, self.name, self.parts, self.left_out, self.facts = given, name, parts, left_out or {}, facts
+
+
+def _source(value: Any, info: ValidationInfo) -> "Source":
+    if isinstance(value, DatabaseTable | Fetched):
+        return value
+    if isinstance(value, Mapping):
+        return DatabaseTable.model_validate(value, context=info.context)
+    if isinstance(value, str) and DATABASE_URL.search(value):
+        raise ValueError('a table in a database is written { url = "...", table = "..." }, or with query for table')
     if isinstance(value, str | Path) and str(value):
         context = info.context or {}
         from_command = str(value) in context.get("from_working_directory", ())
@@ -30,7 +57,7 @@ def _source(value: Any, info: ValidationInfo) -> str | pl.DataFrame:
         return value.lazy().collect()
     if type(value).__module__.startswith("pandas"):
         return _from_pandas(value)
-    raise ValueError("must be a path, or a Polars or pandas frame")
+    raise ValueError("must be a path, a database's { url, table }, or a Polars or pandas frame")
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:
@@ -48,9 +75,13 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-Source = Annotated[
-    str | pl.DataFrame,
-    PlainValidator(_source),
-    PlainSerializer(lambda source: source if isinstance(source, str) else "<frame>", when_used="json"),
-]
-"""A table: an absolute path or URL (a file, folder or glob), or a frame."""
+def _written(source: "Source", info: SerializationInfo) -> Any:
+    if isinstance(source, DatabaseTable):
+        return source.model_dump(mode=info.mode, exclude_unset=True)
+    if info.mode == "python" or isinstance(source, str):
+        return source
+    return source.given if isinstance(source, Fetched) else "<frame>"
+
+
+Source = Annotated[str | pl.DataFrame | DatabaseTable | Fetched, PlainValidator(_source), PlainSerializer(_written)]
+"""A table: an absolute path or URL (a file, folder, glob or lake table), one in a database, or a frame."""

@@ -16,6 +16,7 @@ from engine.data.readers.grid import Cells, CodedCells, Grid, coded, is_text
 from engine.data.readers.layout import FileLayout, Origin, origins, position
 from engine.data.readers.numbers import are_flags, mark_shown, parse_numbers
 from engine.job.data import Spelling
+from engine.job.section import Source
 
 _deciding = threading.RLock()
 
@@ -25,7 +26,7 @@ class Conventions:
     """Shared by the parts of a table. A question is put only by a batch that needs the answer, and is answered by
     reading the column from the table's first file on, until it tells. So every part gets the same answer."""
 
-    source: Origin | str
+    source: Origin | Source
     name: str
     layout: FileLayout
     _answers: dict[tuple[str, str], Any] = field(default_factory=dict)

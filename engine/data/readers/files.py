@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -42,6 +42,8 @@ class File:
     name: str
     size: int
     fingerprint: str
+    downloads: Path | None = field(default=None, kw_only=True)
+    """Where the run keeps its copy of a file in an object store."""
     partitions: tuple[tuple[str, str | None], ...] = ()
     """The columns that its folders spell, as in `store=12/`."""
     sheet: str | None = None
@@ -110,7 +112,7 @@ def _refuse_lake(source: str, names: str) -> None:
         if re.search(pattern, names, re.M):
             raise InputError(
                 f"{source}: holds {lake} table, whose folder keeps removed rows beside the live ones. "
-                "Export the live rows as Parquet, or pass them as a frame from Python."
+                "Give the path of the Delta or Iceberg table itself, or export the live rows as Parquet."
             )
 
 

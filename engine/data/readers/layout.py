@@ -5,21 +5,25 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from engine import InputError
 from engine.data.readers import limits
+from engine.data.readers.arrow_part import ArrowPart
 from engine.data.readers.delimited import open_delimited
+from engine.data.readers.downloads import at_hand
 from engine.data.readers.files import WORKBOOKS, File, LeftOut, list_files, reading
 from engine.data.readers.frames import Frame
 from engine.data.readers.grid import Grid, RawRows, Reshaped, constant
 from engine.data.readers.header import TOTAL
 from engine.data.readers.wide import Unpivoted, period_columns
 from engine.job.data import Spelling, plain_name
+from engine.job.database import DatabaseTable
+from engine.job.section import Fetched, Source
 
-Origin = File | pl.DataFrame
+Origin = File | ArrowPart | pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,11 @@ class FileLayout:
     """Constant columns, for a table that lacks them."""
 
     def open(self, name: str, origin: Origin) -> Grid:
-        grid = Frame(origin) if isinstance(origin, pl.DataFrame) else self._open_file(origin)
+        grid: Grid
+        if isinstance(origin, File):
+            grid = self._open_file(origin)
+        else:
+            grid = Frame(origin) if isinstance(origin, pl.DataFrame) else origin
         if len(grid.columns) > limits.MAX_COLUMNS:
             raise InputError(
                 f"{name}: has {len(grid.columns):,} columns, and the limit is {limits.MAX_COLUMNS:,}. "
@@ -46,6 +54,8 @@ class FileLayout:
         return _with_constants(self._long(name, grid), dict(self.supplied))
 
     def _open_file(self, file: File) -> Grid:
+        with reading(file.name, "a file"):
+            file = replace(file, path=at_hand(file.path, file.size, file.downloads))
         with reading(file.name, "a file"), file.path.open("rb") as stream:
             magic = stream.read(4)
             members = zipfile.ZipFile(stream).namelist() if magic == b"PK\x03\x04" else []
@@ -100,11 +110,25 @@ def _with_constants(grid: Grid, constants: dict[str, str | int | None]) -> Grid:
     return _Extended(grid, lacking) if lacking else grid
 
 
-def origins(source: Origin | str, left_out: LeftOut | None = None) -> list[tuple[str, Origin]]:
+def origins(source: Origin | Source, left_out: LeftOut | None = None) -> list[tuple[str, Origin]]:
     """What a source is made of, with the names that messages use."""
+    if isinstance(source, pl.DataFrame):
+        return [("the frame", source)]
     if isinstance(source, str):
-        return [(file.name, file) for file in list_files(source, left_out)]
-    return [(source.name if isinstance(source, File) else "the frame", source)]
+        from engine.data.sources.lakes import open_lake
+
+        lake = open_lake(source)
+        parts: Sequence[File | ArrowPart] = lake.parts if lake else list_files(source, left_out)
+    elif isinstance(source, DatabaseTable):
+        from engine.data.sources.queries import as_part
+
+        parts = [as_part(source)]
+    elif isinstance(source, Fetched):
+        parts = source.parts
+        (left_out if left_out is not None else {}).update(source.left_out)
+    else:
+        parts = [source]
+    return [(part.name, part) for part in parts]
 
 
 def has(columns: Sequence[str], column: str) -> bool:

@@ -15,12 +15,13 @@ from engine import InputError
 from engine.data.readers import limits
 from engine.data.readers.cells import DTYPES, BadCell, Kind, convert
 from engine.data.readers.conventions import Conventions
-from engine.data.readers.files import File, LeftOut, reading
+from engine.data.readers.files import LeftOut, reading
 from engine.data.readers.frames import content_hash
 from engine.data.readers.grid import Cells, RawRows
 from engine.data.readers.layout import FileLayout, Origin, has, origins, position
 from engine.data.readers.wide import period_columns
 from engine.job.data import ONLY_KEY, Data, Spelling, plain_name
+from engine.job.section import Source
 
 ONLY_SERIES = "all"
 FIXED_NAMES = frozenset(
@@ -39,12 +40,12 @@ class Part:
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.origin.fingerprint if isinstance(self.origin, File) else content_hash(self.origin)
+        return content_hash(self.origin) if isinstance(self.origin, pl.DataFrame) else self.origin.fingerprint
 
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.origin.size if isinstance(self.origin, File) else int(self.origin.estimated_size())
+        return int(self.origin.estimated_size()) if isinstance(self.origin, pl.DataFrame) else self.origin.size
 
     @property
     def columns(self) -> list[str]:
@@ -112,7 +113,7 @@ def open_sales(data: Data) -> Table:
     return open_laid_out(data.sales, layout)
 
 
-def open_table(source: str | pl.DataFrame, data: Data, *, keyed: bool = False) -> Table:
+def open_table(source: Source, data: Data, *, keyed: bool = False) -> Table:
     """Any table but the sales. `keyed` is for those that need the keys, which a job of one series may not have."""
     layout = _layout(data, SALES_ONLY, keyed)
     table = open_laid_out(source, layout)
@@ -121,10 +122,10 @@ def open_table(source: str | pl.DataFrame, data: Data, *, keyed: bool = False) -
     return open_laid_out(source, replace(layout, date=data.date, value=_wide_value(table.name, data)))
 
 
-def open_laid_out(source: str | pl.DataFrame, layout: FileLayout) -> Table:
+def open_laid_out(source: Source, layout: FileLayout) -> Table:
     left_out: LeftOut = {}
     found = origins(source, left_out)
-    name = PurePath(source).name if isinstance(source, str) else found[0][0]
+    name = PurePath(source).name if isinstance(source, str) else getattr(source, "name", found[0][0])
     conventions = Conventions(source if len(found) > 1 else found[0][1], name, layout)
     return Table(name, layout.open(*found[0]).columns, [Part(*each, conventions) for each in found], left_out)
 

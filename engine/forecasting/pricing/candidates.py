@@ -9,6 +9,7 @@ from engine.data.readers import open_table
 from engine.forecasting.pricing.baskets import bought_together
 from engine.job.data import Data
 from engine.job.pricing import Pricing
+from engine.job.section import Source
 
 MAX_LISTED = 100
 """Rivals of one product in `pricing.pairs`."""
@@ -35,7 +36,7 @@ def candidate_pairs(products: pl.DataFrame, column: str, settings: Pricing, data
     return pairs.filter(pl.col("product") != pl.col("rival")).sort("product", "rival")
 
 
-def _listed(source: str | pl.DataFrame, column: str, known: pl.Series, data: Data | None) -> pl.DataFrame:
+def _listed(source: Source, column: str, known: pl.Series, data: Data | None) -> pl.DataFrame:
     pairs = _read(source, {"product": column, "rival": "rival"}, data).drop_nulls().unique()
     _check_known(pairs, "pairs", column, known)
     crowded = pairs.filter(pl.len().over("product") > MAX_LISTED)["product"]
@@ -54,7 +55,7 @@ def _check_known(table: pl.DataFrame, setting: str, column: str, known: pl.Serie
         )
 
 
-def _read(source: str | pl.DataFrame, columns: Mapping[str, str], data: Data | None) -> pl.DataFrame:
+def _read(source: Source, columns: Mapping[str, str], data: Data | None) -> pl.DataFrame:
     """Text columns of a table, renamed: `columns` maps our name to the user's."""
     table = open_table(source, data or Data.model_validate({"sales": source, "date": "date", "target": "units"}))
     frames, rows = [pl.DataFrame(schema=dict.fromkeys(columns, pl.String))], 0

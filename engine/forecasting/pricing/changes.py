@@ -14,6 +14,7 @@ from engine.data.readers import Kind, Table, open_table
 from engine.forecasting.pricing.curves import Plan
 from engine.forecasting.pricing.terms import PRICE, Term
 from engine.job.data import Data, plain_name
+from engine.job.section import Source
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.timeline import Timeline
 
@@ -45,7 +46,7 @@ class Changes:
         return new, differs
 
 
-def read_changes(source: str | pl.DataFrame, data: Data, terms: Sequence[Term], timeline: Timeline) -> Changes:
+def read_changes(source: Source, data: Data, terms: Sequence[Term], timeline: Timeline) -> Changes:
     """A row sets the price or drivers of the series that it names: on a date, `from` and `to`, or throughout."""
     table = open_table(source, data)
     ids = [column for column in (*data.keys, *data.attributes) if table.has(column)]
