@@ -33,6 +33,8 @@ class Auto:
     """
     largest_gap: float = 4.0
     """A relative gap beyond this says only that the leaves are close to zero."""
+    dead_share: float = 0.2
+    """An aggregate that forecasts less than this share of its leaves has missed their revival, and follows them."""
 
     def needs(self, membership: Membership, evidence: Evidence) -> Needs:
         return Needs(per_leaf={"volume": np.column_stack([fold.volume for fold in evidence.folds]).astype(np.float32)})
@@ -45,7 +47,8 @@ class Auto:
         for index, fold in enumerate(aggregates.folds):
             bottom_up = pool.bottom_up[index]
             gram = Gram(pool.membership, pool.per_leaf["volume"][:, index].astype(np.float64))
-            gaps = ratio(pool.own_forecast(index, fold) - bottom_up, bottom_up).clip(-1, self.largest_gap)
+            gaps = ratio(pool.own_forecast(index, fold) - bottom_up, bottom_up)
+            gaps = np.where(gaps > self.dead_share - 1, np.minimum(gaps, self.largest_gap), 0)
             variance = np.where(gram.diagonal > 0, gram.diagonal, 1) / weights
             solved = solve_gaps(gram, variance, no_factors, gaps * gram.diagonal[:, None], tolerance=1e-4)
             # Exact for a tree. Where levels cross, the mix of leaves within a finest aggregate is taken as steady.

@@ -154,7 +154,7 @@ def what_if(
     """Try another price or promotion plan on a finished run."""
     with _writing(out):
         result = engine.what_if(run, plan, out)
-    terminal.show(result.totals, terminal.counted(result.counts))
+    terminal.show(result.totals, [*terminal.counted(result.counts), *result.notes])
 
 
 @app.command()

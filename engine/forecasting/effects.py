@@ -71,7 +71,7 @@ def fit_effects(sample: Panel, job: Job) -> tuple[Effects, Floats]:
     design = calendar_design(timeline, timeline, dates, events)
     sales, exposure = sales_and_exposure(sample)
     drivers = [name for name in sample.drivers if name not in (*sample.event_lists, FLAG)]
-    planned = bool(drivers) or sample.price is not None
+    planned = bool(drivers) or sample.price is not None or sample.uplift is not None
 
     calendar = backdrop = fit_seasonal_index(
         ids, timeline, design, sales, exposure, 1 if planned else SEASONALITY.most_groups

@@ -94,6 +94,8 @@ class Data(Spelling):
     week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] = "monday"
     lifecycle: Source | None = None
     """Some or all of the keys, with any of `listed`, `delisted`, `closed_from` and `closed_to`."""
+    corrections: Annotated[list[Source], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)
+    """Keys or attributes, dates, and the `value` that those past periods get. A later table wins."""
 
     @property
     def roles(self) -> list[tuple[str, str]]:

@@ -55,6 +55,14 @@ class Panel:
     """`(series, periods)`: true where the series is delisted or its store closed, by a table or every year."""
     effects: Floats | None = None
     """`(series, periods)` float32: season x events x price x promotion, about 1 on average. Set before models run."""
+    confirmed: Flags | None = None
+    """`(series, history)`: a planner gave this period's value, so it is never taken for a mistake or a one-off."""
+    regular_price: Floats | None = None
+    """`(series, periods)` float32: the price without the job's planned promotions, if it has any."""
+    uplift: Floats | None = None
+    """`(series, periods)` float32: what a planner says a promotion adds, as a share. NaN where nothing is said."""
+    prices_planned: bool = True
+    """False if no table gives a price after the origin, so that every future price is assumed."""
 
     def __len__(self) -> int:
         return self.ids.height
@@ -87,9 +95,9 @@ class Panel:
     def until(self, history: int, horizon: int) -> "Panel":
         """The panel as it stood at an earlier origin. Later sales are out of reach."""
         cut = self._map(lambda array: array[:, : history + horizon])
-        in_stock = None if self.in_stock is None else self.in_stock[:, :history]
+        in_stock, confirmed = (None if past is None else past[:, :history] for past in (self.in_stock, self.confirmed))
         timeline = self.timeline.until(history, horizon)
-        return replace(cut, timeline=timeline, sales=self.sales[:, :history], in_stock=in_stock)
+        return replace(cut, timeline=timeline, sales=self.sales[:, :history], in_stock=in_stock, confirmed=confirmed)
 
     def at(self, history: int) -> "Panel":
         """The same, with every later period as its future."""
@@ -103,7 +111,7 @@ class Panel:
         return replace(self, drivers=drivers, **arrays)
 
 
-_MATRICES = ("sales", "in_stock", "price", "closed", "effects")
+_MATRICES = ("sales", "in_stock", "price", "closed", "effects", "confirmed", "regular_price", "uplift")
 
 
 def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:

@@ -13,7 +13,7 @@ from engine.runtime import Store, Workspace
 from engine.runtime.fingerprint import digest
 
 _NIGHTLY: dict[str, Any] = {
-    "data": {"sales": "", "tables": [], "lifecycle": None},
+    "data": {"sales": "", "tables": [], "lifecycle": None, "corrections": []},
     "forecast": {"horizon": 1, "quantiles": []},
     "hierarchy": {"overrides": None},
     "launches": {"predecessors": None},

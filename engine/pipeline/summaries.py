@@ -86,5 +86,5 @@ def _manifest(context: Context, model: FittedModel, counts: Counter[str]) -> dic
         },
         "accounting": dataset.accounting,
         "counts": dict(sorted((dataset.counts + counts).items())),
-        "notes": list(dataset.notes),
+        "notes": [*dataset.notes, *model.leaves.effects.response.notes(dataset.prices_planned)],
     }

@@ -1,4 +1,4 @@
-"""What another plan of prices and promotions would do to a finished run's units, revenue and orders."""
+"""What another plan of prices and promotions would do to a finished run's units, revenue, margin and orders."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from engine import InputError
 from engine.forecasting.distribution.demand import Demand
+from engine.forecasting.pricing.caveats import NOTES, caveats
 from engine.forecasting.pricing.changes import Changes, read_changes
 from engine.forecasting.pricing.curves import Plan
 from engine.forecasting.pricing.plans import StoredPlan, stored_plan
@@ -22,7 +23,9 @@ from engine.panel.arrays import Floats
 from engine.results import Result, demand_of, open_run
 from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
 from engine.supply.orders import placed_orders
+from engine.supply.position import aligned
 from engine.supply.problem import Listings, read_problem
+from engine.supply.terms import resolve_terms
 
 _CHECKS = ("far_beyond_past_sales", "over_limit")
 """Orders are compared as they stand before these, which need the whole history and every series."""
@@ -31,12 +34,14 @@ _CHECKS = ("far_beyond_past_sales", "over_limit")
 @dataclass(frozen=True)
 class WhatIf:
     totals: pl.DataFrame
-    """Over all series and the job's horizon: `measure` (units, revenue, order), `planned`, `what_if` and `change`."""
+    """Over all series and the horizon: `measure` (units, revenue, margin, order), `planned`, `what_if`, `change`."""
     by_date: pl.DataFrame
-    """Over all series: `date`, `units:planned`, `units:what_if`, `units:change`, and the same for revenue."""
+    """Over all series: `date`, `units:planned`, `units:what_if`, `units:change`, and the same for money."""
     series: pl.DataFrame
-    """Each leaf that the plan touches, itself or through a rival: its ids, and those columns, for the order too."""
+    """Each leaf that the plan touches, itself or through a rival: its ids, each measure's columns and `caveat`."""
     counts: Counter[str]
+    notes: list[str]
+    """What the run cannot know of this plan, in sentences."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,9 @@ class _Run:
         return scan_parquet(path).collect() if path.exists() else None
 
     def plan(self, shard: str) -> StoredPlan:
-        table = scan_parquet(self.result.folder / "pricing" / shard).collect()
+        """A run with no price or driver keeps no plans, and its leaves can still be given an uplift."""
+        path = self.result.folder / "pricing" / shard
+        table = scan_parquet(path if path.exists() else self.result.folder / "nodes" / f"leaves-{shard}").collect()
         return stored_plan(table, [*self.job.data.keys, *self.job.data.attributes], self.terms)
 
 
@@ -59,15 +66,16 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
     opened = _open(open_run(run))
     source = TypeAdapter(Source, config={"arbitrary_types_allowed": True}).validate_python(plan)
     changes = read_changes(source, opened.job.data, opened.terms, opened.result.timeline)
-    shards = files_under(opened.result.folder / "pricing")
+    files = files_under(opened.result.folder / "nodes")
+    shards = [name.removeprefix("leaves-") for name in files if name.startswith("leaves-")]
     spillover = _spillover(opened, shards, changes)
 
     frames, sums, named = zip(*(_try_shard(opened, shard, changes, spillover) for shard in shards), strict=True)
-    strangers = changes.targets.height - len(np.unique(np.concatenate(named))) if changes.targets.width else 0
-    if strangers and strangers == changes.targets.height:
-        example = ", ".join(f'{column.name} "{column[0]}"' for column in changes.targets)
+    strangers = changes.in_horizon & ~np.isin(np.arange(len(changes.in_horizon)), np.concatenate(named))
+    if (strangers == changes.in_horizon).all():
+        example = changes.table.describe(int(strangers.argmax()))
         raise InputError(
-            f"{changes.name} names no series of this run, such as {example}. Write the ids as the sales do."
+            f"{changes.table.name} names no series of this run, such as {example}. Write the ids as the sales do."
         )
     summed = {measure: np.sum([shard[measure] for shard in sums], axis=0) for measure in sums[0]}
     totals = pl.DataFrame(
@@ -76,11 +84,15 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
         orient="row",
     )
     dates = opened.result.timeline.future[: opened.result.horizon].to_frame()
+    series = pl.concat(frames).sort(pl.selectors.by_name(*opened.job.data.keys))
+    caveated = Counter(series["caveat"].drop_nulls())
+    outside = Counter(rows_outside_the_horizon=int((~changes.in_horizon).sum()))
     answer = WhatIf(
         totals.with_columns(change=pl.col("what_if") - pl.col("planned")),
         dates.hstack(_compared({measure: pair for measure, pair in summed.items() if measure != "order"})),
-        pl.concat(frames).sort(pl.selectors.by_name(*opened.job.data.keys)),
-        changes.counts + Counter(ids_not_in_the_run=strangers),
+        series,
+        outside + Counter(ids_not_in_the_run=int(strangers.sum())) + caveated,
+        [f"{caveated[caveat]:,} series: {note}" for caveat, note in NOTES.items() if caveated[caveat]],
     )
     for name in ("totals", "by_date", "series") if out is not None else ():
         write_parquet(getattr(answer, name), as_path(str(out)) / f"{name}.parquet")
@@ -88,17 +100,13 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
 
 
 def _open(result: Result) -> _Run:
-    if (terms := result.table("pricing_tables/terms")) is None:
-        raise InputError(
-            "This run fitted no effect of a price or a promotion. Its job needs data.price or data.drivers."
-        )
-    job = Job.model_validate(result.manifest["settings_given"])
-    return _Run(result, job, [Term(**row) for row in terms.collect().to_dicts()])
+    terms, job = result.table("pricing_tables/terms"), Job.model_validate(result.manifest["settings_given"])
+    return _Run(result, job, [] if terms is None else [Term(**row) for row in terms.collect().to_dicts()])
 
 
 def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | None:
     effects, products = (run.result.table(f"pricing_tables/{name}") for name in ("cross_effects", "elasticities"))
-    if effects is None or products is None or None not in changes.values:
+    if effects is None or products is None:
         return None
     product = products.head(1).collect()["level"][0]
     return find_spillover(map(run.plan, shards), changes, effects.collect(), product, run.job.data.keys)
@@ -107,11 +115,12 @@ def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | No
 def _try_shard(
     run: _Run, shard: str, changes: Changes, spillover: Spillover | None
 ) -> tuple[pl.DataFrame, dict[str, Floats], Floats]:
-    """The touched series, each measure's `(2, periods)` sums under the two plans, and the targets that were found."""
+    """The touched series, each measure's `(2, periods)` sums under the two plans, and the rows that named any."""
     stored, horizon = run.plan(shard), run.result.horizon
-    target = changes.target_of(stored.ids)
-    plan, touched = changes.applied(stored.plan, target)
-    ratio = stored.curves.total(plan) / stored.curves.total(stored.plan)
+    applied = changes.applied(stored)
+    plan, cells = applied.plan, (stored.ids.height, run.result.timeline.horizon)
+    touched = np.any([np.zeros(cells, bool), *applied.changed.values()], axis=(0, 2))
+    ratio = np.ones(cells, np.float32) * stored.curves.total(plan) / stored.curves.total(stored.plan)
     if spillover is not None:
         ratio *= spillover.factor(stored)
     touched |= (ratio != 1).any(axis=1)
@@ -121,6 +130,8 @@ def _try_shard(
     measures = {"units": np.stack([demand.mean, moved.mean])[:, :, :horizon].astype(np.float64)}
     if None in plan:
         measures["revenue"] = measures["units"] * np.nan_to_num([stored.plan[None], plan[None]])[:, :, :horizon]
+        if (cost := _unit_costs(run, shard, stored.ids)) is not None:
+            measures["margin"] = np.nan_to_num(measures["revenue"] - measures["units"] * cost[:, None])
     if (orders := run.read("orders", shard)) is not None:
         before = (orders["order"] + orders["held_back"] * orders["reason"].is_in(_CHECKS).fill_null(False)).to_numpy()
         measures["order"] = np.stack([before, before])[:, :, None]
@@ -128,7 +139,24 @@ def _try_shard(
             free = orders["reason"].is_in(_CHECKS).fill_null(True).to_numpy()
             measures["order"][1, touched, 0] = (_orders(run, shard, stored, plan, moved) * free)[touched]
     frame = stored.ids.hstack(_compared({measure: pair.sum(axis=2) for measure, pair in measures.items()}))
-    return frame.filter(touched), {measure: pair.sum(axis=1) for measure, pair in measures.items()}, target[target >= 0]
+    frame = frame.with_columns(caveats(stored, applied, horizon, run.job.pricing.max_elasticity < 0))
+    return (
+        frame.filter(touched),
+        {measure: pair.sum(axis=1) for measure, pair in measures.items()},
+        np.unique(applied.rows),
+    )
+
+
+def _unit_costs(run: _Run, shard: str, ids: pl.DataFrame) -> Floats | None:
+    """`(series,)`, NaN for one without. None if the job gives none, which is the same for every shard."""
+    stock, inventory = run.job.stock, run.read("inventory", shard)
+    if stock is None:
+        return None
+    in_table = inventory is not None and "unit_cost" in inventory.columns
+    if not in_table and not any(terms.unit_cost for terms in (stock, *stock.rules)):
+        return None
+    inventory = None if inventory is None else aligned(inventory, ids, tuple(run.job.data.keys))
+    return resolve_terms(stock, ids, inventory, Counter()).unit_cost
 
 
 def _demand(run: _Run, shard: str) -> Demand:

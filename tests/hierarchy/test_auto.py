@@ -1,7 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
-from hierarchy import Evidence, reconcile
+from hierarchy import Evidence, Structure, reconcile
 
 from .cases import random_case
 
@@ -29,3 +30,10 @@ def test_auto_is_weighted_least_squares_and_needs_no_past_errors(seed):
     plain = reconcile(case.structure, case.ids, Evidence(case.leaves.base), Evidence(case.aggregates.base))
     np.testing.assert_allclose(plain.leaves[:, 0], best, rtol=1e-3)
     np.testing.assert_array_equal(plain.leaves, case.reconcile("auto").leaves)
+
+
+@pytest.mark.parametrize("total", [0.0, 0.3])
+def test_leaves_that_sell_again_are_not_held_down_by_a_parent_that_is_still_silent(total):
+    ids = pl.DataFrame({"item": ["a", "b"]})
+    result = reconcile(Structure.from_leaves(ids, [[]]), ids, Evidence([[4.0], [6.0]]), Evidence([[total]]))
+    np.testing.assert_allclose(result.leaves, [[4], [6]])

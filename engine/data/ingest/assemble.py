@@ -8,17 +8,21 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest import stock_tables
+from engine.data.ingest.corrections import corrected_cells
 from engine.data.ingest.dataset import ShardArrays, ShardFrames, StoredShard
+from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
-from engine.data.ingest.folding import Walk, sum_sales
+from engine.data.ingest.folding import NO_ROW, Walk, sum_sales
 from engine.data.ingest.ids import matches
-from engine.data.ingest.known_ahead import DriverType, KnownAhead
+from engine.data.ingest.known_ahead import KnownAhead
 from engine.data.ingest.lifecycle import apply_lifecycle
 from engine.data.ingest.outlets import OutletTotals, settle
 from engine.data.ingest.overlaps import NO_OVERLAPS, find_overlaps, summed
 from engine.data.ingest.packing import Packed
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.pieces import files_of, read_rows
+from engine.data.ingest.planner_tables import PlannerTable, named_rows
+from engine.data.ingest.promotions import ShardPlan
 from engine.data.ingest.rows import FILE
 from engine.data.ingest.series import ShardTable, describe_series, find_series
 from engine.data.ingest.spellings import count_changed_ids, respelled
@@ -26,7 +30,7 @@ from engine.data.ingest.split import SplitTable
 from engine.data.ingest.stock_scope import compare_inventory
 from engine.job.data import Data
 from engine.job.stock import Where
-from engine.panel.arrays import Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints
 from engine.runtime import Store
 
 
@@ -36,6 +40,8 @@ class Recipe:
 
     data: Data
     tables: list[SplitTable]
+    plans: list[PlannerTable]
+    corrections: list[PlannerTable]
     periods: Periods
     drivers: Mapping[str, DriverType]
     outlet: str | None
@@ -60,6 +66,8 @@ class Assembled:
     matched: set[str]
     """The `wheres` that some series meets."""
     overlaps: pl.DataFrame
+    named: Flags
+    """For each row of the plans, then of the corrections: it names some series."""
 
 
 def assemble(shard: int, recipe: Recipe) -> Assembled:
@@ -76,18 +84,28 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     sales, read = _sales(special["sales"], keys, data.target, periods, findings)
     outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
+    no_row = sales == NO_ROW
     totals, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
     _count_settled(settled, keys, start, recipe, findings)
 
     tallies = Counter({name: float(values.sum()) for name, values in (read | settled).items()})
-    known = KnownAhead(tables, ids, start, closed, data, periods, findings, tallies)
+    no_row &= ~np.isnan(sales)
+    plans = [ShardPlan(plan, ids, data, periods) for plan in recipe.plans]
+    known = KnownAhead(tables, plans, ids, sales, no_row, start, closed, data, periods, findings, tallies)
+    prices, links = known.price(data.price) if data.price else None, [table.links(ids) for table in recipe.corrections]
+    corrections = corrected_cells(recipe.corrections, links, start, closed, periods)
+    if corrections is not None:
+        findings.add_series("periods_corrected", np.count_nonzero(~np.isnan(corrections), axis=1), keys)
     arrays = ShardArrays(
         start=start,
         sales=Packed.of(sales),
-        closed=None if closed is None else Packed.of(closed),
-        price=Packed.of(known.price(data.price)) if data.price else None,
+        closed=_packed(closed),
+        price=_packed(prices.price if prices else None),
         in_stock=Packed.of(known.in_stock(data.in_stock)) if data.in_stock else None,
         drivers={name: Packed.of(known.driver(name, type_)) for name, type_ in recipe.drivers.items()},
+        regular_price=_packed(prices.regular if prices else None),
+        uplift=_packed(known.uplift()),
+        corrections=_packed(corrections),
     )
     inventory = orders = None
     if "inventory" in special:
@@ -95,7 +113,12 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
         inventory = stock_tables.inventory(special["inventory"], data.keys, findings)
     if "open_orders" in special:
         orders = stock_tables.open_orders(special["open_orders"], data.keys, periods, findings)
-    frames = ShardFrames(ids[list(dict.fromkeys([*data.keys, *data.attributes]))], inventory, orders)
+    frames = ShardFrames(
+        ids[list(dict.fromkeys([*data.keys, *data.attributes]))],
+        inventory,
+        orders,
+        prices.mistyped_table(keys) if prices else None,
+    )
     put = recipe.scratch.put
     stored = StoredShard(put(f"panel/{shard}/frames", frames), put(f"panel/{shard}/arrays", arrays))
 
@@ -103,7 +126,12 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
     repeating = {"sales": tallies["duplicates"] > 0, "open_orders": True}
     overlaps = [_overlaps(table, shard, recipe) for table in recipe.tables if repeating.get(table.layout.role)]
-    return Assembled([stored], keys.height, findings, tallies, totals, joined, matched, summed(overlaps))
+    named = named_rows([*recipe.plans, *recipe.corrections], [*(plan.links for plan in plans), *links])
+    return Assembled([stored], keys.height, findings, tallies, totals, joined, matched, summed(overlaps), named)
+
+
+def _packed(array: Floats | None) -> Packed | None:
+    return None if array is None else Packed.of(array)
 
 
 def _read(table: SplitTable, shard: int, recipe: Recipe) -> ShardTable:
@@ -137,6 +165,7 @@ def _sales(
     findings.add("rows_after_as_of", tallies["rows_after"].sum())
     findings.add_series("duplicate_rows_summed", tallies["duplicates"][:-1], keys)
     findings.add_series("return_rows", tallies["returns"][:-1], keys)
+    findings.add_series("credits_netted", tallies["credits"][:-1], keys)
     findings.add_series("empty_targets", tallies["empty"][:-1], keys)
     return sales[:-1], tallies
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from engine.data.ingest.corrections import apply_corrections
+from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
-from engine.data.ingest.known_ahead import DriverType
 from engine.data.ingest.packing import Packed
 from engine.data.ingest.periods import extend
 from engine.data.ingest.pieces import divide
@@ -31,6 +32,9 @@ class ShardArrays:
     price: Packed | None
     in_stock: Packed | None
     drivers: Mapping[str, Packed]
+    regular_price: Packed | None
+    uplift: Packed | None
+    corrections: Packed | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class ShardFrames:
     ids: pl.DataFrame
     inventory: pl.DataFrame | None
     open_orders: pl.DataFrame | None
+    mistyped_prices: pl.DataFrame | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Dataset:
     """Under `rows` and `units`, `read` is the sum of the other entries."""
     notes: list[str]
     drivers: Mapping[str, DriverType]
+    prices_planned: bool
     repairs: Repairs
     rows_by_period: Ints
     """`(history,)`: the sales rows that have a target, up to the as-of date."""
@@ -102,14 +108,20 @@ class Dataset:
         if (holidays := self.repairs.holidays[: timeline.horizon]).any():
             closed = np.zeros((len(sales), timeline.periods), bool) if closed is None else closed
             closed[:, history:] |= holidays
+        in_stock = stored.in_stock.unpack() if stored.in_stock else None
+        confirmed = apply_corrections(stored.corrections.unpack(), sales, in_stock) if stored.corrections else None
+        price, regular_price, uplift = (
+            packed.unpack(timeline.periods) if packed else None
+            for packed in (stored.price, stored.regular_price, stored.uplift)
+        )
         return Panel(
             timeline,
             self.keys,
             ids,
             sales,
             stored.start,
-            in_stock=stored.in_stock.unpack() if stored.in_stock else None,
-            price=stored.price.unpack(timeline.periods) if stored.price else None,
+            in_stock=in_stock,
+            price=price,
             drivers={
                 name: Driver(
                     type_.kind, stored.drivers[name].unpack(timeline.periods), type_.categories, type_.is_event
@@ -117,7 +129,15 @@ class Dataset:
                 for name, type_ in self.drivers.items()
             },
             closed=closed,
+            confirmed=confirmed,
+            regular_price=regular_price,
+            uplift=uplift,
+            prices_planned=self.prices_planned,
         )
+
+    def mistyped_prices(self, shard: int) -> pl.DataFrame | None:
+        """The keys, `planned_price` and `regular_price` of the series whose panel has the second for the first."""
+        return self.stored[shard].frames.load().mistyped_prices
 
     def inventory(self, shard: int) -> pl.DataFrame | None:
         """The keys, `on_hand` and the table's other stock columns, for the series that it has."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.data.ingest.codes import read_only, stable_order
+from engine.data.ingest.credits import REACH_DAYS, move_credits
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.rows import LabelledRows
 from engine.panel.arrays import Floats, Ints, kernel
@@ -13,7 +14,7 @@ NO_ROW = -1.0
 """In summed sales, where NaN is a row with an empty target."""
 SALES_TALLIES = (
     *("rows_after", "units_after", "empty", "duplicates", "returns"),
-    *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before"),
+    *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before", "credits"),
 )
 _CLASH = np.dtype([("group", np.int64), ("day", np.int64), ("one", np.float32), ("other", np.float32)])
 _BEFORE, _AFTER = -1, -2
@@ -57,9 +58,8 @@ def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dic
     low, period = _period_by_day(rows, periods, periods.as_of)
     sales = np.empty((groups, periods.timeline.history), np.float32)
     tallies = np.zeros(groups, [(name, float) for name in SALES_TALLIES])
-    _sum_sales(
-        walk.edges, walk.order, rows.bounds, rows.day, read_only(target, np.float32), low, period, sales, tallies
-    )
+    target, reach = read_only(target, np.float32), periods.timeline.calendar.periods(REACH_DAYS)
+    _sum_sales(walk.edges, walk.order, rows.bounds, rows.day, target, low, period, reach, sales, tallies)
     return sales, {name: tallies[name] for name in SALES_TALLIES}
 
 
@@ -92,10 +92,11 @@ def _period_by_day(rows: LabelledRows, periods: Periods, last_day: int) -> tuple
 @kernel
 def _sum_sales(
     edges: Ints, order: Ints, bounds: Ints, day: Ints, target: Floats,
-    low: int, period_of: Ints, sales: Floats, tallies: Floats,
+    low: int, period_of: Ints, reach: int, sales: Floats, tallies: Floats,
 ) -> None:  # fmt: skip
     history = sales.shape[1]
     total, known, empty = np.zeros(history), np.zeros(history, np.int32), np.zeros(history, np.int32)
+    credit = np.zeros(history)
     # Stamped with the group's own marks, so that it needs no clearing between groups.
     seen = np.zeros(len(period_of), np.int32)
     for group in range(len(sales)):
@@ -128,7 +129,11 @@ def _sum_sales(
                     if units < 0:
                         tally.returns += 1
                         tally.returned -= units
+                        credit[period] -= units
         tally.rows_summed = summed
+        if tally.returns:
+            tally.credits = move_credits(total, credit, known, reach)
+            credit[:] = 0
         for period in range(history):
             net = total[period]
             if not known[period]:

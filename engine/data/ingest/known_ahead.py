@@ -1,67 +1,24 @@
 """The price, the drivers and `in_stock` of a shard's series, from whichever tables have them."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from engine import InputError
+from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.folding import Folded, fold
 from engine.data.ingest.ids import describe
 from engine.data.ingest.periods import Periods, date_of, day_number
+from engine.data.ingest.prices import Prices, complete_prices
+from engine.data.ingest.promotions import ShardPlan
 from engine.data.ingest.series import ShardTable
-from engine.data.ingest.split import SplitTable
-from engine.job.data import ONLY_KEY, Data
+from engine.job.data import Data
 from engine.panel.arrays import Flags, Floats, Ints, kernel
-
-
-@dataclass(frozen=True)
-class DriverType:
-    kind: Literal["flag", "category", "number"]
-    categories: tuple[str, ...]
-    is_event: bool
-
-
-def driver_types(tables: Sequence[SplitTable], data: Data) -> dict[str, DriverType]:
-    """Decided on all the rows, so that every shard agrees."""
-
-    def type_of(name: str) -> DriverType:
-        is_event = not any(table.layout.on for table in tables if name in table.layout.values)
-        # Without keys every table is one of dates alone, so only its name tells an event from a promotion.
-        is_event &= data.keys != [ONLY_KEY] or bool(re.search("event|holiday", name, re.I))
-        if words := {word for table in tables for word in table.census.words.get(name, ())}:
-            return DriverType("category", tuple(sorted(words)), is_event)
-        if any(name in table.census.beyond_flags for table in tables):
-            return DriverType("number", (), is_event=False)
-        return DriverType("flag", (), is_event)
-
-    return {name: type_of(name) for name in data.drivers}
-
-
-def require_future(tables: Sequence[SplitTable], types: Mapping[str, DriverType], periods: Periods) -> None:
-    """A plan that ends with the sales would be read as no promotion at all. Only a list of events may end."""
-    future = periods.first_day(periods.timeline.history)
-    for name, driver in types.items():
-        having = [table for table in tables if table.layout.role in ("sales", "side") and name in table.layout.values]
-        if not any(
-            not table.layout.date
-            or (not table.layout.on and driver.kind != "number")
-            or (table.census.days >= future).any()
-            for table in having
-        ):
-            table = having[-1]
-            ends = f"ends on {date_of(table.census.days[-1])}" if len(table.census.days) else "has no rows"
-            raise InputError(
-                f'{table.layout.name} {ends}, so the driver "{name}" is not known after the origin, '
-                f"{periods.timeline.origin}. Add rows for the periods ahead (there or in another of data.tables), "
-                "give an earlier --as-of, or take it out of data.drivers."
-            )
 
 
 @dataclass(frozen=True)
@@ -69,7 +26,12 @@ class KnownAhead:
     """Arrays cover the extended timeline. What is missing or repeated is counted only up to the horizon."""
 
     tables: Sequence[ShardTable]
+    plans: Sequence[ShardPlan]
+    """They overrule the tables and earlier plans, except where the sales say what happened."""
     ids: pl.DataFrame
+    sales: Floats
+    no_row: Flags
+    """`(series, history)`: on sale, with no row, and so taken to have sold nothing."""
     start: Ints
     closed: Flags | None
     data: Data
@@ -77,22 +39,27 @@ class KnownAhead:
     findings: Findings
     tallies: Counter[str]
 
-    def price(self, name: str) -> Floats:
-        """`(series, periods)`, carried forward."""
-        price, before = (np.array(self._per_series(array)) for array in self._overlaid(name, self._last_day))
-        history, stop = self.periods.timeline.history, self.periods.timeline.periods
-        carried = np.zeros((len(price), 2), np.int64)
-        self.tallies["future_prices"] += int(np.count_nonzero(~np.isnan(price[:, history:stop])))
-        closed = np.zeros((0, 0), bool) if self.closed is None else self.closed
-        _carry_forward(price, before, self.start, closed, history, stop, carried)
-        self.findings.add_series("prices_carried_forward", carried[:, 0], self._keys)
-        self.findings.add_series("future_prices_carried_forward", carried[:, 1], self._keys)
-        self.findings.add_series("series_without_price", np.isnan(price[:, stop - 1]), self._keys)
-        return price
+    def price(self, name: str) -> Prices:
+        given, before, of_sales = self._overlaid(name, self._last_day)
+        given, before = np.array(self._per_series(given)), np.array(self._per_series(before))
+        timeline = self.periods.timeline
+        self.tallies["future_prices"] += int(np.count_nonzero(~np.isnan(given[:, timeline.history : timeline.periods])))
+        sold = None if of_sales is None else ~np.isnan(of_sales)
+        prices = complete_prices(given, before, sold, self.plans, self.sales, self.start, self.closed, timeline)
+        for finding, counts in prices.findings.items():
+            self.findings.add_series(finding, counts, self._keys)
+        return prices
+
+    def uplift(self) -> Floats | None:
+        """`(series, periods)`"""
+        stated = [uplift for plan in reversed(self.plans) if (uplift := plan.uplift()) is not None]
+        return _first_known(stated) if stated else None
 
     def in_stock(self, name: str) -> Floats:
         """`(series, history)`"""
-        share = self._per_series(self._overlaid(name, self.periods.as_of)[0])
+        share, _, of_sales = self._overlaid(name, self.periods.as_of)
+        planned = [plan.driver(name, None, is_switch=False)[:, : share.shape[1]] for plan in self._planning(name)]
+        share = self._per_series(_with_plans(share, planned, of_sales))
         missing = np.isnan(share)
         self.findings.add_series("missing_in_stock_values", self._count(missing, 0, share.shape[1]), self._keys)
         return np.where(missing, np.float32(1), share)
@@ -100,7 +67,12 @@ class KnownAhead:
     def driver(self, name: str, type_: DriverType) -> Floats:
         """`(series or 1, periods)`"""
         timeline = self.periods.timeline
-        values = self._overlaid(name, self._last_day, type_)[0]
+        values, _, of_sales = self._overlaid(name, self._last_day, type_)
+        codes = {label: code + 1 for code, label in enumerate(type_.categories)} or None
+        planned = [plan.driver(name, codes, type_.kind != "number") for plan in self._planning(name)]
+        values = _with_plans(values, [cells[:1] for cells in planned] if type_.is_event else planned, of_sales)
+        if of_sales is not None and self.no_row.any():
+            values = self._between_sales(name, np.array(values), of_sales, planned)
         missing, where = np.isnan(values), f' in "{name}"'
         # A list of events names only the dates that have one, so it misses nothing.
         if type_.kind == "number" or any(table.layout.on for table in self._having(name)):
@@ -108,6 +80,18 @@ class KnownAhead:
             self.findings.add_series("missing_driver_values", self._count(missing, *past), self._keys, where)
             self.findings.add_series("missing_future_driver_values", self._count(missing, *future), self._keys, where)
         return values if type_.kind == "number" else np.where(missing, np.float32(0), values)
+
+    def _between_sales(self, name: str, values: Floats, of_sales: Floats, planned: list[Floats]) -> Floats:
+        """Till lines show a driver only in periods that sold. Taken as none in the rest, it would seem to sell."""
+        donors = of_sales.copy()
+        for cells in planned:  # A plan says exactly when its own promotions end.
+            donors[cells[:, : donors.shape[1]] > 0] = np.nan
+        filled = _fill_from_nearest(values, donors, self.no_row)
+        self.findings.add_series("driver_values_inferred", filled, self._keys, f' in "{name}"')
+        return values
+
+    def _planning(self, name: str) -> list[ShardPlan]:
+        return [plan for plan in reversed(self.plans) if name in plan.plan.values.columns]
 
     @cached_property
     def _keys(self) -> pl.DataFrame:
@@ -132,13 +116,20 @@ class KnownAhead:
             counted &= ~self.closed[:, first:stop]
         return np.count_nonzero(counted, axis=1)
 
-    def _overlaid(self, name: str, last_day: int, type_: DriverType | None = None) -> tuple[Floats, Floats]:
-        """`(series or 1, periods)` values and `(series or 1,)` earlier ones. Later tables only fill gaps."""
-        layers = [self._layer(table, name, last_day, type_) for table in sorted(self._having(name), key=_undated)]
-        values, before = layers[0]
-        for more, more_before in layers[1:]:
-            values, before = np.where(np.isnan(values), more, values), np.where(np.isnan(before), more_before, before)
-        return values, before
+    def _overlaid(
+        self, name: str, last_day: int, type_: DriverType | None = None
+    ) -> tuple[Floats, Floats, Floats | None]:
+        """`(series or 1, periods)` values, `(series or 1,)` earlier ones, and the `(series, history)` of the sales.
+
+        Later tables only fill gaps.
+        """
+        having = sorted(self._having(name), key=_undated)
+        if not having:
+            length = int(self.periods.of(np.array(last_day))) + 1
+            return np.full((1, length), np.nan, np.float32), np.full(1, np.nan, np.float32), None
+        values, before = zip(*(self._layer(table, name, last_day, type_) for table in having), strict=True)
+        of_sales = values[0][:, : self.periods.timeline.history] if having[0].layout.role == "sales" else None
+        return _first_known(values), _first_known(before), of_sales
 
     def _layer(self, table: ShardTable, name: str, last_day: int, type_: DriverType | None) -> tuple[Floats, Floats]:
         rows, layout, periods, walk = table.rows, table.layout, self.periods, table.walk
@@ -171,6 +162,21 @@ class KnownAhead:
         return values
 
 
+def _first_known(layers: Sequence[Floats]) -> Floats:
+    values = layers[0]
+    for more in layers[1:]:
+        values = np.where(np.isnan(values), more, values)
+    return values
+
+
+def _with_plans(values: Floats, planned: list[Floats], of_sales: Floats | None) -> Floats:
+    if planned:
+        values = _first_known([*planned, values])
+        if of_sales is not None:
+            np.copyto(values[:, : of_sales.shape[1]], of_sales, where=~np.isnan(of_sales))
+    return values
+
+
 def _undated(table: ShardTable) -> bool:
     return not table.layout.date
 
@@ -189,15 +195,19 @@ def _refuse_clash(table: ShardTable, name: str, folded: Folded, type_: DriverTyp
 
 
 @kernel
-def _carry_forward(
-    price: Floats, before: Floats, start: Ints, closed: Flags, history: int, stop: int, carried: Ints
-) -> None:
-    for series in range(len(price)):
-        last = before[series]
-        for period in range(price.shape[1]):
-            if not np.isnan(price[series, period]):
-                last = price[series, period]
-            elif not np.isnan(last):
-                price[series, period] = last
-                if start[series] <= period < stop and not (len(closed) and closed[series, period]):
-                    carried[series, int(period >= history)] += 1
+def _fill_from_nearest(values: Floats, donors: Floats, no_row: Flags) -> Ints:
+    """Give each unknown period that has no row its nearest donor, and count those that this sets by series."""
+    filled, history = np.zeros(len(values), np.int64), donors.shape[1]
+    for series in range(len(values)):
+        before = after = -1
+        for period in range(history):
+            if not np.isnan(donors[series, period]):
+                before = period
+            elif no_row[series, period] and np.isnan(values[series, period]):
+                while after < history and (after <= period or np.isnan(donors[series, after])):
+                    after += 1
+                nearest = after if after < history and (before < 0 or after - period < period - before) else before
+                if nearest >= 0:
+                    values[series, period] = donors[series, nearest]
+                    filled[series] += donors[series, nearest] != 0
+    return filled

@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 from engine import InputError
 from engine.data.ingest.calendars import CalendarTable, find_calendars
+from engine.data.ingest.promotions import has_spans, known_ahead
 from engine.data.ingest.term_names import refuse_misnamed_terms
 from engine.data.readers import Kind, Table, open_sales, open_table
 from engine.job import Job
@@ -50,11 +51,12 @@ def open_tables(job: Job) -> list[tuple[TableLayout, Table]]:
     """The sales come first, and every table after those that it is joined through."""
     data = job.data
     sales = _named(open_sales(data), data.sales, "data.sales")
-    values: dict[str, Kind] = {data.target: "number", **_known_ahead(sales, data)}
+    values: dict[str, Kind] = {data.target: "number", **known_ahead(sales, data)}
     opened = [(TableLayout(sales.name, "sales", tuple(data.keys), data.date, values=values), sales)]
-    waiting = [_named(open_table(source, data), source, f"data.tables[{i}]") for i, source in enumerate(data.tables)]
+    listed = open_listed(data, "tables")
+    waiting = [table for table in listed if not has_spans(table, data)]
     calendars = find_calendars(sales, waiting, data)
-    waiting.sort(key=lambda table: (table.has(data.date), bool(_known_ahead(table, data))))
+    waiting.sort(key=lambda table: (table.has(data.date), bool(known_ahead(table, data))))
     while waiting:
         layouts = (_side_layout(table, [other for _, other in opened], calendars, data) for table in waiting)
         place, layout = next(((i, lay) for i, lay in enumerate(layouts) if lay.date or lay.on), (0, None))
@@ -66,8 +68,14 @@ def open_tables(job: Job) -> list[tuple[TableLayout, Table]]:
             )
         opened.append((layout, waiting.pop(place)))
     opened += _special_tables(job)
-    _require_columns(opened, data)
+    plans = [(TableLayout(table.name, "side", ()), table) for table in listed if has_spans(table, data)]
+    _require_columns(opened + plans, data)
     return _with_text_given(opened, data)
+
+
+def open_listed(data: Data, setting: Literal["tables", "corrections"]) -> list[Table]:
+    sources = enumerate(getattr(data, setting))
+    return [_named(open_table(source, data), source, f"data.{setting}[{place}]") for place, source in sources]
 
 
 def _named(table: Table, source: object, setting: str) -> Table:
@@ -75,13 +83,8 @@ def _named(table: Table, source: object, setting: str) -> Table:
     return table if isinstance(source, str) else replace(table, name=setting)
 
 
-def _known_ahead(table: Table, data: Data) -> dict[str, Kind]:
-    kinds: dict[str | None, Kind] = {data.price: "number", data.in_stock: "flag", **dict.fromkeys(data.drivers, "any")}
-    return {column: kind for column, kind in kinds.items() if column and table.has(column)}
-
-
 def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, CalendarTable], data: Data) -> TableLayout:
-    values = _known_ahead(table, data)
+    values = known_ahead(table, data)
     calendar = next(
         (c for c in calendars.values() if values and table.has(c.column) and not table.has(data.date)), None
     )

@@ -14,15 +14,18 @@ from engine import InputError
 from engine.data.ingest.accounts import accounts
 from engine.data.ingest.assemble import Assembled, Recipe, assemble
 from engine.data.ingest.census import Census, Sketch
+from engine.data.ingest.corrections import read_corrections
 from engine.data.ingest.dataset import Dataset
+from engine.data.ingest.drivers import driver_types, prices_planned, require_future
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.gaps import find_gaps
-from engine.data.ingest.known_ahead import driver_types, require_future
-from engine.data.ingest.layout import open_tables
+from engine.data.ingest.layout import open_listed, open_tables
 from engine.data.ingest.outlets import outlet_column
 from engine.data.ingest.overlaps import summed
 from engine.data.ingest.periods import Periods, date_of, find_periods
 from engine.data.ingest.pieces import BUCKETS, divide
+from engine.data.ingest.planner_tables import count_unnamed
+from engine.data.ingest.promotions import is_plan, read_plan
 from engine.data.ingest.repairs import Repairs, explain
 from engine.data.ingest.split import SplitTable, split
 from engine.data.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
@@ -47,18 +50,23 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, wi
     with work.stage("open"):
         opened = open_tables(job)
     # Without its frames, which would be sent to every worker a second time.
-    data = job.data.model_copy(update={"sales": "", "tables": [], "lifecycle": None})
+    data = job.data.model_copy(update={"sales": "", "tables": [], "lifecycle": None, "corrections": []})
     tables = split(opened, data, work)
     sales = tables[0]
     periods = find_periods(
         sales.census, sales.layout.name, data, as_of, horizon, partial(_locate, opened[0][1], data.date)
     )
-    drivers = driver_types(tables, data) if with_drivers else {}
-    require_future(tables, drivers, periods)
+    kinds = {name: kind for table in tables for name, kind in table.layout.values.items() if name in data.drivers}
+    plans = [read_plan(table, data, kinds) for table in open_listed(job.data, "tables") if is_plan(table, data)]
+    corrections = [read_corrections(table, data) for table in open_listed(job.data, "corrections")]
+    drivers = driver_types(tables, plans, data) if with_drivers else {}
+    require_future(tables, plans, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
     outlet, wheres = outlet_column(tables, data), selections(job.stock)
-    recipe = Recipe(data, tables, periods, drivers, outlet, wheres, buckets, work.cache, work.scratch)
+    recipe = Recipe(
+        data, tables, plans, corrections, periods, drivers, outlet, wheres, buckets, work.cache, work.scratch
+    )
     whole, shards = None, []
     for shard, part in enumerate(work.map("assemble", assemble, range(len(buckets)), recipe)):
         whole = part if whole is None else _merged(whole, part)
@@ -105,7 +113,8 @@ def _merged(one: Assembled, other: Assembled) -> Assembled:
         tallies.update(part.tallies)
     totals, joined, matched = one.totals.merged(other.totals), one.joined | other.joined, one.matched | other.matched
     stored, overlaps = one.stored + other.stored, summed([one.overlaps, other.overlaps])
-    return Assembled(stored, one.series + other.series, findings, tallies, totals, joined, matched, overlaps)
+    series, named = one.series + other.series, one.named | other.named
+    return Assembled(stored, series, findings, tallies, totals, joined, matched, overlaps, named)
 
 
 def _refuse_negated_sales(whole: Assembled, recipe: Recipe) -> None:
@@ -132,6 +141,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
             findings.add(name, len(files), files)
     pairs = whole.overlaps.select(pl.format("{} and {}", "other_file", "file")).to_series().unique()
     findings.add("rows_in_several_files", whole.overlaps["rows"].sum(), pairs.to_list())
+    count_unnamed([*recipe.plans, *recipe.corrections], whole.named, findings)
     notes = _notes(whole, recipe) + explain(gaps, totals.outlets, timeline, findings)
 
     set_aside = gaps.chain | gaps.own
@@ -148,6 +158,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         accounting=accounts(recipe.tables, whole.tallies, totals, set_aside),
         notes=notes,
         drivers=recipe.drivers,
+        prices_planned=prices_planned(recipe.tables, recipe.plans, data, recipe.periods),
         repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
         rows_by_period=_rows_by_period(recipe.tables[0].census, recipe.periods),
         overlaps=whole.overlaps,
@@ -163,7 +174,8 @@ def _rows_by_period(sales: Census, periods: Periods) -> Ints:
 def _notes(whole: Assembled, recipe: Recipe) -> list[str]:
     periods, sales = recipe.periods, recipe.tables[0].census
     # With no plan of prices at all, carrying them forward is no news.
-    noted = (*NOTED, "future_prices_carried_forward") if whole.tallies["future_prices"] else NOTED
+    noted: tuple[str, ...] = (*NOTED, "future_prices_carried_forward") if whole.tallies["future_prices"] else NOTED
+    noted += ("credits_netted", "mistyped_planned_prices", "unmatched_planner_rows")
     notes = [whole.findings.sentence(name) for name in noted if name in whole.findings.counts]
     last = sales.days[(sales.targets_by_day > 0) & (sales.days <= periods.as_of)][-1:]
     if silent := periods.timeline.history - 1 - int(periods.of(last)[0]):

@@ -22,7 +22,16 @@ from engine.runtime.fingerprint import digest
 
 MANY_VALUES = 1000
 """A key with fewer values could not make even shards by itself."""
-NOT_ABOUT_READING = {"sales", "tables", "lifecycle", "missing_rows", "frequency", "history", "week_start"}
+NOT_ABOUT_READING = {
+    "sales",
+    "tables",
+    "lifecycle",
+    "corrections",
+    "missing_rows",
+    "frequency",
+    "history",
+    "week_start",
+}
 
 Place = tuple[int, int]
 """A table's number, and that of one of its files."""

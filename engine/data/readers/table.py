@@ -25,7 +25,7 @@ from engine.job.section import Source
 
 ONLY_SERIES = "all"
 FIXED_NAMES = frozenset(
-    map(plain_name, ("date", "on_hand", "quantity", "listed", "delisted", "closed_from", "closed_to"))
+    map(plain_name, ("date", "on_hand", "quantity", "listed", "delisted", "closed_from", "closed_to", "from", "to"))
 )
 SALES_ONLY = {"separator", "sheet", "columns", "count_rows", "series_in_columns"}
 

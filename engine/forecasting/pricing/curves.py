@@ -1,7 +1,7 @@
 """Each series' demand curve: its coefficients, and the factors that they give any prices and drivers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,16 @@ import polars as pl
 
 from engine.forecasting.pricing.terms import Term
 from engine.forecasting.pricing.tuning import PRICING
+from engine.panel import Panel
 from engine.panel.arrays import Floats
 
+UPLIFT, REGULAR_PRICE = ":uplift", ":regular price"
+
 Plan = Mapping[str | None, Floats]
-"""The price (under None) and the drivers (under their names), each `(series, periods)`."""
+"""The price (under None) and the drivers (under their names), and any `UPLIFT` and `REGULAR_PRICE`.
+
+Each is `(series, periods)`.
+"""
 
 
 @dataclass(frozen=True)
@@ -29,8 +35,25 @@ class Curves:
     def promotion(self, plan: Plan) -> Floats | None:
         return self._factor(plan, [k for k, term in enumerate(self.terms) if term.kind != "price"])
 
+    def factors(self, plan: Plan) -> tuple[Floats | None, Floats | None]:
+        """Of the price, and of the drivers. A stated uplift takes the place of the offer's fitted effects."""
+        if UPLIFT not in plan:
+            return self.price(plan), self.promotion(plan)
+        stated, plain = ~np.isnan(plan[UPLIFT]), dict(plan)
+        for driver in {term.driver for term in self.terms if term.is_switch}:
+            plain[driver] = np.where(stated, np.float32(0), plan[driver])
+        if REGULAR_PRICE in plan:
+            plain[None] = np.where(stated, plan[REGULAR_PRICE], plan[None])
+        uplift, fitted = 1 + np.nan_to_num(plan[UPLIFT]), self.promotion(plain)
+        return self.price(plain), uplift if fitted is None else uplift * fitted
+
     def total(self, plan: Plan) -> Floats:
-        return np.prod([factor for factor in (self.price(plan), self.promotion(plan)) if factor is not None], axis=0)
+        """With nothing to apply, a 1 that broadcasts."""
+        return np.asarray(math.prod(factor for factor in self.factors(plan) if factor is not None))
+
+    def only(self, driver: str | None) -> "Curves":
+        chosen = [k for k, term in enumerate(self.terms) if term.driver == driver]
+        return Curves(tuple(self.terms[k] for k in chosen), self.coefficients[:, chosen], self.usual[:, chosen])
 
     def _factor(self, plan: Plan, chosen: list[int]) -> Floats | None:
         if not chosen:
@@ -41,6 +64,12 @@ class Curves:
             total += np.multiply(effect, self.coefficients[:, k, None], out=effect)
         limit = math.log(PRICING.largest_factor)
         return np.exp(total.clip(-limit, limit, out=total), out=total)
+
+
+def plan_of(panel: Panel, terms: Sequence[Term]) -> Plan:
+    others = {None: panel.price, UPLIFT: panel.uplift, REGULAR_PRICE: panel.regular_price}
+    given = {name: values for name, values in others.items() if values is not None}
+    return given | {term.driver: term.source(panel) for term in terms}
 
 
 def describe(terms: tuple[Term, ...], coefficients: Floats, covariance: Floats) -> pl.DataFrame:

@@ -32,6 +32,11 @@ def fit_noise(spells: Spells, misfit: Floats) -> Noise:
     if not len(misfit):
         return Noise(1.0, 0.0)
     freedom, size = spells.freedom_and_size
+    usual = [
+        values <= PRICING.outlying_block * np.quantile(values, 0.9, method="lower")
+        for values in (size, misfit / freedom)
+    ]
+    freedom, size, misfit = (values[usual[0] & usual[1]] for values in (freedom, size, misfit))
     large = size > np.median(size)
     count, own, sizes = (np.bincount(large, part, minlength=2) for part in (freedom, misfit, size * freedom))
     overall = max(own.sum(), 1e-4 * sizes.sum()) / count.sum()

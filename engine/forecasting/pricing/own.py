@@ -13,7 +13,7 @@ from engine.forecasting.pricing.spells import find_spells
 from engine.forecasting.pricing.terms import PRICE, Term, usual_values
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
-from engine.panel.arrays import Floats, Ints
+from engine.panel.arrays import Floats
 
 _SERIES_AT_ONCE = 1000
 
@@ -35,7 +35,7 @@ class OwnEffects:
     def curves(self, panel: Panel, season: Floats) -> tuple[Curves, pl.DataFrame]:
         """The series' curves, and the same as a table."""
         usual = usual_values(self.terms, panel)
-        estimates = self.estimates.take(self._rows(panel.ids))
+        estimates = self.of_products(panel.ids)
         if self.between_series.any():
             estimates = self._refined(estimates, panel, season, usual)
         coefficients = self.bounded(estimates).astype(np.float32)
@@ -56,13 +56,13 @@ class OwnEffects:
         others = estimates.mean[:, 1:] + slopes * (elasticity - estimates.mean[:, 0])[:, None]
         return np.column_stack([elasticity, others])
 
-    def _rows(self, ids: pl.DataFrame) -> Ints:
-        """Each series' row of `estimates`. A stranger to both lists gets -1, which is the row for all."""
+    def of_products(self, ids: pl.DataFrame) -> Estimates:
+        """A row for each series. A stranger to both lists gets row -1, which is the one for all."""
         rows = places(ids[self.products.name], self.products)
-        if self.categories is None:
-            return rows
-        category = places(ids[self.categories.name], self.categories)
-        return np.where((rows < 0) & (category >= 0), len(self.products) + category, rows)
+        if self.categories is not None:
+            category = places(ids[self.categories.name], self.categories)
+            rows = np.where((rows < 0) & (category >= 0), len(self.products) + category, rows)
+        return self.estimates.take(rows)
 
     def _refined(self, products: Estimates, panel: Panel, season: Floats, usual: Floats) -> Estimates:
         """One Newton step from the product's coefficients towards the series' own."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from engine.forecasting.pricing.curves import Curves, Plan
+from engine.forecasting.pricing.curves import REGULAR_PRICE, UPLIFT, Curves, Plan, plan_of
 from engine.forecasting.pricing.response import Factors
-from engine.forecasting.pricing.terms import PRICE, Term
+from engine.forecasting.pricing.terms import Term
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
 
@@ -19,21 +20,25 @@ class StoredPlan:
     ids: pl.DataFrame
     curves: Curves
     plan: Plan
-    closed: Flags | None
-    cross_strength: Floats | None
+    closed: Flags | None = None
+    cross_strength: Floats | None = None
+    price_range: Floats | None = None
+    """`(series, 2)`: the lowest and highest past price."""
+    elasticity_error: Floats | None = None
 
 
 def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
     """A row per series: its ids, the columns of `factors.table`, its curve, and its plan after the origin."""
-    if factors.curves is None:
+    if factors.curves is None and panel.price is None:
         return None
-    terms = [*factors.curves.terms, *([] if panel.price is None else [PRICE])]
-    future = slice(panel.timeline.history, None)
+    curves = factors.curves if factors.curves and factors.curves.terms else None
+    past, future = slice(panel.timeline.history), slice(panel.timeline.history, None)
     arrays = {
-        **{_column(term.driver): term.source(panel)[:, future] for term in terms},
+        **{_column(name): values[:, future] for name, values in plan_of(panel, curves.terms if curves else ()).items()},
+        "curve:price_range": None if panel.price is None else _range(panel.price[:, past]),
         "plan:closed": None if panel.closed is None else panel.closed[:, future],
-        "curve:coefficients": factors.curves.coefficients,
-        "curve:usual": factors.curves.usual,
+        "curve:coefficients": curves.coefficients if curves else None,
+        "curve:usual": curves.usual if curves else None,
         "curve:cross_strength": factors.cross_strength,
     }
     summary = [column for column in factors.table if column.name not in panel.ids.columns]
@@ -44,10 +49,20 @@ def plan_table(panel: Panel, factors: Factors) -> pl.DataFrame | None:
 def stored_plan(table: pl.DataFrame, ids: Sequence[str], terms: Sequence[Term]) -> StoredPlan:
     """Undo `plan_table`."""
     arrays = {name: table[name].to_numpy() for name in table.columns if name.startswith(("plan:", "curve:"))}
-    curves = Curves(tuple(terms), arrays["curve:coefficients"], arrays["curve:usual"])
-    plan = {term.driver: arrays[_column(term.driver)] for term in (*terms, PRICE) if _column(term.driver) in arrays}
-    names = pl.DataFrame([table[column] for column in ids])
-    return StoredPlan(names, curves, plan, arrays.get("plan:closed"), arrays.get("curve:cross_strength"))
+    none = np.empty((table.height, 0), np.float32)
+    curves = Curves(tuple(terms), arrays.get("curve:coefficients", none), arrays.get("curve:usual", none))
+    levers = (*(term.driver for term in terms), None, UPLIFT, REGULAR_PRICE)
+    plan = {name: arrays[_column(name)] for name in levers if _column(name) in arrays}
+    error = table["elasticity_error"].to_numpy() if "elasticity_error" in table.columns else None
+    others = (arrays.get(name) for name in ("plan:closed", "curve:cross_strength", "curve:price_range"))
+    closed, strength, price_range = others
+    return StoredPlan(
+        pl.DataFrame([table[column] for column in ids]), curves, plan, closed, strength, price_range, error
+    )
+
+
+def _range(values: Floats) -> Floats:
+    return np.column_stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)])
 
 
 def _column(driver: str | None) -> str:

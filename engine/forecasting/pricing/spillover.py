@@ -41,7 +41,7 @@ def find_spillover(
 ) -> Spillover:
     frames, moved, moves = [], [], []
     for shard in shards:
-        plan, _ = changes.applied(shard.plan, changes.target_of(shard.ids))
+        plan = changes.applied(shard).plan
         usual = shard.curves.usual[:, :1]
         move = PRICE.of(plan[None], usual) - PRICE.of(shard.plan[None], usual)
         frames.append(shard.ids)

@@ -111,13 +111,18 @@ def _number_terms(name: str, panel: Panel) -> list[Term]:
     """A positive number that moves by small ratios, such as a list price, acts through its logarithm."""
     values = Term(name, "linear", name).source(panel)
     past, usual = values[:, : panel.timeline.history], usual_value(values, panel)[:, None]
-    moved = np.abs(past - usual) > 0
-    if not moved.any():
+    moves = np.abs(past - usual)
+    if not (moved := moves > 0).any():
         return []
-    low, high = float(np.nanmin(past)), float(np.nanmax(past))
-    if low > 0 and (unit := _typical(np.log(past / usual)[moved])) < PRICING.log_spread:
+    # One mistyped cell must not set the scale for every series.
+    sound = ~(moves > PRICING.outlying_block * np.quantile(moves[moved][:100_000], 0.9, method="lower"))
+    low, high, moved = float(np.nanmin(past[sound])), float(np.nanmax(past[sound])), moved & sound
+    if (
+        low > 0
+        and (unit := _typical(np.log(past[moved] / np.broadcast_to(usual, past.shape)[moved]))) < PRICING.log_spread
+    ):
         return [Term(name, "log", name, low=low / 2, high=high * 2, unit=unit)]
-    return [Term(name, "linear", name, low=2 * low - high, high=2 * high - low, unit=_typical((past - usual)[moved]))]
+    return [Term(name, "linear", name, low=2 * low - high, high=2 * high - low, unit=_typical(moves[moved]))]
 
 
 def _typical(moves: Floats) -> float:

@@ -27,6 +27,16 @@ class PriceModel:
     """A block that fits this many times worse than its series does gets a dispersion of its own."""
     longest_step: float = 1.5
     """Far from the answer, a full Newton step on an exponential overshoots."""
+    outlying_block: float = 30
+    """A block this many times larger or worse fitted than nine in ten has a bad cell, and says nothing of the rest."""
+    validation_series: int = 1000
+    validation_windows: int = 8
+    harm: float = 0.02
+    """A driver is left out if it adds this share to the error of past forecasts, beyond two standard errors."""
+    smallest_effect: float = 0.02
+    """A fitted effect that moves demand by a smaller share is as good as none."""
+    seen_margin: float = 1.1
+    """A price further than this beyond all that a series has had is an extrapolation."""
     basket_support: int = 10
     basket_lift: float = 2.0
     """Products go together if they share `basket_support` baskets, and this many times what chance would give."""

@@ -32,7 +32,7 @@ def day(number):
 def table(columns, *rows):
     """Whole numbers in a column of dates count from `MONDAY`."""
     names = columns.split()
-    dated = [name in ("date", "listed", "delisted", "closed_from", "closed_to") for name in names]
+    dated = [name in ("date", "listed", "delisted", "closed_from", "closed_to", "from", "to") for name in names]
     rows = [[day(v) if d and isinstance(v, int) else v for v, d in zip(row, dated, strict=True)] for row in rows]
     return pl.DataFrame(rows, schema=names, orient="row", infer_schema_length=None)
 
@@ -68,7 +68,7 @@ def ingested(sales, as_of=None, out=None, extended=False, **settings):
     rows, units = dataset.accounting["rows"], dataset.accounting["units"]
     assert 2 * rows["read"] == sum(rows.values())
     assert np.isclose(2 * units["read"], sum(units.values()), atol=1e-3)
-    assert np.isclose(units["used"], np.nansum(panel.sales, dtype=float), atol=1e-3)
+    assert "corrections" in settings or np.isclose(units["used"], np.nansum(panel.sales, dtype=float), atol=1e-3)
     return Ingested(dataset, panel.take(np.array(order)), inventory, orders)
 
 

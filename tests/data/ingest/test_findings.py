@@ -28,7 +28,7 @@ def test_nothing_is_missing_while_a_series_is_delisted():
     )
     settings = {"as_of": 7, "price": "price", "in_stock": "there", "drivers": ["rain"]}
     past, future = (
-        ["prices_carried_forward", "missing_in_stock_values", "missing_driver_values"],
+        ["prices_carried_forward", "missing_in_stock_values", "driver_values_inferred"],
         ["future_prices_carried_forward", "missing_future_driver_values"],
     )
     for delisted, missing in ((6, [4, 4, 4, 0, 0]), (9, [8, 8, 8, 2, 2])):

@@ -251,3 +251,28 @@ def test_the_product_key_is_found_whichever_key_has_more_values(products, stores
     panel = replace(panel, ids=panel.ids.with_columns(region=pl.col("store").str.tail(1)))
     assert product_column(panel, Pricing()) == "sku"
     assert category_column(panel, "sku", Pricing()) == "aisle"
+
+
+@pytest.mark.parametrize("products", [12, 100])
+@pytest.mark.parametrize("spoilt", ["sales", "price", "number"])
+def test_one_series_bad_cells_leave_the_other_products_effects_alone(products, spoilt):
+    shop = make_shop(products=products, stores=2, rate=10)
+    clean = shop.panel()
+    heat = np.random.default_rng(0).normal(20, 3, clean.price.shape).astype(np.float32)
+    clean = replace(clean, drivers={**clean.drivers, "heat": Driver("number", heat)})
+    arrays = {"sales": clean.sales.copy(), "price": clean.price.copy(), "number": heat.copy()}
+    arrays[spoilt][0, [-30, -100]] = 4006381333931
+    drivers = {**clean.drivers, "heat": Driver("number", arrays["number"])}
+    dirty = replace(clean, sales=arrays["sales"], price=arrays["price"], drivers=drivers)
+    before, after = (shop.factors(panel).curves.coefficients[2:] for panel in (clean, dirty))
+    assert np.abs(after - before).mean(axis=0) == pytest.approx([0, 0, 0], abs=0.04)
+
+
+def test_a_driver_whose_effect_has_turned_round_is_left_out():
+    shop = make_shop(products=40, stores=2, rate=20, history=1092)
+    flag = np.random.default_rng(1).random((80, 37)).repeat(30, axis=1)[:, : shop.base.shape[1]] < 0.5
+    shop.base *= np.where(flag, np.where(np.arange(flag.shape[1]) < 780, 3, 0.8), 1)
+    panel = shop.panel()
+    response = shop.fit(replace(panel, drivers={**panel.drivers, "advert": Driver("flag", flag.astype(np.float32))}))
+    assert response.left_out == ("advert",)
+    assert [term.name for term in response.own.terms] == ["price", "promo"]

@@ -44,6 +44,7 @@ def job_of(shop, folder, promotions=None, **sections):
 def stock_of(shop):
     return {
         "service_level": 0.9,
+        "unit_cost": 0.5,
         "lead_time": 2,
         "review_period": 7,
         "inventory": shop.ids.select("store", "sku", on_hand=pl.lit(60)),
@@ -74,9 +75,9 @@ def test_the_runs_own_plan_changes_nothing_and_gives_the_runs_totals(shop, finis
     answer = what_if(finished, cut_of(shop, 5, 0))
     total = finished.forecast.filter(pl.col("level") == "total").collect()
     assert answer.series.is_empty()
-    assert answer.totals["change"].to_list() == [0, 0, 0]
+    assert answer.totals["change"].to_list() == [0, 0, 0, 0]
     assert answer.by_date["units:planned"].to_numpy() == pytest.approx(total["mean"].to_numpy(), rel=1e-5)
-    assert answer.totals["planned"][2] == finished.orders.collect()["order"].sum()
+    assert answer.totals["planned"][3] == finished.orders.collect()["order"].sum()
 
 
 def test_a_change_too_small_to_matter_gives_the_runs_orders_again(shop, finished):
@@ -123,6 +124,27 @@ def test_a_promotion_can_be_added_for_some_days_and_another_cancelled(shop, fini
     assert pl.read_parquet(tmp_path / "answer" / "series.parquet").equals(answer.series)
 
 
+def test_a_discount_for_every_store_is_that_price_and_gives_the_margin(shop, finished):
+    by_price = what_if(finished, cut_of(shop, 5, 0.2))
+    answer = what_if(finished, pl.DataFrame({"sku": ["p005"], "store": [None], "discount": "20%", "campaign": "May"}))
+    totals = dict(answer.totals.select("measure", "what_if").rows())
+    assert answer.totals["what_if"].to_numpy() == pytest.approx(by_price.totals["what_if"].to_numpy(), rel=1e-5)
+    assert totals["margin"] == pytest.approx(totals["revenue"] - 0.5 * totals["units"])
+    assert not answer.notes
+
+
+def test_a_stated_uplift_replaces_the_fitted_effects(shop, finished):
+    rows = what_if(finished, cut_of(shop, 5, 0.6).with_columns(promo=1, uplift=0.5)).series.filter(sku="p005")
+    assert (ratio(rows, "units"), ratio(rows, "revenue")) == pytest.approx((1.5, 0.6), rel=1e-4)
+    assert rows["caveat"].is_null().all()
+
+
+def test_it_says_when_a_price_or_a_date_is_out_of_its_reach(shop, finished):
+    assert what_if(finished, cut_of(shop, 5, 0.6)).counts["price_beyond_history"] == 8
+    late = what_if(finished, cut_of(shop, 5, 0.2).with_columns(day=FIRST + dt.timedelta(HORIZON)))
+    assert late.counts["beyond_horizon"] == 8 and "longer forecast.horizon" in late.notes[0]
+
+
 def test_kinds_of_promotion_are_named_by_their_labels(tmp_path):
     shop = make_shop(products=8, stores=4, rate=20, history=HISTORY, horizon=HORIZON)
     kind = np.random.default_rng(3).integers(1, 3, (32, 53)).repeat(7, axis=1) * shop.promoted
@@ -139,10 +161,10 @@ def test_kinds_of_promotion_are_named_by_their_labels(tmp_path):
 @pytest.mark.parametrize(
     ("plan", "message"),
     [
-        ({"skew": ["p001"], "price": [1.0]}, '"skew" is not a key.*can change promo, price'),
-        ({"sku": ["p001"]}, "changes nothing"),
+        ({"skew": ["p001"], "price": [1.0]}, '"skew" is not a key'),
+        ({"sku": ["p001"]}, "changes nothing.*can change promo, price"),
         ({"sku": ["1"], "price": [1.0]}, 'names no series of this run, such as sku "1"'),
-        ({"sku": ["p001", None], "price": [1.0, 2.0]}, 'row 2: "sku" is empty'),
+        ({"sku": ["p001", None], "discount": [0.1, 20]}, 'row 2: "discount" must be a share'),
         ({"sku": ["p001", "p002"], "price": [1.0, 0.0]}, 'row 2: "price" must be above 0'),
         ({"sku": ["p001", "p001"], "price": [1.0, 2.0]}, 'row 1: another row gives a different "price"'),
         ({"day": [FIRST - dt.timedelta(1)], "price": [1.0]}, "has no row from 2024-01-01"),
