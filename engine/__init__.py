@@ -3,11 +3,13 @@
 Names are imported on first use, so that `shelfcast --help` loads nothing heavy.
 """
 
+import shlex
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from engine.api import *  # noqa: F403
+    from engine.results import Result
 
 
 class InputError(ValueError):
@@ -16,6 +18,23 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The job is right but could not finish (exit status 1): a full disk, a lost cluster, a folder in use."""
+
+
+class HeldError(RunError):
+    """The run finished, but its input looks faulty, so it was not published (exit status 3)."""
+
+    def __init__(self, run: "Result") -> None:
+        super().__init__(run)
+        self.run = run
+        self.reasons: list[str] = [reason["message"] for reason in run.manifest["held"]]
+
+    def __str__(self) -> str:
+        listed = "".join(f"- {reason}\n" for reason in self.reasons)
+        return (
+            f"This night is held, and nothing was published.\n{listed}The run is kept in {self.run.folder}. Mend the "
+            f"input and run again or, if it is right, publish the run with: shelfcast release "
+            f"{shlex.quote(str(self.run.folder.parent.parent))}"
+        )
 
 
 _VERBS = (
@@ -28,12 +47,13 @@ _VERBS = (
     "open_run",
     "paths",
     "plot",
+    "release",
     "replay",
     "run",
     "submit",
     "what_if",
 )
-__all__ = ["InputError", "RunError", *_VERBS]
+__all__ = ["HeldError", "InputError", "RunError", *_VERBS]
 
 
 def __dir__() -> list[str]:

@@ -36,10 +36,21 @@ def run(
     settings: Settings = None,
     progress: Progress | None = None,
 ) -> Result:
-    """The nightly job. `job` is a job file, a mapping of its sections, or just the sales as a path or a frame."""
+    """The nightly job. `job` is a job file, a mapping of its sections, or just the sales as a path or a frame.
+
+    Raises `HeldError` if the night is not fit to publish.
+    """
     from engine.pipeline import nightly as pipeline
 
-    return pipeline.run(to_job(job, settings, horizon), out, to_date(as_of), progress=progress)
+    job = to_job(job, settings, horizon)
+    return pipeline.run(job, out, to_date(as_of, job), progress=progress)
+
+
+def release(out: Run) -> Result:
+    """Publish the night that is held in this folder. One held run, or its own folder, may be given instead."""
+    from engine.pipeline.publish import release
+
+    return release(out.folder if isinstance(out, Result) else out)
 
 
 def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None) -> Result:
@@ -58,8 +69,9 @@ def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: 
     from engine.pipeline.overrides import read_overrides
 
     job = to_job(job, settings, horizon, default_horizon=1)
+    job.forecast.check_models()
     input_fingerprints(job)  # Opens every table that the job names.
-    checked = check(job, to_date(as_of), periods_ahead(job))
+    checked = check(job, to_date(as_of, job), periods_ahead(job))
     read_overrides(job, checked.timeline)
     return checked
 
@@ -98,7 +110,9 @@ def backtest(
     from engine.pipeline import nightly
 
     job = to_job(job, settings, horizon)
-    return backtest(nightly.run, job, to_date(as_of), folds, step, window, models, folder=folder, progress=progress)
+    return backtest(
+        nightly.run, job, to_date(as_of, job), folds, step, window, models, folder=folder, progress=progress
+    )
 
 
 def explain(run: Run, node: Mapping[str, str] | None = None) -> "Explanation":
@@ -129,7 +143,7 @@ def replay(
     from engine.pipeline import nightly
 
     job = to_job(job, settings, default_horizon=1)
-    return replay(nightly.run, job, to_date(as_of), rounds, folder=folder, progress=progress)
+    return replay(nightly.run, job, to_date(as_of, job), rounds, folder=folder, progress=progress)
 
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":
@@ -159,7 +173,7 @@ def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settin
     """Run the job on a Ray cluster through its Jobs API, and return the job's exit status."""
     from engine.runtime.submit import submit
 
-    return submit(job, address, out, to_date(as_of), settings)
+    return submit(job, address, out, to_date(as_of, load_job(job, settings)), settings)
 
 
 def to_job(job: Any, settings: Settings, horizon: int | None = None, default_horizon: int | None = None) -> Job:
@@ -182,10 +196,14 @@ def is_job_file(source: Any) -> bool:
     return isinstance(source, str | Path) and str(source).lower().endswith(".toml")
 
 
-def to_date(day: Day) -> dt.date | None:
+def to_date(day: Day, job: Job) -> dt.date | None:
+    if isinstance(day, str) and day.lower() == "yesterday":
+        from engine.data.ingest.periods import yesterday
+
+        return yesterday(job.data)
     if isinstance(day, dt.datetime):
         return day.date()
     try:
         return None if day is None else dt.date.fromisoformat(str(day))
     except ValueError:
-        raise InputError(f'--as-of must be a date such as 2024-03-31. Got "{day}".') from None
+        raise InputError(f'--as-of must be a date such as 2024-03-31, or yesterday. Got "{day}".') from None

@@ -3,12 +3,13 @@
 #
 #   30 2 * * *  SHELFCAST=/opt/shelfcast/.venv/bin/shelfcast /opt/shelfcast/scripts/nightly.sh /srv/job.toml /srv/forecasts
 #
+# It expects yesterday's sales, and the night is held (status 3) without them. Where they arrive later, pass --as-of.
 # Further arguments, such as --set, are passed on. Settings, from the environment:
 #   SHELFCAST           the command (shelfcast)
 #   SHELFCAST_ADDRESS   a Ray cluster's dashboard: submit there instead of running here
 #   SHELFCAST_LOGS      the folder for logs (~/.local/state/shelfcast)
 #   SHELFCAST_LOG_DAYS  how long logs are kept (30)
-#   SHELFCAST_TRIES     attempts in all (3). Each resumes the one before. Wrong input and an alert are not tried again
+#   SHELFCAST_TRIES     attempts in all (3). Each resumes the one before. Wrong input, a held night and an alert are final
 #   SHELFCAST_WAIT      seconds between attempts (200, which outlasts a killed run's lock in S3)
 set -euo pipefail
 
@@ -31,16 +32,20 @@ fi
 
 for ((try = 1; ; try++)); do
   status=0
-  "${SHELFCAST:-shelfcast}" "${verb[@]}" "$job" --out "$out" "$@" >>"$log" 2>&1 || status=$?
+  "${SHELFCAST:-shelfcast}" "${verb[@]}" "$job" --out "$out" --as-of yesterday "$@" >>"$log" 2>&1 || status=$?
   if ((status == 0)); then
     exit 0
-  elif ((status == 2 || try >= ${SHELFCAST_TRIES:-3})) || grep -q '^Results are in ' "$log"; then
+  elif ((status == 2 || status == 3 || try >= ${SHELFCAST_TRIES:-3})) || grep -q '^Results are in ' "$log"; then
     break
   fi
   echo "Attempt $try ended with status $status." >>"$log"
   sleep "${SHELFCAST_WAIT:-200}"
 done
 
-echo "shelfcast failed with status $status. The end of $log:" >&2
+outcome="failed"
+if ((status == 3)); then
+  outcome="held the night"
+fi
+echo "shelfcast $outcome with status $status. The end of $log:" >&2
 tail -n 30 "$log" >&2
 exit "$status"

@@ -5,17 +5,20 @@ import gc
 import io
 import sys
 
-from engine import InputError, RunError
+from engine import HeldError, InputError, RunError
 from engine.cli.commands import app
 
 
 def main() -> None:
-    """Exit status: 0 done, 2 the job or its input is wrong, 1 anything else."""
+    """Exit status: 0 done, 2 the job or its input is wrong, 3 the night is held, 1 anything else."""
     gc.set_threshold(100_000)  # Importing the libraries makes many objects, and no garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):  # Ids are in any script, and cron's locale may be ASCII.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="shelfcast")
+    except HeldError as held:
+        print(held, file=sys.stderr)
+        sys.exit(3)
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -22,7 +22,7 @@ Job = Annotated[str, typer.Argument(metavar="JOB", help="A job file (.toml), or 
 Run = Annotated[str, typer.Argument(metavar="DIR", help="The folder that `run --out` wrote.")]
 Node = Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE...", help="The node. None is the total.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for results.")]
-AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last date whose sales may be seen.")]
+AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last date whose sales count, or yesterday.")]
 Horizon = Annotated[int | None, typer.Option(metavar="N", help="Periods to forecast. Needed with no job file.")]
 Work = Annotated[str | None, typer.Option(metavar="DIR", help="Keep the runs here. A cluster needs a shared folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting.")]
@@ -52,6 +52,14 @@ def run(
         result = engine.run(job, out, as_of=as_of, horizon=horizon, settings=_settings(sets), progress=progress)
     terminal.summarise(result, out)
     raise typer.Exit(1 if fail_on_alert and result.manifest["new_alerts"] else 0)
+
+
+@app.command()
+def release(run: Run) -> None:
+    """Publish the night that was held, once its input is known to be right."""
+    result = engine.release(run)
+    print(f"Published the night of {result.manifest['origin']}, which was held because:")
+    print(*(f"- {reason['message']}" for reason in result.manifest["released"]["reasons"]), sep="\n")
 
 
 @app.command()

@@ -56,7 +56,7 @@ def backtest(
         total = len(jobs) * len(firsts)
         for name, first in product(jobs, firsts):
             report("backtest", len(runs), total)
-            fold = changed(jobs[name], run={"keep": total})
+            fold = changed(jobs[name], run={"keep": total, "gate": False})
             runs[name, first] = nightly(fold, out, last_day_before(timeline, first), report=False)
         report("backtest", total, total)
         plan = Folds(firsts, job.forecast.horizon, window, job.forecast.quantiles, runs)

@@ -98,7 +98,7 @@ def _for_replay(job: Job, rounds: int) -> Job:
         stock={"open_orders": None, "limits": []},
         forecast={"quantiles": [0.5]},
         hierarchy={"overrides": None},
-        run={"keep": rounds, "reuse_models_days": reuse},
+        run={"keep": rounds, "gate": False, "reuse_models_days": reuse},
     )
 
 

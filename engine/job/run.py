@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from engine.job.section import Section
 
-PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries", "keep"})
+PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries", "keep", "gate"})
 """Settings that change neither the result nor its shards, so that a run may be resumed under other values."""
 
 
@@ -26,6 +26,8 @@ class Run(Section):
     shard_size: int = Field(default=20_000, ge=1)
     """Series in a shard, roughly. It sets memory, and never changes the result."""
     reuse_models_days: int = Field(default=0, ge=0)
+    gate: bool = True
+    """Hold a night whose input looks faulty, in place of publishing it."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """Array types, and the one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,5 +19,8 @@ def kernel(function: Function) -> Function:
 
     Sums may be reordered so that loops vectorise, but NaN keeps its meaning.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
-    return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+    compiled = numba.njit(**options)(function)  # type: ignore[call-overload]
+    with suppress(RuntimeError):  # A read-only install with no home folder compiles on every run.
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -8,6 +8,7 @@ from engine.data.ingest import ingest, input_fingerprints
 from engine.job import Job
 from engine.pipeline.decide import decide
 from engine.pipeline.fit import fit
+from engine.pipeline.gate import review
 from engine.pipeline.overrides import read_overrides
 from engine.pipeline.predict import predict
 from engine.pipeline.publish import publish
@@ -47,10 +48,12 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     reconciliation = reconcile(context, forecasts, overrides, work)
     decisions = decide(context, model, forecasts, reconciliation, work)
 
-    if reuse:
-        save_model(model, name, work)
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
-    return Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
+    draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
+    draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
+    if reuse and not draft.manifest.get("held"):
+        save_model(model, name, work)
+    return draft
 
 
 def periods_ahead(job: Job) -> int:

@@ -44,14 +44,14 @@ def model_name(context: Context, inputs: Mapping[str, str], cache: Store) -> str
 def load_model(name: str, context: Context, work: Workspace) -> FittedModel | None:
     """The kept model, if it is young enough and reaches far enough."""
     days, bands = context.job.run.reuse_models_days, len(context.bands)
-    if not days or not work.cache.has(name):
+    if not days or not (kept := work.cache.load_checked(name)):
         return None
-    model: FittedModel = work.cache.load(name)
+    model: FittedModel = kept[0]
     age = (context.dataset.timeline.origin - model.leaves.origin).days
     return replace(model, bands=model.bands[:bands]) if 0 <= age <= days and len(model.bands) >= bands else None
 
 
 def save_model(model: FittedModel, name: str, work: Workspace) -> None:
-    work.cache.save(name, model)
+    work.cache.save_checked(name, model, model.folder)
     work.cache.keep(name)
     work.cache.keep(model.folder)

@@ -13,6 +13,7 @@ import polars as pl
 from upath import UPath
 
 from engine import InputError
+from engine.runtime.checksums import record_written
 
 MANIFEST = "manifest.json"
 PARTIAL = ".partial"
@@ -38,16 +39,25 @@ def is_local(path: UPath) -> bool:
 @contextmanager
 def writing(path: UPath) -> Iterator[IO[bytes]]:
     """A binary file that appears at `path` only once it is whole. Missing folders are made."""
-    if not is_local(path):
-        upload: Any = path.fs.open(path.path, "wb", autocommit=False)
-        try:
-            with upload:
-                yield upload
-        except BaseException:
-            upload.discard()
-            raise
-        upload.commit()
-        return
+    with _renamed_when_whole(path) if is_local(path) else _uploaded_when_whole(path) as file:
+        yield file
+    record_written(path)
+
+
+@contextmanager
+def _uploaded_when_whole(path: UPath) -> Iterator[IO[bytes]]:
+    upload: Any = path.fs.open(path.path, "wb", autocommit=False)
+    try:
+        with upload:
+            yield upload
+    except BaseException:
+        upload.discard()
+        raise
+    upload.commit()
+
+
+@contextmanager
+def _renamed_when_whole(path: UPath) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(path.path).with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
@@ -89,6 +99,10 @@ def files_under(folder: UPath) -> list[str]:
     return sorted(name.removeprefix(prefix) for name in folder.fs.find(folder.path) if name.startswith(prefix))
 
 
+def is_link(path: UPath) -> bool:
+    return is_local(path) and path.is_symlink()
+
+
 def remove_files(folder: UPath, names: Iterable[str]) -> None:
     """Remove these files, and the folders that this leaves empty, `folder` included."""
     paths = [folder / name for name in names]
@@ -120,4 +134,6 @@ def latest(out: str | Path | UPath) -> UPath:
         if folder.name == "latest":
             return folder.parent / "runs" / json.loads((folder / MANIFEST).read_bytes())["run"]
         return folder
+    if any(name.endswith(f"/{MANIFEST}") for name in files_under(root / "runs")):
+        raise InputError(f"{out} has no published run. If its night was held, `shelfcast release` publishes it.")
     raise InputError(f"{out} holds no finished run. Give the folder that `shelfcast run --out` wrote.")

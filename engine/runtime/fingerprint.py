@@ -16,6 +16,8 @@ PACKAGES = ("engine", "hierarchy")
 LIBRARIES = (
     *("shelfcast", "polars", "pyarrow", "numpy", "scipy", "numba", "lightgbm", "holidays", "fastexcel"),
     *("statsforecast", "mlforecast", "hierarchicalforecast", "scikit-learn", "xgboost", "xgboost-cpu"),
+    *("coreforecast", "utilsforecast", "statsmodels", "pandas", "dtaidistance", "prophet", "cmdstanpy"),
+    *("neuralforecast", "pytorch-lightning", "torch", "chronos-forecasting", "transformers"),
 )
 
 

@@ -3,17 +3,21 @@
 import json
 import re
 import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from upath import UPath
 
 from engine import InputError
-from engine.runtime.files import MANIFEST, PARTIAL, files_under, is_local, remove_files, write_text
+from engine.runtime.files import MANIFEST, PARTIAL, files_under, is_link, is_local, remove_files, write_text
 
 RUN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
 CONTENTS = ".contents"
 """Lists the files that a run wrote, which are the only ones that pruning removes."""
+HELD_KEPT = 3
+"""Held runs are counted apart, so that they never push out a published one."""
 
 
 def new_name() -> str:
@@ -24,30 +28,47 @@ def new_name() -> str:
 def latest_name(root: UPath) -> str | None:
     """None when there is no run yet. A `latest` that is someone else's is refused."""
     link = root / "latest"
-    if not _is_link(link) and (not link.exists() or (link.is_dir() and not any(link.iterdir()))):
+    if not is_link(link) and (not link.exists() or (link.is_dir() and not any(link.iterdir()))):
         return None
     try:
         name = json.loads((link / MANIFEST).read_bytes())["run"]
     except (OSError, ValueError, KeyError, TypeError):
-        name = link.resolve().name if _is_link(link) else None
+        name = link.resolve().name if is_link(link) else None
     if not RUN_NAME.fullmatch(str(name)):
         raise InputError(f"{link} exists, and is not a Shelfcast run. Move it, or choose another --out.")
     return str(name)
 
 
 def finished(root: UPath) -> list[UPath]:
-    """The latest first, then from new to old."""
+    """The runs that were published: the latest first, then from new to old."""
     newest = latest_name(root)
-    runs = [run for run in _runs(root) if (run / MANIFEST).exists()]
+    runs = [run for run in _runs(root) if (run / MANIFEST).exists() and (run.name == newest or not is_held(run))]
     if newest and _is_real_folder(root / "latest"):
         return [root / "latest", *(run for run in runs if run.name != newest)]
     return sorted(runs, key=lambda run: run.name != newest)
+
+
+def is_held(run: UPath) -> bool:
+    try:
+        return bool(json.loads((run / MANIFEST).read_bytes())["held"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def waiting(root: UPath) -> UPath | None:
+    """The newest run, if it is held."""
+    newest = next((run for run in _runs(root) if (run / MANIFEST).exists()), None)
+    return newest if newest and is_held(newest) and newest.name > (latest_name(root) or "") else None
 
 
 def seal(run: UPath, manifest: dict[str, Any]) -> None:
     """Write the manifest, after which the run counts as finished."""
     remove_files(run, [name for name in files_under(run) if name.endswith(PARTIAL)])
     write_text(json.dumps(files_under(run)), run / CONTENTS)
+    write_manifest(run, manifest)
+
+
+def write_manifest(run: UPath, manifest: dict[str, Any]) -> None:
     write_text(json.dumps(manifest, indent=2, ensure_ascii=False, default=_plain) + "\n", run / MANIFEST)
 
 
@@ -61,7 +82,7 @@ def make_latest(root: UPath, run: UPath) -> UPath:
     new_link = run.with_name(f".latest{PARTIAL}")
     new_link.unlink(missing_ok=True)
     try:
-        new_link.symlink_to(f"runs/{run.name}", target_is_directory=True)
+        new_link.symlink_to(Path("runs", run.name), target_is_directory=True)
         replacement, place = new_link, run
     except OSError:  # This file system has no links, so the run itself becomes `latest`.
         replacement, place = run, link
@@ -69,19 +90,28 @@ def make_latest(root: UPath, run: UPath) -> UPath:
         _retire(root)
     elif place == link:
         link.unlink(missing_ok=True)
-    replacement.replace(link)
+    try:
+        replacement.replace(link)
+    except PermissionError:  # Windows cannot rename onto a link to a folder.
+        if not is_link(link):
+            raise
+        link.unlink()
+        replacement.replace(link)
     return place
 
 
-def prune(root: UPath, keep: int) -> None:
-    kept = finished(root)[:keep]
-    for run in _runs(root):
-        if run not in kept:
+def prune(root: UPath, keep: int | None = None) -> None:
+    """With no `keep`, only held runs go. Those also go once they are older than every published run."""
+    published, runs = finished(root)[:keep], _runs(root)
+    oldest = min(latest_name(root) or "", *(run.name for run in published)) if published else ""
+    held = [run for run in runs if run.name > oldest and is_held(run)][:HELD_KEPT]
+    for run in runs:
+        if run not in published and run not in held:
             _remove(run)
 
 
 def _remove(run: UPath) -> None:
-    if (run / CONTENTS).exists():
+    with suppress(FileNotFoundError, ValueError):  # With no readable list, nothing is known to be ours.
         written = set(json.loads((run / CONTENTS).read_bytes()))
         # The manifest goes first and the list last, so that a run that is half removed is finished off next time.
         for names in ([MANIFEST], written.intersection(files_under(run)), [CONTENTS]):
@@ -91,11 +121,7 @@ def _remove(run: UPath) -> None:
 def _runs(root: UPath) -> list[UPath]:
     folder = root / "runs"
     runs = [run for run in folder.iterdir() if RUN_NAME.fullmatch(run.name)] if folder.is_dir() else []
-    return sorted((run for run in runs if not _is_link(run)), key=lambda run: run.name, reverse=True)
-
-
-def _is_link(path: UPath) -> bool:
-    return is_local(path) and path.is_symlink()
+    return sorted((run for run in runs if not is_link(run)), key=lambda run: run.name, reverse=True)
 
 
 def _is_real_folder(link: UPath) -> bool:

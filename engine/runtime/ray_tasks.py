@@ -21,6 +21,8 @@ THREAD_VARIABLES = (
     *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
 )
 GRACE_SECONDS = 15
+NO_CPU_SECONDS = 900
+"""How long a cluster with no CPUs is given to add a node."""
 LOST = (
     exceptions.WorkerCrashedError,
     exceptions.NodeDiedError,
@@ -79,7 +81,7 @@ class RayExecutor:
     def _result(self, task: ray.ObjectRef, item: Any, work: ray.ObjectRef) -> Any:
         for retries_left in range(self._settings.retries, -1, -1):
             try:
-                result, node, memory = ray.get(task)
+                result, node, memory = self._wait_for(task)
                 break
             except exceptions.RayTaskError as error:
                 # The user's mistake reads as it does locally. A fault of ours keeps the worker's traceback.
@@ -97,6 +99,12 @@ class RayExecutor:
         self._nodes.add(node)
         self._worker_mib = max(self._worker_mib, memory)
         return pickle.loads(result)
+
+    def _wait_for(self, task: ray.ObjectRef) -> Any:
+        while _unfinished_after(NO_CPU_SECONDS, [task]):
+            if ray.cluster_resources().get("CPU", 0) < self._settings.task_cpus:
+                raise RunError("The Ray cluster has no CPUs to run tasks on. Add a worker node, and run again.")
+        return ray.get(task)
 
     def _window(self) -> int:
         """Twice what fits, so that no worker waits for the driver, and a cluster that can grow sees a reason to."""

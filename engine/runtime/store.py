@@ -1,6 +1,7 @@
 """A folder of named values that the driver and its tasks share."""
 
 import pickle
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -8,7 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from upath import UPath
 
-from engine.runtime.files import PARTIAL, files_under, is_local, remove_files, writing
+from engine.runtime.checksums import Checksums, checksum, record, recording
+from engine.runtime.files import PARTIAL, as_path, files_under, is_local, remove_files, writing
 from engine.runtime.fingerprint import digest
 
 Value = TypeVar("Value")
@@ -69,11 +71,45 @@ class Store:
     def remembered(self, folder: str, make: Callable[[], Value]) -> Value:
         """What `make` returned, now or in an earlier run. It may write files in `folder`, which is kept."""
         self.keep(folder)
-        if self.has(f"{folder}/result"):
-            return self.load(f"{folder}/result")
-        result = make()
-        self.save(f"{folder}/result", result)
-        return result
+        found = self.load_checked(f"{folder}/result")
+        return found[0] if found else self.make_checked(f"{folder}/result", make)
+
+    def make_checked(self, name: str, make: Callable[[], Value]) -> Value:
+        """Saves what `make` returns, with checksums of the files that it writes."""
+        with recording() as files:
+            value = make()
+        self._save_checked(name, value, files)
+        return value
+
+    def save_checked(self, name: str, value: Any, folder: str) -> None:
+        """With checksums of the files in `folder`, which the value refers to."""
+        paths = [self.folder / folder / file for file in files_under(self.folder / folder)]
+        self._save_checked(name, value, {str(path): checksum(path) for path in paths})
+
+    def load_checked(self, name: str, *, with_files: bool = True) -> tuple[Any] | None:
+        """The value alone in a tuple. None if it or any of its files is missing or damaged."""
+        try:
+            data = memoryview((self.folder / name).read_bytes())
+            if len(data) <= 4 or zlib.crc32(data[4:]) != int.from_bytes(data[:4]):
+                return None
+            value, inside, outside = pickle.loads(data[4:])
+            files = {str(self.folder / file): mark for file, mark in inside.items()} | outside
+            if with_files and any(checksum(as_path(file)) != mark for file, mark in files.items()):
+                return None
+        except FileNotFoundError:
+            return None
+        record(files)
+        return (value,)
+
+    def _save_checked(self, name: str, value: Any, files: Checksums) -> None:
+        """The store's own files are named from its folder, so that it can be moved."""
+        prefix = f"{self.folder / '_'}".removesuffix("_")
+        inside = {file.removeprefix(prefix): mark for file, mark in files.items() if file.startswith(prefix)}
+        outside = {file: mark for file, mark in files.items() if not file.startswith(prefix)}
+        data = pickle.dumps((value, inside, outside), protocol=pickle.HIGHEST_PROTOCOL)
+        with writing(self.folder / name) as file:
+            file.write(zlib.crc32(data).to_bytes(4))
+            file.write(data)
 
     def remove_unkept(self) -> None:
         """Half-written files go too, which a killed run may have left in a folder that is kept."""

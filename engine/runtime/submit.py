@@ -29,6 +29,16 @@ from engine.runtime.ray_connection import NOT_SHIPPED
 
 PATIENCE_SECONDS = 300
 """How long the cluster may be out of reach before we stop waiting for the job."""
+ANSWER_SECONDS = 60
+"""How long it may stay silent in one request."""
+
+
+class _Client(JobSubmissionClient):
+    """Ray's own waits for ever on a server that takes the connection and never answers."""
+
+    def _do_request(self, *args: Any, **options: Any) -> Any:
+        options.setdefault("timeout", ANSWER_SECONDS)
+        return super()._do_request(*args, **options)
 
 
 def submit(
@@ -58,9 +68,9 @@ def submit(
         raise
     if ended.status == JobStatus.SUCCEEDED:
         return 0
-    if ended.driver_exit_code not in (1, 2):  # With those, the log has said why.
+    if ended.driver_exit_code not in (1, 2, 3):  # With those, the log has said why.
         print(f"{name}: {ended.status}. {ended.message}", file=sys.stderr)
-    return 2 if ended.driver_exit_code == 2 else 1
+    return ended.driver_exit_code if ended.driver_exit_code in (2, 3) else 1
 
 
 def portable(job: Job) -> str:
@@ -106,7 +116,7 @@ def _client(address: str) -> JobSubmissionClient:
     reread_settings()
     # Ray would let these two overrule the address that it is given.
     with environment({"RAY_ADDRESS": None, "RAY_API_SERVER_ADDRESS": None}):
-        return JobSubmissionClient(url)
+        return _Client(url)
 
 
 def _follow(client: JobSubmissionClient, name: str) -> JobDetails:

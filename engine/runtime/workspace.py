@@ -17,9 +17,9 @@ from engine import InputError, RunError
 from engine.job import Job
 from engine.job.run import Run
 from engine.runtime import history, lock
-from engine.runtime.attempt import PRIVATE, Attempt
+from engine.runtime.attempt import PRIVATE, Attempt, remove_private
 from engine.runtime.executor import Executor
-from engine.runtime.files import as_path, is_local, remove_files, remove_folder
+from engine.runtime.files import as_path, is_local
 from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fingerprint, versions
 from engine.runtime.local import LocalExecutor
 from engine.runtime.meter import Meter
@@ -63,8 +63,8 @@ class Workspace:
         """`function(*args)` on the driver, with all its cores."""
         name = self._name_call(stage, function, args) + ".once"
         with self.stage(stage):
-            if name in self._inherited:
-                return self._attempt.checkpoints.load(name)
+            if finished := self._finished(name):
+                return finished[0]
             outer, self._within = self._within, name
             try:
                 return _checkpointed((name, None), self._attempt.checkpoints, lambda _: function(*args))
@@ -89,6 +89,21 @@ class Workspace:
 
     def publish(self, manifest: dict[str, Any]) -> UPath:
         """Complete the manifest, make this run the latest, and remove what is no longer needed."""
+        self._seal(manifest)
+        self.output = history.make_latest(self.root, self.output)
+        self._attempt.finish()
+        history.prune(self.root, self._settings.keep)
+        return self.output
+
+    def hold(self, manifest: dict[str, Any]) -> UPath:
+        """Keep the run, whose manifest says why it is `held`. `latest`, the published runs and the cache stay."""
+        self._seal(manifest)
+        self._attempt.restore_cache()
+        self._attempt.clear_work()
+        history.prune(self.root)
+        return self.output
+
+    def _seal(self, manifest: dict[str, Any]) -> None:
         self._confirm_lock()
         facts = {
             "run": self._attempt.name,
@@ -99,25 +114,27 @@ class Workspace:
             "shards_reused": sum(usage.reused for usage in self._meter.stages.values()),
         }
         history.seal(self.output, {"format_version": FORMAT_VERSION, **manifest, **facts, **self._meter.summary()})
-        self.output = history.make_latest(self.root, self.output)
-        self._attempt.finish()
-        history.prune(self.root, self._settings.keep)
-        return self.output
+
+    def _finished(self, name: str) -> tuple[Any] | None:
+        """An interrupted run's result, unless it or a file that it wrote has been damaged since."""
+        return self._attempt.checkpoints.load_checked(name) if name in self._inherited else None
 
     def _results(
         self, stage: str, function: Callable[..., Value], tasks: list[tuple[str, Any]], shared: tuple[Any, ...]
     ) -> Iterator[Value]:
         checkpoints = self._attempt.checkpoints
-        unfinished = [task for task in tasks if task[0] not in self._inherited]
+        finished = {name for name, _ in tasks if self._finished(name)}
+        unfinished = [task for task in tasks if task[0] not in finished]
         fresh = self._executor.map(_checkpointed, unfinished, (checkpoints, function, *shared))
         self._progress(stage, 0, len(tasks))
         with self._meter.stage(stage) as usage, closing(fresh):
             usage.tasks += len(tasks)
             usage.reused += len(tasks) - len(unfinished)
             for done, (name, _) in enumerate(tasks, start=1):
-                result = checkpoints.load(name) if name in self._inherited else next(fresh)
+                result = checkpoints.load_checked(name, with_files=False) if name in finished else None
+                result = result or (next(fresh),)
                 self._progress(stage, done, len(tasks))
-                yield result
+                yield result[0]
 
     def _name_call(self, stage: str, function: Callable[..., Any], args: tuple[Any, ...]) -> str:
         """The same in a rerun, even one that skips other calls. Large arguments follow from the run's key."""
@@ -129,9 +146,7 @@ class Workspace:
 
 def _checkpointed(task: tuple[str, Any], checkpoints: Store, function: Callable[..., Value], *shared: Any) -> Value:
     name, item = task
-    result = function(item, *shared)
-    checkpoints.save(name, result)
-    return result
+    return checkpoints.make_checked(name, lambda: function(item, *shared))
 
 
 @contextmanager
@@ -142,16 +157,15 @@ def open_workspace(
     root, code = as_path(out), job_code_fingerprint(job)
     # Checkpoints hold absolute paths, so they do not move with the folder.
     key = digest(fingerprint, settings_fingerprint(job), code, str(root))
-    with _full_disk_explained(root), _locked(root) as confirm_lock, one_blas_thread():
+    with _full_disk_explained(root), locked(root) as confirm_lock, one_blas_thread():
         attempt = Attempt.begin(root, key, code)
-        cached = set(attempt.cache.names())
         try:
             with closing(Meter()) as meter, closing(_start_executor(job, attempt, meter)) as executor:
                 yield Workspace(attempt, job.run, executor, meter, confirm_lock, progress)
         except InputError:
             if history.latest_name(root) != attempt.name:
                 attempt.discard()
-                remove_files(attempt.cache.folder, set(attempt.cache.names()) - cached)
+                attempt.restore_cache()
             raise
 
 
@@ -165,7 +179,7 @@ def _start_executor(job: Job, attempt: Attempt, meter: Meter) -> Executor:
 
 
 @contextmanager
-def _locked(root: UPath) -> Iterator[Callable[[], None]]:
+def locked(root: UPath) -> Iterator[Callable[[], None]]:
     """Yields a check that the lock is still held."""
     missing = [folder for folder in (root, *root.parents) if not folder.exists()] if is_local(root) else []
     try:
@@ -182,8 +196,8 @@ def _locked(root: UPath) -> Iterator[Callable[[], None]]:
     try:
         yield held.confirm
     except InputError:
-        if is_local(root) and not history.finished(root):
-            remove_folder(root / PRIVATE)
+        if is_local(root) and not history.finished(root) and not history.waiting(root):
+            remove_private(root)
             for folder in (root / "runs", *missing):
                 with suppress(OSError):
                     folder.rmdir()

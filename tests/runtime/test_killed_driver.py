@@ -63,6 +63,6 @@ def test_a_killed_run_leaves_latest_whole_and_is_not_resumed_on_other_input(shop
     assert_same_run(out, reference)
     inventory = job.parent / "inventory.parquet"
     pl.read_parquet(inventory).with_columns(on_hand=10**6).write_parquet(inventory)
-    run_shop(job, out)
+    run_shop(job, out, **{"run.gate": False})
     assert manifest(out)["shards_reused"] == 0
     assert table(out, "orders")["order"].sum() == 0

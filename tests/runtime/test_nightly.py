@@ -26,10 +26,10 @@ def nightly(folder, statuses, says="the reason", **settings):
 def test_a_killed_run_is_tried_again_and_success_is_silent(tmp_path):
     done, calls = nightly(tmp_path, "137 0")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert calls == ["run|my job.toml|--out|out|--set|forecast.horizon=7"] * 2
+    assert calls == ["run|my job.toml|--out|out|--as-of|yesterday|--set|forecast.horizon=7"] * 2
 
 
-@pytest.mark.parametrize(("statuses", "status", "tries"), [("2 0", 2, 1), ("1 1 1 0", 1, 3)])
+@pytest.mark.parametrize(("statuses", "status", "tries"), [("2 0", 2, 1), ("3 0", 3, 1), ("1 1 1 0", 1, 3)])
 def test_a_failure_shows_the_log_and_keeps_its_status(tmp_path, statuses, status, tries):
     done, calls = nightly(tmp_path, statuses)
     assert (done.returncode, len(calls)) == (status, tries)

@@ -11,6 +11,8 @@ from engine.synthetic import add_day
 from tests.runtime.retail import assert_same_run, manifest, run_shop, table, write_shop
 
 DAYS = 90
+UNGATED = {"run.gate": False}
+"""Earlier nights are run into the folder too."""
 
 
 @pytest.fixture
@@ -38,7 +40,7 @@ def test_each_night_equals_a_run_from_scratch_and_reads_only_what_changed(job, r
     def night(name, as_of=None):
         run_shop(job, tmp_path / name, as_of)
         read.clear()
-        assert_same_run(run_shop(job, out, as_of), tmp_path / name)
+        assert_same_run(run_shop(job, out, as_of, **UNGATED), tmp_path / name)
         return table(out, "forecast")
 
     first = table(run_shop(job, out), "forecast")
@@ -64,7 +66,7 @@ def test_models_are_reused_for_the_stated_days_and_never_from_the_future(job, tm
 
     def age_of_models(days_back):
         as_of = last - dt.timedelta(days=days_back)
-        run_shop(job, tmp_path / "out", as_of, **{"run.reuse_models_days": 2})
+        run_shop(job, tmp_path / "out", as_of, **UNGATED | {"run.reuse_models_days": 2})
         return (as_of - dt.date.fromisoformat(manifest(tmp_path / "out")["models_fitted_at"])).days
 
     assert [age_of_models(days_back) for days_back in (3, 1, 0, 5)] == [0, 2, 0, 0]

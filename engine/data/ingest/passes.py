@@ -181,6 +181,11 @@ def _notes(whole: Assembled, recipe: Recipe) -> list[str]:
     if silent := periods.timeline.history - 1 - int(periods.of(last)[0]):
         noun = periods.timeline.noun + "s" * (silent > 1)
         notes.append(f"The sales end on {date_of(last[0])}, {silent:,} {noun} before the as-of date.")
+    if periods.ahead is not None:
+        notes.append(
+            f"The last full day of sales is {date_of(periods.as_of)}. A few rows are dated after it, up to "
+            f"{date_of(periods.ahead)}, and were left out. If they are right, give --as-of."
+        )
     for table in recipe.tables[1:]:
         layout = table.layout
         if table.census.rows and layout.role == "side" and layout.name not in whole.joined:

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class DateSettings:
     days_for_thin: int = 180
     """For a day with under half the usual rows. A seasonal shop that has just reopened has a full day's."""
     days_for_one_row: int = 300
+    ahead_share: float = 0.05
+    """Of a quiet day's rows. So few after the last full day are dated wrongly, or are the first of a day to come."""
     regular_share: float = 0.9
     """With this share of the dates on one weekday or month boundary, the others are mistakes."""
     whole_share: float = 0.95
@@ -43,6 +46,8 @@ class Periods:
     """In days since 1970, like every `day` here."""
     partial: tuple[int, ...] = ()
     """The first or last period of history, where the rows cover only part of it."""
+    ahead: int | None = None
+    """The date of a few rows that would have moved the origin, and were left out."""
 
     @property
     def extended(self) -> Timeline:
@@ -78,6 +83,11 @@ def date_of(day: int) -> dt.date:
     return EPOCH + dt.timedelta(int(day))
 
 
+def yesterday(data: Data) -> dt.date:
+    """In the job's time zone, or else in the machine's."""
+    return dt.datetime.now(ZoneInfo(data.time_zone) if data.time_zone else None).date() - dt.timedelta(1)
+
+
 def find_periods(
     sales: Census, name: str, data: Data, as_of: dt.date | None, horizon: int, locate: Callable[[int], str]
 ) -> Periods:
@@ -93,10 +103,17 @@ def find_periods(
     seen = sales.days <= last
     days, rows = sales.days[seen], sales.rows_by_day[seen]
     _refuse_strays(days, rows, data.date, locate, sets_origin=as_of is None)
+    if as_of is None:
+        last = _last_full_day(valued, sales.targets_by_day[sales.targets_by_day > 0])
+        days, rows = days[days <= last], rows[days <= last]
 
     calendar = CALENDARS[data.frequency] if data.frequency else _infer_calendar(days, rows, name, locate)
     periods = Periods(_anchored(calendar, days, data, horizon), last)
     history = int(periods.of(np.array(last))) + 1
+    under_way = periods.first_day(history) > last + 1 and days[-1] < periods.first_day(history - 1)
+    if under_way and as_of == yesterday(data):  # This week's or month's rows cannot be there yet.
+        history, last = history - 1, periods.first_day(history - 1) - 1
+        periods = replace(periods, as_of=last)
     if data.history and history > data.history:
         first = periods.timeline.until(history, 0).dates[history - data.history]
         periods, history = Periods(replace(periods.timeline, first=first), last), data.history
@@ -106,7 +123,19 @@ def find_periods(
             f"limit is {MOST_PERIODS:,}. Check the dates and --as-of, or set data.history or a coarser data.frequency."
         )
     periods = replace(periods, timeline=periods.timeline.until(history, horizon))
-    return replace(periods, partial=_partial_periods(periods, days, rows))
+    ahead = int(valued[-1]) if as_of is None and valued[-1] > last else None
+    return replace(periods, partial=_partial_periods(periods, days, rows), ahead=ahead)
+
+
+def _last_full_day(days: Ints, rows: Ints) -> int:
+    """The last of `days`, but for a handful of rows at the end. After a gap, three are a handful in any chain."""
+    for tail in range(min(len(days) - 8, 10), 0, -1):
+        before, few = slice(-tail - 28, -tail), rows[-tail:].sum()
+        quiet = np.quantile(rows[before], 0.1, method="lower")
+        apart = days[-tail] - days[-tail - 1] > 2 * np.diff(days[before]).max()
+        if few <= SETTINGS.ahead_share * quiet or (apart and few <= min(3, quiet / 2)):
+            return int(days[-tail - 1])
+    return int(days[-1])
 
 
 def _refuse_strays(days: Ints, rows: Ints, column: str, locate: Callable[[int], str], sets_origin: bool) -> None:
