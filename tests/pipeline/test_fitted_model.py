@@ -66,7 +66,7 @@ def test_reused_models_see_new_predecessors(tmp_path):
 
 
 def test_models_are_reused_for_the_days_allowed_and_no_longer(tmp_path):
-    job = job_of(long_table(np.random.default_rng(1).poisson(4, (20, 100))), run__reuse_models_days=3)
+    job = job_of(long_table(np.random.default_rng(1).poisson(4, (20, 100))), run__reuse_models_days=3, run__gate=False)
     days = [MONDAY + dt.timedelta(day) for day in (90, 93, 94, 80)]
     fitted = [engine.run(job, tmp_path, as_of=day).manifest["models_fitted_at"] for day in days]
     assert fitted == [str(days[place]) for place in (0, 0, 2, 3)]
