@@ -20,7 +20,10 @@ from engine.job import load_job
 from engine.panel import Panel
 from engine.panel.timeline import Timeline
 from engine.pipeline import nightly
-from engine.supply import periods_needed, plan_orders
+from engine.supply.chain import Chain
+from engine.supply.horizon import periods_needed
+from engine.supply.night import draft_lines
+from engine.supply.orders import orders_table
 
 SHARD, HISTORY, LEAD_TIME = 20_000, 365, 7
 COSTS = {"underage_cost": 1, "overage_cost": 0.02}
@@ -52,7 +55,10 @@ def time_shard(series: int, seed: int, median: float, whole: bool, stock: dict[s
     ]
     open_orders = pl.concat(due).filter(pl.col("quantity") > 0)
     start = time.process_time()
-    plan_orders(job, panel, demand, inventory, open_orders)
+    lines, _ = draft_lines(
+        Chain(job, panel.timeline, horizon, None, pl.DataFrame()), panel, demand, inventory, open_orders
+    )
+    orders_table(lines, panel.keys, panel.timeline)
     return time.process_time() - start
 
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from engine import InputError
 from engine.job import Job, load_job
+from engine.job.section import as_source
 from engine.results import Result, open_run
 from engine.runtime import Progress
 
 if TYPE_CHECKING:
     from engine.data.ingest.check import Check
     from engine.evaluation.backtest import Backtest
-    from engine.evaluation.replay import Replay
+    from engine.evaluation.replay_summary import Replay
     from engine.report.explain import Explanation
     from engine.results.sample_paths import Paths
     from engine.results.what_if import WhatIf
@@ -134,6 +135,7 @@ def replay(
     *,
     as_of: Day = None,
     rounds: int = 8,
+    actual_orders: Any = None,
     settings: Settings = None,
     folder: str | Path | None = None,
     progress: Progress | None = None,
@@ -143,7 +145,8 @@ def replay(
     from engine.pipeline import nightly
 
     job = to_job(job, settings, default_horizon=1)
-    return replay(nightly.run, job, to_date(as_of, job), rounds, folder=folder, progress=progress)
+    placed = None if actual_orders is None else as_source(actual_orders)
+    return replay(nightly.run, job, to_date(as_of, job), rounds, actual_orders=placed, folder=folder, progress=progress)
 
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":

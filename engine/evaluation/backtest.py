@@ -84,7 +84,7 @@ def backtest(
 
 def _jobs(job: Job, models: Sequence[str], window: int | None) -> dict[str, Job]:
     """By the model's name. Tonight's stock and overrides have no place in the past."""
-    job = job.model_copy(update={"stock": None})
+    job = job.model_copy(update=dict.fromkeys(("stock", "network", "purchasing")))
     own = changed(job, data={"history": window}, forecast={"quantiles": [0.5]}, hierarchy={"overrides": None})
     alone = {
         name: changed(own, forecast={"models": [name], "aggregate_models": [name], "level_models": {}})

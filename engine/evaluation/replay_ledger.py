@@ -1,6 +1,6 @@
 """One policy's stock through a replay: what arrives, sells, waits and expires in each period."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,13 +34,20 @@ class Outcome:
 class StockLedger:
     """Stock is sold oldest first, so running totals are enough to tell what expires."""
 
-    def __init__(self, opening: Lot, backorders: bool) -> None:
+    def __init__(self, opening: Lot, backorders: bool, on_hand: bool = False) -> None:
+        """With `on_hand`, the opening stock is there already, and can be sent on before the first period."""
         self._lots, self._backorders = [opening], backorders
-        self.on_hand = np.zeros(len(opening.quantity))
+        self.on_hand = opening.quantity * on_hand
+        if on_hand:
+            self._lots = [replace(opening, arrival=opening.arrival - 1)]
         self.period = 0
 
     def place(self, lot: Lot) -> None:
-        self._lots.append(lot)
+        if lot.quantity.any():
+            self._lots.append(lot)
+
+    def send(self, quantity: Floats) -> None:
+        self.on_hand = np.maximum(self.on_hand - quantity, 0)
 
     def position(self, horizon: int) -> InventoryPosition:
         """Orders that have not arrived are expected when they were promised, or at once if they are late."""
@@ -48,7 +55,7 @@ class StockLedger:
         for lot in self._lots:
             period = np.clip(lot.promised - self.period, 0, horizon)
             receipts[rows, period] += lot.quantity * (lot.arrival >= self.period)
-        return InventoryPosition(self.on_hand, np.zeros(len(rows), bool), receipts)
+        return InventoryPosition.of(self.on_hand, receipts)
 
     def sell(self, demand: Floats) -> Outcome:
         """Play one period."""

@@ -1,23 +1,38 @@
 """The simple rules that a replay compares with. Each orders up to a level, counting all stock on hand and on order."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.supply.costs import implied_underage
+from engine.supply.figures import OrderFigures
 from engine.supply.flows import running
+from engine.supply.limits import Bids, Claims
+from engine.supply.lines import Lines
+from engine.supply.network.warehouses import share_out
 from engine.supply.packs import Packs
+from engine.supply.part import Part
 from engine.supply.problem import OrderProblem
+from engine.supply.reasons import CODES
+from engine.supply.rows import take_rows
+
+RULES = ("periods_of_cover", "safety_stock", "mean")
 
 
-def moving_average(panel: Panel) -> tuple[Floats, Floats]:
-    """The mean and the standard deviation of recent demand, over the periods in stock."""
-    window = panel.timeline.calendar.rule_window
-    recent = np.ma.masked_invalid(panel.observed()[:, -window:].astype(float))
-    return np.ma.filled(recent.mean(axis=1), 0), np.ma.filled(recent.std(axis=1), 0)
+@dataclass(frozen=True)
+class RuleTuning:
+    """The settings that are tried, from lean to generous."""
+
+    usual_cover: float = 4 / 3
+    """Buyers commonly add a third."""
+    covers: tuple[float, ...] = (0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.2, 3, 4.5)
+    factors: tuple[float, ...] = (-0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3.25, 4.5)
+    warehouse_factors: tuple[float, ...] = (-0.5, 0, 0.5, 1, 1.6, 2.5, 4)
+
+
+TUNING = RuleTuning()
 
 
 def unit_costs(problem: OrderProblem) -> tuple[Floats, Floats]:
@@ -28,45 +43,64 @@ def unit_costs(problem: OrderProblem) -> tuple[Floats, Floats]:
     return np.where(np.isnan(terms.underage_cost), implied, terms.underage_cost), overage
 
 
-def order_up_to(rule: str, problem: OrderProblem, panel: Panel) -> Floats:
-    """Under the same packs, minimums, display and order days as the job's own policy."""
-    terms, whole = problem.terms, problem.demand.whole
-    position = problem.supply.on_hand + problem.supply.receipts.sum(axis=1)
-    position = position if problem.terms.carried else 0
-    wanted = np.maximum(RULES[rule](problem, panel) + terms.min_display - position, 0)
-    order = Packs.of(terms, whole).above(np.where(whole, np.round(wanted), wanted))
-    return np.where(problem.schedule.may_order & ~problem.schedule.closed, order, 0)
-
-
-def _periods_of_cover(problem: OrderProblem, panel: Panel) -> Floats:
-    """The moving average, for the periods to be covered and a third more."""
-    return moving_average(panel)[0] * _periods_at_risk(problem) * 4 / 3
-
-
-def _safety_stock(problem: OrderProblem, panel: Panel) -> Floats:
-    """The moving average, with z x sigma x the root of the periods to be covered."""
-    (mean, deviation), periods = moving_average(panel), _periods_at_risk(problem)
-    underage, overage = unit_costs(problem)
-    promise = np.fmax(problem.terms.service_level, problem.terms.fill_rate)
+def rule_level(rule: str, setting: float | None, problem: OrderProblem, mean: Floats, deviation: Floats) -> Floats:
+    """`mean` and `deviation` are those of recent demand. With no `setting`, the rule has its usual one."""
+    end = problem.schedule.end
+    periods = end if problem.terms.carried else problem.schedule.cover
+    if rule == "mean":
+        totals, rows = running(problem.demand.mean), np.arange(len(end))
+        return totals[rows, end] - totals[rows, end - periods]
+    if rule == "periods_of_cover":
+        return mean * periods * (setting or TUNING.usual_cover)
+    (underage, overage), promise = unit_costs(problem), np.fmax(problem.terms.service_level, problem.terms.fill_rate)
     level = np.where(np.isnan(promise), underage / (underage + overage * _periods_held(problem)), promise)
-    return mean * periods + special.ndtri(np.clip(level, 1e-9, 1 - 1e-9)) * deviation * np.sqrt(periods)
+    factor = special.ndtri(np.clip(level, 1e-9, 1 - 1e-9)) if setting is None else setting
+    return mean * periods + factor * deviation * np.sqrt(periods)
 
 
-def _mean(problem: OrderProblem, panel: Panel) -> Floats:
-    """Shelfcast's own mean forecast, with no safety stock."""
-    totals, rows, end = running(problem.demand.mean), np.arange(len(panel)), problem.schedule.end
-    return totals[rows, end] - totals[rows, end - _periods_at_risk(problem)]
+def order_up_to(lines: Lines, level: Floats) -> Lines:
+    """Under the same packs, minimums, display and order days as the job's own policy."""
+    problem, schedule = lines.problem, lines.problem.schedule
+    terms, whole = problem.terms, problem.demand.whole
+    position = (problem.supply.on_hand + problem.supply.receipts.sum(axis=1)) * terms.carried
+    wanted = np.maximum(level + terms.min_display - position, 0)
+    tonight = schedule.may_order & ~schedule.closed & (schedule.arrival < schedule.remaining)
+    order = Packs.of(terms, whole).above(np.where(whole, np.round(wanted), wanted)) * tonight
+    figures = replace(OrderFigures.empty(len(lines)), projected_stock=position, target_level=level, most=order + np.inf)
+    return replace(
+        lines, wanted=order, order=order, reason=np.where(tonight, 0, CODES["not_an_order_day"]), figures=figures
+    )
 
 
-RULES: dict[str, Callable[[OrderProblem, Panel], Floats]] = {
-    "periods_of_cover": _periods_of_cover,
-    "safety_stock": _safety_stock,
-    "mean": _mean,
-}
+def from_own_shipments(part: Part, shipments: list[Floats], factor: float | None) -> Part:
+    """Each warehouse gives fair shares, and orders up to a moving average of its shipments with safety stock.
+
+    `shipments` is `(warehouses, recent periods)` for each tier.
+    """
+    for height, recent in enumerate(shipments, start=1):
+        part, lines = share_out(part, height, fair_bids), part.tiers[height]
+        sent = part.total(part.gather("order"), height)
+        recent, own = np.column_stack([recent[:, 1:], sent]), lines.problem
+        mean, deviation, shape = recent.mean(axis=1), recent.std(axis=1), own.demand.mean.shape
+        demand = replace(
+            own.demand,
+            mean=np.broadcast_to(mean[:, None], shape),
+            variance=np.broadcast_to(deviation[:, None] ** 2, shape),
+        )
+        own = replace(own, demand=demand, supply=replace(own.supply, on_hand=own.supply.on_hand - sent))
+        part = part.with_tier(
+            height, order_up_to(replace(lines, problem=own), rule_level("safety_stock", factor, own, mean, deviation))
+        )
+    return part
 
 
-def _periods_at_risk(problem: OrderProblem) -> Floats:
-    return problem.schedule.end if problem.terms.carried else problem.schedule.cover
+def fair_bids(lines: Lines, claims: Claims) -> Bids:
+    """Every line gets a tenth of its order before any gets two tenths."""
+    rows = np.flatnonzero((lines.order > 0) & (claims.weight > 0).any(axis=1))
+    packs = take_rows(Packs.of(lines.problem.terms, lines.problem.demand.whole), rows)
+    sizes = packs.nearest(np.outer(np.linspace(0, 1, 11), lines.order[rows])).T
+    sizes[:, -1] = lines.order[rows]
+    return Bids(lines.key[rows], take_rows(claims, rows), sizes, np.zeros_like(sizes[:, 1:], np.float32), packs)
 
 
 def _periods_held(problem: OrderProblem) -> Floats | int:

@@ -8,6 +8,7 @@ from engine.job.assortment import Launches, Stockouts
 from engine.job.data import Data
 from engine.job.forecast import Forecast, Hierarchy, Holidays
 from engine.job.monitor import Monitor
+from engine.job.network import Network, Purchasing
 from engine.job.pricing import Pricing
 from engine.job.run import Run
 from engine.job.section import Section
@@ -21,6 +22,8 @@ class Job(Section):
     hierarchy: Hierarchy = Field(default_factory=Hierarchy)
     holidays: Holidays = Field(default_factory=Holidays)
     stock: Stock | None = None
+    network: Network | None = None
+    purchasing: Purchasing | None = None
     pricing: Pricing = Field(default_factory=Pricing)
     stockouts: Stockouts = Field(default_factory=Stockouts)
     launches: Launches = Field(default_factory=Launches)
@@ -34,6 +37,20 @@ class Job(Section):
         kept = [level for level in self.hierarchy.levels if distinct[frozenset(level)] is level]
         return [level for level in kept if set(level) != set(self.data.keys)]
 
+    @property
+    def plan_horizon(self) -> int:
+        """Periods of the supply plan: 0 for none."""
+        return (self.stock.plan_horizon or self.forecast.horizon * bool(self.network)) if self.stock else 0
+
+    @model_validator(mode="after")
+    def _supply_has_stock(self) -> "Job":
+        for name in ("network", "purchasing"):
+            if getattr(self, name) is not None and self.stock is None:
+                raise ValueError(f"{name} needs the job's [stock] section, with costs or a service level")
+        if self.network and self.network.location not in self.data.keys:
+            raise ValueError(f'network.location is "{self.network.location}", which is not one of data.keys')
+        return self
+
     @model_validator(mode="after")
     def _settings_name_ids(self) -> "Job":
         ids, stock = [*self.data.keys, *self.data.attributes], self.stock or Stock()
@@ -41,6 +58,7 @@ class Job(Section):
             "hierarchy.levels": [column for level in self.hierarchy.levels for column in level],
             "pricing.product": [self.pricing.product],
             "pricing.category": [self.pricing.category],
+            "purchasing.supplier": [self.purchasing and self.purchasing.supplier],
             "stock.rules": [column for rule in stock.rules for column in rule.where],
             "stock.limits": [column for limit in stock.limits for column in (*limit.by, *limit.where)],
         }

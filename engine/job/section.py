@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    TypeAdapter,
+    ValidationInfo,
+)
 
 from engine.job.database import DatabaseTable
 
@@ -85,3 +93,8 @@ def _written(source: "Source", info: SerializationInfo) -> Any:
 
 Source = Annotated[str | pl.DataFrame | DatabaseTable | Fetched, PlainValidator(_source), PlainSerializer(_written)]
 """A table: an absolute path or URL (a file, folder, glob or lake table), one in a database, or a frame."""
+
+
+def as_source(table: Any) -> Source:
+    """A table that is given outside a job."""
+    return TypeAdapter(Source, config={"arbitrary_types_allowed": True}).validate_python(table)

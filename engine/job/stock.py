@@ -9,6 +9,9 @@ from engine.panel.calendar import WEEKDAYS
 
 LONGEST_WAIT = 365
 """The most periods that a lead time or a review period may span."""
+LONGEST_PLAN = 731
+CONFLICT = "_conflicting"
+"""The column that marks the series whose rows of the inventory table disagree."""
 
 
 def _weekdays(value: Any) -> Any:
@@ -92,6 +95,8 @@ class Stock(Terms):
     """For a series that the inventory table leaves out: hold its order back, or take its shelf as empty."""
     overdue: Literal["expected", "cancelled"] = "expected"
     """For an open order whose date has passed: it arrives in the first period, or never."""
+    plan_horizon: int | None = Field(default=None, ge=1, le=LONGEST_PLAN)
+    """Periods to plan. With a network, it is the forecast's horizon unless it is given."""
     rules: list[StockRule] = Field(default_factory=list, max_length=1000)
     limits: list[Limit] = Field(default_factory=list, max_length=100)
 

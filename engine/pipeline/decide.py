@@ -15,13 +15,13 @@ from engine.panel.arrays import Floats
 from engine.pipeline.fitted_model import FittedModel
 from engine.pipeline.predict import Forecasts, ShardForecast
 from engine.pipeline.reconcile import Reconciliation
+from engine.pipeline.replenish import ShardOrders, finish_orders, order_shard
 from engine.pipeline.survey import Context
 from engine.pipeline.tables import Figures, write_tables
 from engine.results import AGGREGATES_FILE, leaves_file
 from engine.runtime import Stored, Workspace
 from engine.runtime.files import write_parquet
-from engine.supply import plan_orders
-from engine.supply.limits import Bids, allocate, make_bids
+from engine.supply.chain import Chain
 from hierarchy import Partial, level_name
 
 
@@ -34,24 +34,30 @@ class Decisions:
 
 
 def decide(
-    context: Context, model: FittedModel, forecasts: Forecasts, reconciliation: Reconciliation, work: Workspace
+    context: Context,
+    model: FittedModel,
+    forecasts: Forecasts,
+    reconciliation: Reconciliation,
+    chain: Chain,
+    work: Workspace,
 ) -> Decisions:
     job, shards = context.job, forecasts.leaves
     shared = (context, reconciliation, model.calibrations(level_name(job.data.keys)))
-    allowances = allocate(job, work.map("limits", _bid, shards, *shared)) if job.stock and job.stock.limits else None
+    orders: list[ShardOrders] = []
     sums: dict[str, Floats] = {}
     total = Decisions(np.zeros(1), np.zeros(1), Counter())
-    for partials, shard in work.map("decide", _decide_shard, shards, *shared, allowances, work.output):
+    for partials, shard, ordered in work.map("decide", _decide_shard, shards, *shared, chain, work.output):
+        orders += [ordered] if ordered else []
         for name, partial in partials.items():
             if name not in sums:
                 sums[name] = np.zeros((len(context.structure), *partial.values.shape[1:]))
             partial.add_to(sums[name])
-        total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, total.counts + shard.counts)
+        total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, Counter())
     if forecasts.aggregates is not None:
         calibrations = {level: model.calibrations(level) for level in context.structure.slices}
         aggregates = (Figures(**sums), forecasts.shown, forecasts.aggregates, calibrations)
         work.once("publish", _write_aggregates, context, *aggregates, work.output)
-    return total
+    return replace(total, counts=finish_orders(orders, chain, work)) if orders else total
 
 
 def _final_demand(
@@ -65,24 +71,16 @@ def _final_demand(
     return panel, statistical, distribution(calibrations, forecast.base, mean)
 
 
-def _bid(
-    stored: Stored[ShardForecast], context: Context, reconciliation: Reconciliation, calibrations: list[Calibration]
-) -> Bids:
-    forecast = stored.load()
-    shard, (panel, _, demand) = forecast.shard, _final_demand(forecast, context, reconciliation, calibrations)
-    return make_bids(context.job, panel, demand, context.dataset.inventory(shard), context.dataset.open_orders(shard))
-
-
 def _decide_shard(
     stored: Stored[ShardForecast],
     context: Context,
     reconciliation: Reconciliation,
     calibrations: list[Calibration],
-    allowances: pl.DataFrame | None,
+    chain: Chain,
     output: UPath,
-) -> tuple[dict[str, Partial], Decisions]:
+) -> tuple[dict[str, Partial], Decisions, ShardOrders | None]:
     forecast = stored.load()
-    job, shard, name, counts = context.job, forecast.shard, leaves_file(forecast.shard), Counter[str]()
+    job, shard, name = context.job, forecast.shard, leaves_file(forecast.shard)
     panel, statistical, demand = _final_demand(forecast, context, reconciliation, calibrations)
     figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
@@ -90,16 +88,14 @@ def _decide_shard(
     write_tables(context, output, name, nodes, figures, shown, demand, forecast.exception)
     for folder, table in forecast.tables.items():
         write_parquet(table, output / folder / f"{shard:05}.parquet")
-    if job.stock is not None:
-        inventory, open_orders = context.dataset.inventory(shard), context.dataset.open_orders(shard)
-        orders = plan_orders(job, panel, demand, inventory, open_orders, allowances)
-        for folder, frame in (("orders", orders.frame), ("inventory", inventory), ("open_orders", open_orders)):
-            if frame is not None:
-                write_parquet(frame, output / folder / name)
-        counts = orders.counts
+    orders = order_shard(shard, panel, demand, context, chain, output) if job.stock else None
     summed = vars(figures) if len(context.structure) else {}
     partials = {field: forecast.membership.sum(values) for field, values in summed.items()}
-    return partials, Decisions(statistical.sum(axis=0, dtype=float), demand.mean.sum(axis=0, dtype=float), counts)
+    return (
+        partials,
+        Decisions(statistical.sum(axis=0, dtype=float), demand.mean.sum(axis=0, dtype=float), Counter()),
+        orders,
+    )
 
 
 def _figures(panel: Panel, forecast: ShardForecast, statistical: Floats, mean: Floats, horizon: int) -> Figures:

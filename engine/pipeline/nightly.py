@@ -18,7 +18,8 @@ from engine.pipeline.summaries import summarise_run
 from engine.pipeline.survey import survey
 from engine.results import Result
 from engine.runtime import Progress, Workspace, open_workspace
-from engine.supply import periods_needed
+from engine.supply.chain import read_chain
+from engine.supply.horizon import periods_needed
 from hierarchy import HierarchyError
 
 
@@ -37,18 +38,21 @@ def run(
 
 def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None, work: Workspace) -> Result:
     """A whole run, which nobody can see until it is published."""
-    dataset = ingest(job, work, as_of, periods_ahead(job))
+    ordering = periods_needed(job)
+    dataset = ingest(job, work, as_of, max(job.forecast.horizon, ordering))
     overrides, counts = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
+    chain = read_chain(job, dataset, ordering, surveyed.links)
 
     name, reuse = model_name(context, inputs, work.cache), job.run.reuse_models_days > 0
     model = load_model(name, context, work)
     model = model or fit(for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
     forecasts = predict(model, context, surveyed, work)
     reconciliation = reconcile(context, forecasts, overrides, work)
-    decisions = decide(context, model, forecasts, reconciliation, work)
+    decisions = decide(context, model, forecasts, reconciliation, chain, work)
 
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
+    manifest |= {"place": chain.place, "ordering_periods": ordering}
     draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
     draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
     if reuse and not draft.manifest.get("held"):
@@ -58,4 +62,4 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
 
 def periods_ahead(job: Job) -> int:
     """The job's horizon, or further where ordering needs it."""
-    return max(job.forecast.horizon, periods_needed(job) if job.stock else 0)
+    return max(job.forecast.horizon, periods_needed(job))

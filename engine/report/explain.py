@@ -12,8 +12,10 @@ from engine.report import figures
 from engine.report.page import Card, Chapter, Chart, Notes, Page, Tile
 from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
+from engine.report.supply import select_warehouse, supply_notes
 from engine.report.words import EXCEPTIONS, REASONS, STEP_NAMES, about, count_of, day, exactly, percent
 from engine.results import STEPS, Result, node_name
+from engine.supply.reasons import NOT_TONIGHT
 
 ORDER_STEP_NAMES = {
     "expected_demand": "Demand to cover",
@@ -24,6 +26,7 @@ ORDER_STEP_NAMES = {
     "above_target": "Already above target",
     "not_due": "Not due today",
     "packs": "Packs and minimums",
+    "brought_forward": "Brought forward for the supplier",
     "held_back": "Held back",
 }
 
@@ -82,18 +85,29 @@ class Explanation:
 
 def explain(result: Result, node: Mapping[str, str]) -> Explanation:
     """`node` has values of any keys and attributes. `{}` is the total."""
-    return explain_selection(result, node, select(result, node))
+    selection, warehouse = select_warehouse(result, node) or (select(result, node), None)
+    return explain_selection(result, node, selection, warehouse)
 
 
-def explain_selection(result: Result, node: Mapping[str, str], selection: Selection) -> Explanation:
+def explain_selection(
+    result: Result, node: Mapping[str, str], selection: Selection, warehouse: pl.LazyFrame | None = None
+) -> Explanation:
+    """With the keys of a `warehouse`'s lines, the order is theirs and not the selected leaves'."""
+    keys, prefix = [pl.selectors.by_name(key).as_expr() for key in result.keys], "warehouse_" * (warehouse is not None)
+    lines = selection.leaves.select(keys) if warehouse is None else warehouse
     sums = selection.rows.select(pl.col("_total", *(f"_{step}" for step in STEPS)).cast(pl.Float64).sum())
     forecast, *units = sums.collect(engine="streaming").row(0)
-    order, order_steps = None, None
-    if (orders := _rows_of("orders", result, selection)) is not None:
-        totals = orders.select(pl.col("order").sum(), **sum_order_steps()).collect(engine="streaming")
+    order, order_steps, notes = None, None, []
+    if (orders := result.table(f"{prefix}orders")) is not None:
+        orders = orders.join(lines, on=keys, how="semi")
+        notes = _order_notes(result, orders) if prefix or selection.series == 1 else []
+        notes += supply_notes(result, prefix, lines)
+        totals = orders.select(pl.col("order").sum(), **sum_order_steps(orders)).collect(engine="streaming")
         order = totals["order"].item()
         order_steps = totals.drop("order").unpivot(variable_name="step", value_name="units")
-    notes = _notes(result, selection) if selection.series == 1 else []
+    if prefix:
+        notes.insert(0, "The forecast is that of the stores which it supplies. Its own demand is what they will order.")
+    notes += _notes(result, selection) if selection.series == 1 and not prefix else []
     steps = pl.DataFrame({"step": STEPS, "units": units})
     return Explanation(dict(node), forecast, steps, order, order_steps, notes, result, selection)
 
@@ -104,12 +118,13 @@ def _rows_of(name: str, result: Result, selection: Selection) -> pl.LazyFrame | 
     return None if table is None else table.join(selection.leaves.select(keys), on=keys, how="semi")
 
 
-def sum_order_steps() -> dict[str, pl.Expr]:
+def sum_order_steps(orders: pl.LazyFrame) -> dict[str, pl.Expr]:
     """Sums over the orders' lines. Each line's steps add up to its order."""
     names = ("expected_demand", "safety_stock", "on_hand", "on_order", "projected_stock", "held_back", "order")
     demand, safety, on_hand, on_order, projected, held, order = (pl.col(n).cast(pl.Float64).fill_null(0) for n in names)
+    added = pl.col("brought_forward") if orders.collect_schema().get("brought_forward") == pl.Float64 else 0 * order
     gap = demand + safety - projected
-    not_due = pl.when(pl.col("reason").is_not_null() & (order + held == 0)).then(gap.clip(0)).otherwise(0)
+    not_due = pl.when(pl.col("reason").is_in(NOT_TONIGHT)).then(gap.clip(0)).otherwise(0)
     steps = {
         "expected_demand": demand,
         "safety_stock": safety,
@@ -118,10 +133,28 @@ def sum_order_steps() -> dict[str, pl.Expr]:
         "gone_by_arrival": on_hand + on_order - projected,
         "above_target": (-gap).clip(0),
         "not_due": -not_due,
-        "packs": order + held + not_due - gap.clip(0),
+        "packs": order + held + not_due - added - gap.clip(0),
+        "brought_forward": added,
         "held_back": -held,
     }
     return {step: units.sum() for step, units in steps.items()}
+
+
+def _order_notes(result: Result, orders: pl.LazyFrame) -> list[str]:
+    """Of a single line."""
+    lines = orders.head(2).collect().to_dicts()
+    if len(lines) != 1:
+        return []
+    line, cover = lines[0], count_of(lines[0]["cover_periods"], result.timeline.noun)
+    notes = [
+        f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "
+        f"The chance of selling out in that time is {percent(line['stockout_chance'])}."
+    ]
+    if line.get("stockout_date"):
+        short = about(line["expected_shortage"])
+        notes.append(f"It runs out on {day(line['stockout_date'])}, about {short} short before the next delivery.")
+    start = "Not ordered in full" if line["held_back"] or line["reason"] in NOT_TONIGHT else "About this order"
+    return notes + ([f"{start}: {REASONS.get(line['reason'], line['reason'])}."] if line["reason"] else [])
 
 
 def _notes(result: Result, leaf: Selection) -> list[str]:
@@ -134,13 +167,6 @@ def _notes(result: Result, leaf: Selection) -> list[str]:
 
     flag = leaf.leaves.select("_exception").collect().item()
     notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
-    for line in rows("orders", "cover_periods", "reason", "arrival_date", "stockout_chance"):
-        cover = count_of(line["cover_periods"], result.timeline.noun)
-        notes.append(
-            f"An order arrives on {day(line['arrival_date'])} and covers {cover}. "
-            f"The chance of selling out in that time is {percent(line['stockout_chance'])}."
-        )
-        notes += [f"Not ordered in full: {REASONS.get(line['reason'], line['reason'])}."] if line["reason"] else []
     notes += [
         f"Price elasticity: {row['elasticity']:.2f}." for row in rows("pricing", "elasticity") if row["elasticity"]
     ]

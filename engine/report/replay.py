@@ -10,7 +10,7 @@ from engine.report.page import Card, Chapter, Chart, Columns, Notes, Page, Tabs,
 from engine.report.words import about, count_of, day, percent, plain
 
 if TYPE_CHECKING:
-    from engine.evaluation.replay import Replay
+    from engine.evaluation.replay_summary import Replay
 
 _COSTS = {"cost": "Cost", "holding_cost": "Holding", "shortage_cost": "Shortage", "waste_cost": "Waste"}
 _FIGURES: Columns = {

@@ -3,6 +3,8 @@
 import datetime as dt
 import math
 
+from engine.supply.reasons import REASONS as REASONS
+
 STEP_NAMES = {
     "base": "Base rate",
     "season": "Season",
@@ -13,16 +15,6 @@ STEP_NAMES = {
     "reconciliation": "Reconciliation",
     "override": "Override",
 }
-REASONS = {
-    "closed": "not on sale when an order would arrive",
-    "not_an_order_day": "today is not an order day",
-    "missing_from_inventory": "the inventory table does not have it",
-    "no_unit_cost": "it is under a budget and has no unit cost",
-    "stopped_selling": "it has not sold for a quarter",
-    "far_beyond_past_sales": "far more than it has ever sold",
-    "over_limit": "over a budget or capacity",
-}
-"""Why an order was not placed."""
 EXCEPTIONS = {
     "spike": "A recent spike in sales was not carried forward",
     "new": "No sales yet, so the forecast is borrowed from others",

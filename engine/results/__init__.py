@@ -27,6 +27,7 @@ STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliat
 """From the base rate to the published forecast. They add up to it."""
 AGGREGATES_FILE = "aggregates.parquet"
 """In a table that is a folder, the file of all the aggregates. Each shard of leaves has its `leaves_file`."""
+_SPAN = r"[1-9]\d*(d|w|mo|q|y)"
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,21 @@ class Result:
             raise InputError("This run has no orders, because its job has no [stock] section.")
         return orders
 
+    def purchases(self, every: str = "1w") -> pl.DataFrame:
+        """What the plan buys from suppliers, tonight included: `order`, `cases` and `cost` by supplier and `date`.
+
+        `every` is "1w", "1mo" or "1q", and `date` the start of the span in which the orders are placed.
+        """
+        settings, plans = self.manifest["settings"], [self.table(name) for name in ("plan", "warehouse_plan")]
+        if plans[0] is None or not re.fullmatch(_SPAN, every):
+            raise InputError(f'purchases takes "1w", "1mo" or "1q", and a run with stock.plan_horizon. Got "{every}".')
+        rows = pl.concat([plan for plan in plans if plan is not None], how="vertical_relaxed")
+        rows = rows.filter(pl.col("source").is_null()) if settings["network"] else rows
+        supplier = [settings["purchasing"]["supplier"]] if settings["purchasing"] else []
+        spans = rows.group_by(*map(pl.selectors.by_name, supplier), pl.col("date").dt.truncate(every))
+        sums = spans.agg(pl.col("order", "cases", "cost").cast(pl.Float64).sum()).collect(engine="streaming")
+        return sums.sort(pl.nth(*range(len(supplier) + 1)))
+
     def leaves(self, node: Mapping[str, Any]) -> pl.LazyFrame:
         """The rows of `nodes` for the leaves with these values of keys and attributes. `{}` gives all."""
         if strangers := [column for column in node if column not in self.ids]:
@@ -112,7 +128,7 @@ class Result:
         `periods` says how many of the forecast's periods each total covers, since the first and last may be partial.
         """
         nodes, levels = nodes.lazy().collect(), levels or self.manifest["settings"]["forecast"]["quantiles"]
-        if not re.fullmatch(r"[1-9]\d*(d|w|mo|q|y)", every) or not all(0 < level < 1 for level in levels):
+        if not re.fullmatch(_SPAN, every) or not all(0 < level < 1 for level in levels):
             raise InputError(f'totals takes "1w" or "1mo", and quantiles between 0 and 1. Got "{every}" and {levels}.')
         runs = self.timeline.future[: self.horizon].dt.truncate(every).rle().struct.unnest()
         demand = self.demand(nodes).totals((runs["len"].cum_sum() - runs["len"]).to_numpy())

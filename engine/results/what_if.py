@@ -7,28 +7,22 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import TypeAdapter
 
 from engine import InputError
 from engine.forecasting.distribution.demand import Demand
 from engine.forecasting.pricing.caveats import NOTES, caveats
 from engine.forecasting.pricing.changes import Changes, read_changes
-from engine.forecasting.pricing.curves import Plan
 from engine.forecasting.pricing.plans import StoredPlan, stored_plan
 from engine.forecasting.pricing.spillover import Spillover, find_spillover
 from engine.forecasting.pricing.terms import Term
 from engine.job import Job
-from engine.job.section import Source
+from engine.job.section import as_source
 from engine.panel.arrays import Floats
 from engine.results import Result, demand_of, open_run
+from engine.results.what_if_orders import Reordering
 from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
-from engine.supply.orders import placed_orders
 from engine.supply.position import aligned
-from engine.supply.problem import Listings, read_problem
 from engine.supply.terms import resolve_terms
-
-_CHECKS = ("far_beyond_past_sales", "over_limit")
-"""Orders are compared as they stand before these, which need the whole history and every series."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +43,7 @@ class _Run:
     result: Result
     job: Job
     terms: list[Term]
+    orders: Reordering | None
 
     def read(self, table: str, shard: str) -> pl.DataFrame | None:
         path = self.result.folder / table / f"leaves-{shard}"
@@ -64,7 +59,7 @@ class _Run:
 def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) -> WhatIf:
     """`plan` is a path or a frame. Nothing is refitted, nor the sales read. `out` is a folder for the tables."""
     opened = _open(open_run(run))
-    source = TypeAdapter(Source, config={"arbitrary_types_allowed": True}).validate_python(plan)
+    source = as_source(plan)
     changes = read_changes(source, opened.job.data, opened.terms, opened.result.timeline)
     files = files_under(opened.result.folder / "nodes")
     shards = [name.removeprefix("leaves-") for name in files if name.startswith("leaves-")]
@@ -94,6 +89,9 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
         outside + Counter(ids_not_in_the_run=int(strangers.sum())) + caveated,
         [f"{caveated[caveat]:,} series: {note}" for caveat, note in NOTES.items() if caveated[caveat]],
     )
+    if opened.orders is not None:
+        totals, series = opened.orders.through_the_chain(answer.totals, answer.series)
+        answer = replace(answer, totals=totals, series=series)
     for name in ("totals", "by_date", "series") if out is not None else ():
         write_parquet(getattr(answer, name), as_path(str(out)) / f"{name}.parquet")
     return answer
@@ -101,7 +99,12 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
 
 def _open(result: Result) -> _Run:
     terms, job = result.table("pricing_tables/terms"), Job.model_validate(result.manifest["settings_given"])
-    return _Run(result, job, [] if terms is None else [Term(**row) for row in terms.collect().to_dicts()])
+    return _Run(
+        result,
+        job,
+        [] if terms is None else [Term(**row) for row in terms.collect().to_dicts()],
+        Reordering(result) if job.stock else None,
+    )
 
 
 def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | None:
@@ -132,12 +135,8 @@ def _try_shard(
         measures["revenue"] = measures["units"] * np.nan_to_num([stored.plan[None], plan[None]])[:, :, :horizon]
         if (cost := _unit_costs(run, shard, stored.ids)) is not None:
             measures["margin"] = np.nan_to_num(measures["revenue"] - measures["units"] * cost[:, None])
-    if (orders := run.read("orders", shard)) is not None:
-        before = (orders["order"] + orders["held_back"] * orders["reason"].is_in(_CHECKS).fill_null(False)).to_numpy()
-        measures["order"] = np.stack([before, before])[:, :, None]
-        if touched.any():
-            free = orders["reason"].is_in(_CHECKS).fill_null(True).to_numpy()
-            measures["order"][1, touched, 0] = (_orders(run, shard, stored, plan, moved) * free)[touched]
+    if run.orders is not None:
+        measures["order"] = run.orders.compare(shard, stored, plan, (demand, moved), touched)[:, :, None]
     frame = stored.ids.hstack(_compared({measure: pair.sum(axis=2) for measure, pair in measures.items()}))
     frame = frame.with_columns(caveats(stored, applied, horizon, run.job.pricing.max_elasticity < 0))
     return (
@@ -171,13 +170,6 @@ def _scaled(demand: Demand, ratio: Floats) -> Demand:
     counting = np.minimum(demand.variance, demand.mean) * demand.whole[:, None]
     variance = counting * ratio + (demand.variance - counting) * ratio**1.5
     return replace(demand, mean=demand.mean * ratio, variance=variance)
-
-
-def _orders(run: _Run, shard: str, stored: StoredPlan, plan: Plan, demand: Demand) -> Floats:
-    assert run.job.stock is not None
-    listings = Listings(run.result.timeline, tuple(run.job.data.keys), stored.ids, plan.get(None), stored.closed)
-    tables = run.read("inventory", shard), run.read("open_orders", shard)
-    return placed_orders(run.job.stock, read_problem(run.job.stock, listings, demand, *tables)[0])
 
 
 def _compared(measures: dict[str, Floats]) -> list[pl.Series]:

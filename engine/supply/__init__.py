@@ -1,6 +1,1 @@
-"""From the distribution of demand to orders."""
-
-from engine.supply.horizon import periods_needed
-from engine.supply.orders import Orders, plan_orders
-
-__all__ = ["Orders", "periods_needed", "plan_orders"]
+"""From the distribution of demand to orders, warehouses' orders, purchase orders and the plan."""

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.calendar import Calendar
@@ -30,6 +31,15 @@ def with_costs(terms: SeriesTerms, price: Floats | float, calendar: Calendar, co
 def promised(terms: SeriesTerms) -> Flags:
     """The series has a service level or a fill rate to meet, whatever its costs."""
     return ~(np.isnan(terms.service_level) & np.isnan(terms.fill_rate))
+
+
+def run_down_factor(terms: SeriesTerms) -> Floats:
+    """Standard deviations of safety stock for the last demand before a delisting, when what is left is written off.
+
+    It is the newsvendor's. Without a margin and a unit cost to weigh, just the expected demand is bought.
+    """
+    level = np.nan_to_num(terms.underage_cost / (terms.underage_cost + terms.unit_cost), nan=0.5)
+    return special.ndtri(np.clip(level, 1e-3, 1 - 1e-3))
 
 
 def implied_underage(service_level: Floats, overage: Floats, periods_held: Ints | int) -> Floats:

@@ -34,6 +34,8 @@ class OrderCycle:
     deviation: Floats
     """`(series,)`: roughly, of the draw at the end of the cover. It sets the stride of searches."""
     whole: Flags
+    early_shortage: Floats
+    """`(series,)`: mean demand lost before the arrival, or still waiting just before it."""
 
     @property
     def projected(self) -> Floats:
@@ -49,6 +51,12 @@ class OrderCycle:
         """`(rows, checkpoints)`: mean demand lost since the arrival, or waiting, at each checkpoint."""
         distribution, x = self._at(rows, order)
         return self._mixed(rows, distribution.excess(x)[1])
+
+    def chance_and_unmet(self, rows: Ints, order: Floats) -> tuple[Floats, Floats]:
+        """`sells` and `unmet` for the price of one."""
+        distribution, x = self._at(rows, order)
+        chance, excess, _ = distribution.excess(x)
+        return self._mixed(rows, chance), self._mixed(rows, excess)
 
     def until_next_order(self) -> "OrderCycle":
         """Without the later checkpoints, which makes it cheaper."""
@@ -96,4 +104,10 @@ def project_cycle(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -
     deviation = np.sqrt(np.sum(chance[:, :, 0] * variance[:, :, cover], axis=0))
     draw = Distribution.fit(mean, variance, flows.whole[:, None])
     balance = np.sum(chance * (held - mean), axis=0)
-    return OrderCycle(cover, checkpoints, lost, chance, held, draw, balance, demand, deviation, flows.whole)
+    early, supplied = flows.span(0 * start, start), flows.supply_before(start) * (start > 0)
+    if lost and carried:
+        shortage = early.mean - supplied + shelf.mean
+    else:
+        shortage = Distribution.fit(early.mean, early.variance, flows.whole[:, None]).excess(supplied.ravel())[1]
+    shortage = np.maximum(shortage.ravel(), 0)
+    return OrderCycle(cover, checkpoints, lost, chance, held, draw, balance, demand, deviation, flows.whole, shortage)

@@ -1,4 +1,4 @@
-"""Orders as a CSV file for an ERP system."""
+"""Orders, purchase orders or a plan as a CSV file for an ERP system."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import polars as pl
 from upath import UPath
 
 from engine.runtime.files import as_path, writing
-from engine.supply.orders import COLUMNS
 
 _FORMULA = r"^'*(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 """Counting leading apostrophes in keeps the marking reversible: take one off wherever this still matches."""
@@ -20,17 +19,25 @@ def write_csv(orders: pl.LazyFrame, path: str | Path | UPath, *, everything: boo
     marked with a leading apostrophe. With `exact` none is, for a file that only a machine will read.
     """
     names = orders.collect_schema().names()
-    keys = [pl.col(name) for name in names if name not in COLUMNS]
+    keys = [pl.nth(place) for place, kind in enumerate(orders.collect_schema().dtypes()) if kind == pl.String]
     lines = orders if everything else orders.filter(pl.col("order") > 0)
     marked = 0 if exact else lines.select(pl.any_horizontal(map(_runs, keys)).sum()).collect().item()
     figures = pl.selectors.float().cast(pl.Float64).round(6).cast(pl.Decimal(38, 6), strict=False)
-    lines = lines.sort(keys).with_columns(figures.cast(pl.String).str.replace(r"\.?0+$", ""))
+    lines = lines.sort(*_labels(orders), nulls_last=True).with_columns(
+        figures.cast(pl.String).str.replace(r"\.?0+$", "")
+    )
     if not exact:
         lines = lines.with_columns(map(_as_text, keys))
         names = pl.DataFrame({"name": names}).select(_as_text(pl.nth(0))).to_series().to_list()
     with writing(as_path(path)) as file:
         lines.rename(dict(zip(orders.collect_schema(), names, strict=True))).sink_csv(file, line_terminator="\r\n")
     return marked
+
+
+def _labels(orders: pl.LazyFrame) -> list[pl.Expr]:
+    """Every table begins with the text and the date that name its rows."""
+    kinds = orders.collect_schema().dtypes()
+    return [pl.nth(place) for place in range(next(place for place, kind in enumerate(kinds) if kind.is_numeric()))]
 
 
 def _runs(text: pl.Expr) -> pl.Expr:

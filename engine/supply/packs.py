@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats
 from engine.supply.costs import Costs
 from engine.supply.cycle import OrderCycle
 from engine.supply.terms import SeriesTerms
@@ -20,14 +20,8 @@ class Packs:
 
     @staticmethod
     def of(terms: SeriesTerms, whole: Flags) -> "Packs":
-        """Whole-unit demand is ordered in the least number of packs that makes whole units."""
-        thousandths = np.round(np.minimum(np.nan_to_num(terms.pack_size, nan=1), 1e15) * 1000).astype(int)
-        units = np.maximum(thousandths // np.gcd(thousandths, 1000), 1)
-        step = np.where(whole, units, np.nan_to_num(terms.pack_size))
+        step = np.where(np.isnan(terms.pack_size), whole, terms.pack_size)
         return Packs(step, Packs(step, step).above(np.maximum(terms.min_order, step)))
-
-    def take(self, rows: Ints) -> "Packs":
-        return Packs(self.step[rows], self.smallest[rows])
 
     def below(self, order: Floats) -> Floats:
         """The most that can be bought, up to `order`. The last axis of `order` is the series."""
@@ -37,6 +31,10 @@ class Packs:
     def above(self, order: Floats) -> Floats:
         """The least that can be bought, from `order` up."""
         return np.where(order > 0, np.maximum(-self._round_down(-order), self.smallest), 0)
+
+    def nearest(self, order: Floats) -> Floats:
+        low, high = self.below(order), self.above(order)
+        return np.where(order - low < high - order, low, high)
 
     def _round_down(self, order: Floats) -> Floats:
         packed = self.step > 0

@@ -7,14 +7,15 @@ import numpy as np
 
 from engine.panel.arrays import Floats, Ints
 from engine.supply import target
-from engine.supply.costs import Costs, implied_underage, net_underage, promised
+from engine.supply.costs import Costs, implied_underage, net_underage, promised, run_down_factor
 from engine.supply.cycle import OrderCycle, project_cycle
 from engine.supply.flows import Flows
 from engine.supply.overstock import Overstock
 from engine.supply.packs import Packs, gain_from_rounding_up
 from engine.supply.position import without_spoilage
 from engine.supply.problem import OrderProblem
-from engine.supply.schedule import periods_beyond
+from engine.supply.rows import take_rows
+from engine.supply.schedule import Schedule, periods_beyond
 from engine.supply.terms import SeriesTerms
 from engine.supply.tuning import TUNING
 
@@ -24,8 +25,14 @@ class Decision:
     """For series with the same cover. Every array is `(series,)`."""
 
     cycle: OrderCycle
+    terms: SeriesTerms
     costs: Costs
     packs: Packs
+    unbounded: Floats
+    """The order that the target asks for."""
+    most: Floats
+    sellable: Floats
+    """The most that sells within the shelf life, and the most that is worth buying before a delisting."""
     ideal: Floats
     """The order before packs. It is negative where stock is above its target."""
     order: Floats
@@ -41,20 +48,23 @@ def decide(problem: OrderProblem) -> Iterator[tuple[Ints, Decision]]:
         for rows in np.array_split(alike, min(1 + len(alike) * (cover + 6) // TUNING.block_cells, len(alike))):
             periods = known[rows].max()
             flows = Flows.of(demand.first(periods).take(rows), arrivals[rows, :periods], known[rows])
-            yield rows, _decide_block(terms.take(rows), flows, schedule.arrival[rows], cover)
+            yield rows, _decide_block(take_rows(terms, rows), flows, take_rows(schedule, rows))
 
 
-def _decide_block(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> Decision:
+def _decide_block(terms: SeriesTerms, flows: Flows, schedule: Schedule) -> Decision:
+    arrival, cover = schedule.arrival, int(schedule.cover[0])
     cycle, packs = project_cycle(terms, flows, arrival, cover), Packs.of(terms, flows.whole)
     stated = Costs(terms.underage_cost, np.nan_to_num(terms.overage_cost, nan=1), terms.carried)
-    ideal, costs = _ideal_order(cycle, terms, stated, flows, arrival, packs)
+    unbounded, costs = _ideal_order(cycle, terms, stated, flows, arrival, packs)
 
     life = np.nan_to_num(terms.shelf_life).astype(int)
     fresh = flows.span(arrival[:, None], (arrival + life)[:, None]).mean[:, 0]
     most = np.where((life > 0) & costs.carried, _order_to_reach(cycle, fresh, 0.01), np.inf)
     demand, display = cycle.demand[:, cover], terms.min_display
     least = np.where(display > 0, _order_to_reach(cycle, display + demand, 0.5), -np.inf)
-    ideal = np.maximum(np.minimum(ideal, most), least)
+    ideal = np.maximum(np.minimum(unbounded, most), least)
+    unbounded, sellable = np.maximum(unbounded, least), _sellable(cycle, terms, flows, schedule)
+    ideal = np.minimum(ideal, sellable)
     # A promise is not kept by a shelf that stays empty because its pack is large.
     least = np.maximum(least, np.where(promised(terms), np.minimum(_order_to_reach(cycle, demand, 0), ideal), 0))
 
@@ -65,7 +75,21 @@ def _decide_block(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -
     loss = spoiling * np.where(np.isnan(terms.unit_cost), costs.underage, terms.unit_cost)
     # Only the smallest order may outlast its shelf life, and then it must pay for its waste.
     pays = (gain_from_rounding_up(cycle, costs, low, high) > loss) & ((spoiling == 0) | (low == 0))
-    return Decision(cycle, costs, packs, ideal, np.where(pays | (low < least), high, low))
+    # Before a delisting, a pack is bought only if most of it will sell.
+    up = (pays | (low < least)) & (sellable >= (low + high) / 2)
+    up |= (sellable < np.minimum(unbounded, most)) & (sellable >= (low + high) / 2)
+    return Decision(cycle, terms, costs, packs, unbounded, most, sellable, ideal, np.where(up, high, low))
+
+
+def _sellable(cycle: OrderCycle, terms: SeriesTerms, flows: Flows, schedule: Schedule) -> Floats:
+    ending = np.isfinite(schedule.remaining) & terms.carried
+    if not ending.any():
+        return np.full(len(ending), np.inf)
+    start = schedule.arrival[:, None]
+    stop = np.maximum(np.where(ending, schedule.remaining, 0).astype(int)[:, None], start)
+    last = flows.span(start, stop)
+    level = last.mean[:, 0] + run_down_factor(terms) * np.sqrt(last.variance[:, 0])
+    return np.where(ending, _order_to_reach(cycle, np.maximum(level, 0), 0.5), np.inf)
 
 
 def _ideal_order(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest.ids import find
-from engine.job.stock import Stock
+from engine.job.stock import CONFLICT, Stock
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.flows import running
 
@@ -20,6 +20,19 @@ class InventoryPosition:
     """`(series,)`: the inventory table does not say what is on hand."""
     receipts: Floats
     """`(series, periods + 1)`: scheduled receipts, with those beyond the horizon in the last column."""
+
+    conflicting: Flags
+    """`(series,)`: its rows of the inventory table disagree."""
+    stale: Flags
+    """`(series,)`: it has an open order that is too long overdue to be counted."""
+    inherited: Floats
+    """`(series,)`: the part of `on_hand` that is its predecessors' stock."""
+
+    @staticmethod
+    def of(on_hand: Floats, receipts: Floats) -> "InventoryPosition":
+        """From records that are beyond doubt."""
+        none = np.zeros(len(on_hand), bool)
+        return InventoryPosition(on_hand, none, receipts, none, none, np.zeros(len(on_hand)))
 
     def arrivals(self) -> Floats:
         """`(series, periods)`, with the stock on hand in the first period."""
@@ -37,11 +50,12 @@ def read_position(
     stock: Stock,
     keys: pl.DataFrame,
     horizon: int,
+    patience: Floats,
     inventory: pl.DataFrame | None,
     open_orders: pl.DataFrame | None,
     counts: Counter[str],
 ) -> InventoryPosition:
-    """`inventory` has a row for each of `keys`, in their order."""
+    """`inventory` has a row for each of `keys`, in their order. Orders overdue by more than `patience` are dropped."""
     on_hand = np.zeros(keys.height) if inventory is None else inventory["on_hand"].cast(pl.Float64).to_numpy()
     if inventory is None:
         counts["series_taken_as_empty_with_no_inventory"] += keys.height
@@ -52,16 +66,21 @@ def read_position(
         counts["negative_stock_taken_as_zero"] += int((on_hand < 0).sum())
         on_hand = np.maximum(on_hand, 0)
 
-    receipts = np.zeros((keys.height, horizon + 1))
-    if open_orders is not None and open_orders.height:
+    receipts, stale = np.zeros((keys.height, horizon + 1)), np.zeros(keys.height, bool)
+    if open_orders is not None and open_orders.height and keys.height:
         row = find(open_orders, keys, keys.columns)
         period, quantity = open_orders["period"].to_numpy(), open_orders["quantity"].cast(pl.Float64).to_numpy()
         known, sound = row >= 0, np.isfinite(quantity) & (quantity >= 0)
         counts["open_orders_without_a_quantity"] += int((known & ~sound).sum())
+        dropped = known & sound & (-period > patience[row]) & (stock.overdue == "expected")
+        stale[row[dropped]], sound = True, sound & ~dropped
+        counts["stale_open_orders_dropped"] += int(dropped.sum())
         counts[f"overdue_orders_{stock.overdue}"] += int((known & sound & (period < 0)).sum())
         kept = known & sound & ((period >= 0) | (stock.overdue == "expected"))
         np.add.at(receipts, (row[kept], np.clip(period[kept], 0, horizon)), quantity[kept])
-    return InventoryPosition(on_hand, unknown, receipts)
+    marks = None if inventory is None else inventory.get_column(CONFLICT, default=None)
+    conflicting = np.zeros(keys.height, bool) if marks is None else marks.fill_null(False).to_numpy()
+    return InventoryPosition(on_hand, unknown, receipts, conflicting, stale, np.zeros(keys.height))
 
 
 def without_spoilage(arrivals: Floats, mean: Floats, shelf_life: Floats, until: Ints) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine import InputError
-from engine.panel.arrays import Flags, Ints
+from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.calendar import DAILY
 from engine.panel.timeline import Timeline
 from engine.supply.flows import running
@@ -25,32 +25,39 @@ class Schedule:
     """Periods from then until the next order arrives, or this one expires."""
     closed: Flags
     """Closed or delisted for the whole of the cover."""
+    remaining: Floats
+    """Periods from the origin until it is delisted for good. Infinite if no end is known."""
+    next_order: Ints
+    """The period after which the next order is placed."""
 
     @property
     def end(self) -> Ints:
         return self.arrival + self.cover
 
 
-def plan_schedule(terms: SeriesTerms, timeline: Timeline, closed: Flags | None = None) -> Schedule:
-    """`closed` is `(series, horizon)`."""
+def plan_schedule(
+    terms: SeriesTerms, timeline: Timeline, closed: Flags | None = None, remaining: Floats | None = None, later: int = 0
+) -> Schedule:
+    """`closed` is `(series, horizon)`. With `later`, it is the schedule of an order placed that many days later."""
     ordering, delivering = (_days(terms, name, timeline) for name in ("order_days", "delivery_days"))
     lead_time, review = terms.lead_time.astype(int), terms.review_period.astype(int)
-    tomorrow = timeline.origin.weekday() + 1
+    today = (timeline.origin.weekday() + later) % 7
 
     def first_on(days: Ints, period: Ints) -> Ints:
-        for _ in range(6):
-            period = period + 1 - (days >> (tomorrow + period) % 7 & 1)
+        for _ in range(6 * (days != EVERY_DAY).any()):
+            period = period + 1 - (days >> (today + 1 + period) % 7 & 1)
         return period
 
     # An order placed after period t (tonight's: t = -1) can be sold from t + lead_time + 1.
     arrival = first_on(delivering, lead_time)
-    next_order = first_on(ordering, np.maximum(review - 1, arrival - lead_time))
+    may_order = (ordering >> today & 1).astype(bool)
+    next_order = first_on(ordering, np.maximum((review - 1) * may_order, arrival - lead_time))
     cover = first_on(delivering, next_order + lead_time + 1) - arrival
-    may_order = (ordering >> timeline.origin.weekday() & 1).astype(bool)
     cover, rows = np.fmin(cover, terms.shelf_life).astype(int), np.arange(len(cover))
     shut = np.zeros((len(rows), 1)) if closed is None else running(closed)
     first, last = np.minimum([arrival, arrival + cover], shut.shape[1] - 1)
-    return Schedule(may_order, arrival, cover, shut[rows, last] - shut[rows, first] == cover)
+    remaining = np.full(len(rows), np.inf) if remaining is None else remaining
+    return Schedule(may_order, arrival, cover, shut[rows, last] - shut[rows, first] == cover, remaining, next_order)
 
 
 def periods_beyond(cover: Ints) -> Ints:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from engine import InputError
 from engine.data.ingest.ids import matches
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
-from engine.panel.arrays import Floats, Ints
+from engine.panel.arrays import Floats
 from engine.panel.calendar import WEEKDAYS
 
 _PROMISES = ("service_level", "fill_rate")
@@ -47,13 +47,17 @@ class SeriesTerms:
     unit_volume: Floats
     hold_above: Floats
 
-    def take(self, rows: Ints) -> "SeriesTerms":
-        return replace(self, **{name: getattr(self, name)[rows] for name in INVENTORY_COLUMNS})
 
-
-def resolve_terms(stock: Stock, ids: pl.DataFrame, inventory: pl.DataFrame | None, counts: Counter[str]) -> SeriesTerms:
-    """`inventory` has a row for each of `ids`, in their order."""
+def resolve_terms(
+    stock: Stock,
+    ids: pl.DataFrame,
+    inventory: pl.DataFrame | None,
+    counts: Counter[str],
+    defaults: Mapping[str, Floats] | None = None,
+) -> SeriesTerms:
+    """`inventory` has a row for each of `ids`, in their order. `defaults` take the place of the job's own terms."""
     terms = {name: np.full(ids.height, _number(name, getattr(stock, name))) for name in INVENTORY_COLUMNS}
+    terms |= defaults or {}
     for rule in stock.rules:
         chosen = matches(ids, rule.where)
         given = rule.model_fields_set - {"where"}

@@ -1,4 +1,4 @@
-"""The order policy's tuned constants."""
+"""Replenishment's tuned constants."""
 
 from dataclasses import dataclass
 
@@ -16,8 +16,36 @@ class PolicyTuning:
     """An order is offered in steps, which end this many standard deviations below it. Further down, all units sell."""
     stopped_share: float = 1 / 20
     """A silent series forecast below this share of its old rate has stopped. A seasonal one is forecast above it."""
+    large_stock: float = 1000
+    large_stock_days: int = 18
+    """Stock looks mistyped above `hold_above` times both: by default, 10,000 units and half a year's demand."""
+    stale_days: int = 28
+    """An order overdue for this long, and for twice its lead time, was not closed in the books, and is not coming."""
+    paths: int = 32
+    """Of the plan's simulation. They are stratified and add up to the forecast, so few are needed."""
+    fresh_periods: int = 7
+    last_weeks: int = 4
+    """The plan takes noise from the first periods on sale, and demand past the forecast from the last weeks."""
+    least_rate: float = 2**-10
+    rate_grid: float = 2**0.5
+    cost_grid: float = 2**0.5
+    noise_grid: float = 1.2
+    least_noise: float = 0.02
+    """The ratios between the points at which the plan asks the policy. Each moves a safety stock by 5% at most."""
+    surprises: int = 26
+    """Weeks from which the correlation between stores is estimated. Half a year pins it down to about a quarter."""
+    balance: float = 0.5
+    """1 if a warehouse's shortfall could be spread evenly over its stores, and 0 if it fell on them by chance."""
+    harmless_share: float = 0.5
+    """Of its stores' safety stock: the shortfall from which a warehouse that skips a delivery loses their sales."""
+    longest_forward_days: int = 365
+    """No line is bought for longer than this to meet a supplier's minimum."""
+    fewest_parts: int = 16
+    part_series: int = 100_000
+    """Series are regrouped by product into at least that many parts, of at most about this many."""
+    block_series: int = 4000
     block_cells: int = 100_000
-    """Series are decided in blocks of about this many checkpoints, which bounds memory."""
+    """Series are decided in blocks of at most this many series, or checkpoints, which bounds memory."""
 
 
 TUNING = PolicyTuning()

@@ -10,8 +10,7 @@ from engine.report import explorer, write_backtest, write_replay
 from engine.report.digest import read_digest
 from engine.report.explain import explain
 from engine.report.picks import pick_nodes
-from engine.report.words import REASONS, about, exactly, percent
-from engine.supply import orders as ordering
+from engine.report.words import about, exactly, percent
 from tests.panels import MONDAY, job_of, long_table
 from tests.report.pages import Read
 
@@ -106,10 +105,6 @@ def test_a_backtests_page_sets_the_forecast_beside_the_baselines(shop_job, tmp_p
     rows = [row[:2] for row in Read(tmp_path / "backtest.html").rows if row]
     assert [wape for _, wape in rows[:4]] == [f"{wape:.1%}" for wape in tested.summary["wape"]]
     assert {name for name, _ in rows[:4]} == {"Forecast", "Naive", "Seasonal naive", "Moving average"}
-
-
-def test_every_reason_for_not_ordering_has_words():
-    assert set(REASONS) == set(ordering.REASONS)
 
 
 def test_with_no_inventory_the_page_says_so_and_no_shelf_is_said_to_run_out(tmp_path):

@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from engine.supply import plan_orders
-from engine.supply.limits import allocate, make_bids
-from tests.supply.shop import demand_of, job_with, panel_for, tables
+from engine.supply.night import draft_lines, open_part, steps
+from engine.supply.tables import part_tables
+from tests.supply.shop import chain_for, demand_of, job_with, panel_for, tables
 
 SERIES = 60
 RANDOM = np.random.default_rng(6)
@@ -20,8 +20,14 @@ def limited(limits, shards=1, mean=MEAN, **columns):
     inventory, _ = tables(np.zeros(SERIES), **{"unit_cost": COST, "underage_cost": MARGIN} | columns)
     job, panel = job_with(inventory=inventory, leftover="discarded", limits=limits), panel_for(demand)
     parts = np.array_split(np.random.default_rng(shards).permutation(SERIES), shards)
-    allowances = allocate(job, [make_bids(job, panel.take(rows), demand.take(rows), inventory, None) for rows in parts])
-    return plan_orders(job, panel, demand, inventory, None, allowances).frame
+    chain = chain_for(job, panel)
+    parts = [
+        open_part([draft_lines(chain, panel.take(rows), demand.take(rows), inventory, None)[0]], chain)
+        for rows in parts
+    ]
+    (meeting,) = steps(chain)
+    answer = meeting.settle([meeting.ask(part, chain) for part in parts])
+    return pl.concat(dict(part_tables(meeting.obey(part, answer), chain))["orders"] for part in parts).sort("item")
 
 
 def test_a_budget_earns_as_much_as_buying_the_best_unit_one_at_a_time():

@@ -11,8 +11,8 @@ from scipy import stats
 
 from engine import InputError
 from engine.job import load_job
-from engine.supply import periods_needed, plan_orders
-from tests.supply.shop import HISTORY, SUNDAY, demand_of, job_with, orders_for, panel_for, tables
+from engine.supply.horizon import periods_needed
+from tests.supply.shop import HISTORY, SUNDAY, demand_of, job_with, orders_for, panel_for, plan_orders, tables
 
 TEN = demand_of([10] * 4)
 STEADY = demand_of([10] * 4, 0)
@@ -28,7 +28,7 @@ def test_the_inventory_table_beats_rules_and_rules_beat_the_job():
 def test_costs_follow_from_the_unit_cost_the_price_and_the_holding_rate():
     panel = panel_for(TEN, price=np.full((4, HISTORY + 40), 5.0, np.float32))
     derived = orders_for(TEN, panel=panel, unit_cost=4, holding_rate=0.36525)
-    assert_frame_equal(derived, orders_for(TEN, underage_cost=1, overage_cost=0.004))
+    assert_frame_equal(derived, orders_for(TEN, underage_cost=1, overage_cost=0.004, unit_cost=4))
     discarded = orders_for(TEN, unit_cost=1, unit_price=4, leftover="discarded")
     assert discarded["order"][0] == stats.poisson(10).ppf(0.75)
 
@@ -118,13 +118,13 @@ def test_nothing_is_ordered_for_a_cover_that_is_closed():
     assert orders["reason"].to_list() == [None, "closed", None, None]
 
 
-def test_an_absurd_order_is_held_back_but_a_new_product_or_one_pack_is_not():
+def test_an_absurd_order_is_cut_to_the_ordinary_one_but_a_new_product_or_one_pack_is_not():
     demand = demand_of([500, 500, 1, 1], 0)
     sales = np.ones((4, HISTORY), np.float32)
     sales[1] = np.nan
     orders = orders_for(demand, panel=panel_for(demand, sales=sales), columns={"pack_size": [1, 1, 24, 10_000]})
-    assert orders["order"].to_list() == [0, 500, 24, 0]
-    assert orders["held_back"].to_list() == [500, 0, 0, 10_000]
+    assert orders["order"].to_list() == [1, 500, 24, 0]
+    assert orders["held_back"].to_list() == [499, 0, 0, 10_000]
     assert orders["reason"][0] == "far_beyond_past_sales"
 
 
@@ -157,6 +157,56 @@ def test_an_overdue_order_arrives_at_once_or_never(overdue, order):
     orders = plan_orders(job_with(overdue=overdue), panel_for(STEADY), STEADY, None, late)
     assert orders.frame["order"].to_list() == [order, 10, 10, 10]
     assert orders.counts[f"overdue_orders_{overdue}"] == orders.counts["open_orders_without_a_quantity"] == 1
+
+
+def test_an_order_long_overdue_is_dropped_and_its_line_says_so():
+    late = pl.DataFrame({"item": ["0000000", "0000001", "0000002"], "period": [-180, -20, -50], "quantity": 2000})
+    inventory, _ = tables([0] * 4, lead_time=[0, 0, 30, 0])
+    orders = plan_orders(job_with(inventory=inventory), panel_for(STEADY), STEADY, inventory, late)
+    assert orders.frame["order", "on_order", "reason"].rows()[:3] == [
+        (10, 0, "stale_open_order"),
+        (0, 2000, None),
+        (0, 2000, None),
+    ]
+    assert orders.counts["stale_open_orders_dropped"] == 1
+
+
+def test_a_mistyped_stock_gets_the_ordinary_order_but_real_overstock_gets_none():
+    demand = demand_of([50, 50, 1, 2000], 0)
+    orders = orders_for(demand, [155_000, 4000, 900, 155_000], review_period=7)
+    assert orders["order"].to_list() == [350, 0, 0, 0]
+    assert orders["reason"].to_list() == ["implausible_stock", None, None, None]
+    assert orders_for(demand, [155_000] * 4, hold_above=1000)["order"].sum() == 0
+
+
+@pytest.mark.parametrize("pack", [11.34, 2.5, 0.454, 7 / 3])
+def test_a_fractional_pack_is_bought_in_whole_packs_close_to_the_need(pack):
+    units, packs = (orders_for(TEN, review_period=4, pack_size=size)["order"][0] for size in (1, pack))
+    assert abs(packs - units) < max(pack, 1) and packs / pack == pytest.approx(round(packs / pack))
+
+
+def test_an_order_that_misses_its_target_says_why():
+    columns = {"pack_size": [1, 12, 1, 1], "shelf_life": [None, None, 1, None]}
+    orders = orders_for(TEN, columns=columns, service_level=0.85, remaining=np.array([np.inf, np.inf, np.inf, 1]))
+    assert orders["reason"].to_list() == [None, "pack_size", "shelf_life", "delisting"]
+    assert (orders["stockout_chance"] > 0.15).to_list() == [False, True, True, True]
+
+
+def test_the_last_order_before_a_delisting_is_the_newsvendors_and_no_pack_is_bought_to_be_left_over():
+    demand, last = demand_of([100, 3, 100, 100]), np.array([1, 1, 1, 300])
+    columns = {"pack_size": [1, 128, 128, 1], "min_display": [9, 0, 0, 0]}
+    orders = orders_for(demand, columns=columns, remaining=last, service_level=0.99, unit_cost=3, unit_price=4)["order"]
+    assert abs(orders[0] - stats.poisson(100).ppf(0.25)) <= 1
+    assert orders[1:].to_list() == [0, 128, stats.poisson(100).ppf(0.99)]
+
+
+def test_the_shortage_before_the_next_delivery_follows_the_forecast_and_the_dated_receipts():
+    demand = demand_of(np.tile([1, 1, 1, 9, 9] * 8, (4, 1)), 0)
+    due = np.zeros((4, 30))
+    due[1, 2], due[2, 25] = 50, 500
+    orders = orders_for(demand, [7, 1, 0, 30], due, lead_time=5)
+    assert orders["expected_shortage"].to_list() == pytest.approx([14, 1, 21, 0], abs=1e-3)
+    assert [day and (day - SUNDAY).days for day in orders["stockout_date"]] == [4, 2, 1, None]
 
 
 @pytest.mark.parametrize(
@@ -222,8 +272,14 @@ def test_any_mix_of_series_gets_sound_orders_whatever_the_sharding_and_row_order
     orders = plan_orders(job, panel, demand, inventory, open_orders).frame
 
     order = orders["order"].to_numpy()
-    assert np.isfinite(orders.select(pl.selectors.numeric()).to_numpy()).all() and (order >= 0).all()
-    assert (order[demand.whole] % 1 == 0).all() and (order[terms["pack_size"] == 6] % 6 == 0).all()
+    assert (
+        np.isfinite(
+            orders.select(pl.selectors.numeric() - pl.selectors.by_name("unit_cost", "pack_size")).to_numpy()
+        ).all()
+        and (order >= 0).all()
+    )
+    assert (order[demand.whole & (terms["pack_size"] != 2.5)] % 1 == 0).all()
+    assert (order[terms["pack_size"] == 2.5] % 2.5 == 0).all() and (order[terms["pack_size"] == 6] % 6 == 0).all()
     assert ((order == 0) | (order >= terms["min_order"])).all()
     assert (order[::50] == 0)[(terms["min_display"] == 0)[::50]].all()
     shards = np.array_split(random.permutation(series), [1, 600])

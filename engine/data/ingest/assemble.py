@@ -27,7 +27,7 @@ from engine.data.ingest.rows import FILE
 from engine.data.ingest.series import ShardTable, describe_series, find_series
 from engine.data.ingest.spellings import count_changed_ids, respelled
 from engine.data.ingest.split import SplitTable
-from engine.data.ingest.stock_scope import compare_inventory
+from engine.data.ingest.stock_scope import compare_inventory, only_stores
 from engine.job.data import Data
 from engine.job.stock import Where
 from engine.panel.arrays import Flags, Floats, Ints
@@ -47,6 +47,8 @@ class Recipe:
     outlet: str | None
     wheres: Mapping[str, Where]
     """Of the stock rules and limits."""
+    warehouses: Where
+    """The key that names a place, with the warehouses among its values. Empty without a network."""
     buckets: list[range]
     """Of each shard."""
     cache: Store
@@ -77,10 +79,13 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     count_changed_ids(tables[0], periods.as_of, findings)
     special = {table.layout.role: table for table in tables}
     keys, start = find_series(tables, data.keys, periods)
+    stores = only_stores(keys, special["sales"], recipe.warehouses)
+    keys, start = keys.filter(stores), start[stores]
     ids = describe_series(keys, tables, data, periods, findings)
-    closed = None
+    closed = remaining = None
     if "lifecycle" in special:
-        start, closed = apply_lifecycle(special["lifecycle"], keys, start, periods)
+        start, closed, end = apply_lifecycle(special["lifecycle"], keys, start, periods)
+        remaining = end - periods.timeline.history
 
     sales, read = _sales(special["sales"], keys, data.target, periods, findings)
     outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
@@ -113,14 +118,12 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
         inventory = stock_tables.inventory(special["inventory"], data.keys, findings)
     if "open_orders" in special:
         orders = stock_tables.open_orders(special["open_orders"], data.keys, periods, findings)
-    frames = ShardFrames(
-        ids[list(dict.fromkeys([*data.keys, *data.attributes]))],
-        inventory,
-        orders,
-        prices.mistyped_table(keys) if prices else None,
-    )
-    put = recipe.scratch.put
-    stored = StoredShard(put(f"panel/{shard}/frames", frames), put(f"panel/{shard}/arrays", arrays))
+    put, stock = recipe.scratch.put, [inventory, orders]
+    own, of_warehouses = (stock_tables.rows_of(stock, recipe.warehouses, wanted) for wanted in (False, True))
+    mistyped = prices.mistyped_table(keys) if prices else None
+    frames = ShardFrames(ids[list(dict.fromkeys([*data.keys, *data.attributes]))], own[0], own[1], mistyped, remaining)
+    warehouses = put(f"panel/{shard}/warehouses", of_warehouses) if recipe.warehouses else None
+    stored = StoredShard(put(f"panel/{shard}/frames", frames), put(f"panel/{shard}/arrays", arrays), warehouses)
 
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
     matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}

@@ -17,7 +17,7 @@ from engine.data.ingest.periods import extend
 from engine.data.ingest.pieces import divide
 from engine.data.ingest.repairs import Repairs
 from engine.panel import Driver, Panel
-from engine.panel.arrays import Ints
+from engine.panel.arrays import Floats, Ints
 from engine.panel.timeline import Timeline
 from engine.runtime.store import Stored
 
@@ -43,12 +43,16 @@ class ShardFrames:
     inventory: pl.DataFrame | None
     open_orders: pl.DataFrame | None
     mistyped_prices: pl.DataFrame | None
+    remaining: Floats | None = None
+    """`(series,)`: periods from the origin until it is delisted or closed for good. Infinite if it never is."""
 
 
 @dataclass(frozen=True)
 class StoredShard:
     frames: Stored[ShardFrames]
     arrays: Stored[ShardArrays]
+    warehouses: Stored[list[pl.DataFrame | None]] | None = None
+    """Their rows of the inventory and of the open orders."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Dataset:
 
     A row for each `table`, `file`, `other_file` and `date`, with its `rows`, `equal_rows` and `units`.
     """
+    outlet: str | None = None
+    """The column that was taken for the store."""
 
     @property
     def divisions(self) -> int:
@@ -138,6 +144,16 @@ class Dataset:
     def mistyped_prices(self, shard: int) -> pl.DataFrame | None:
         """The keys, `planned_price` and `regular_price` of the series whose panel has the second for the first."""
         return self.stored[shard].frames.load().mistyped_prices
+
+    def frames(self, shard: int) -> ShardFrames:
+        return self.stored[shard].frames.load()
+
+    def warehouse_stock(self) -> list[pl.DataFrame | None]:
+        """The warehouses' inventory and open orders, from all shards."""
+        shards = [shard.warehouses.load() for shard in self.stored if shard.warehouses] or [[None, None]]
+        return [
+            None if frames[0] is None else pl.concat(frames, how="diagonal") for frames in zip(*shards, strict=True)
+        ]
 
     def inventory(self, shard: int) -> pl.DataFrame | None:
         """The keys, `on_hand` and the table's other stock columns, for the series that it has."""

@@ -8,18 +8,22 @@ from engine.data.ingest.ids import describe, distinct, find
 from engine.data.ingest.layout import LIFECYCLE_COLUMNS
 from engine.data.ingest.periods import Periods, date_of
 from engine.data.ingest.series import ShardTable
-from engine.panel.arrays import Flags, Ints
+from engine.panel.arrays import Flags, Floats, Ints
 
 _LONG = 4_000_000
 """Days. Further from 1970 than any date."""
 
 
-def apply_lifecycle(table: ShardTable, keys: pl.DataFrame, start: Ints, periods: Periods) -> tuple[Ints, Flags]:
-    """New `(series,)` starts, and `(series, periods)` flags for the periods in which a series is never on sale."""
+def apply_lifecycle(table: ShardTable, keys: pl.DataFrame, start: Ints, periods: Periods) -> tuple[Ints, Flags, Floats]:
+    """New `(series,)` starts, and `(series, periods)` flags for the periods in which a series is never on sale.
+
+    Last comes the `(series,)` period from which each is off sale for good, or infinity.
+    """
     frame, on, length = table.rows.frame(), table.layout.on, periods.extended.periods
     closed = np.zeros((keys.height, length), bool)
+    end = np.full(keys.height, np.inf)
     if not keys.height:
-        return start, closed
+        return start, closed, end
     days = {name: table.rows.numbers.get(name, np.full(frame.height, np.nan)) for name in LIFECYCLE_COLUMNS}
     _refuse_backward(table, frame, days, "listed", "delisted")
     _refuse_backward(table, frame, days, "closed_from", "closed_to")
@@ -41,13 +45,20 @@ def apply_lifecycle(table: ShardTable, keys: pl.DataFrame, start: Ints, periods:
         shut_from, shut_until = periods.of(_or(closed_from, -_LONG) - 1) + 1, periods.of(_or(closed_to, _LONG) + 1)
         closed |= (~on_sale | _covered(of_row[closure], shut_from[closure], shut_until[closure], shape))[of_series]
 
+        last = np.where(np.bincount(of_row[listing], minlength=shape[0]) > 0, -np.inf, np.inf)
+        np.maximum.at(
+            last, of_row[listing], np.where(np.isnan(delisted), np.inf, periods.of(_or(delisted, 0) - 1) + 1)[listing]
+        )
+        np.minimum.at(last, of_row[closure], np.where(np.isnan(closed_to), shut_from, np.inf)[closure])
+        end = np.minimum(end, last[of_series])
+
         # Only a date for the series itself can bring its start forward.
         opening = np.full(shape[0], np.nan)
         np.fmin.at(opening, of_row[listing], np.where(np.isnan(listed), -np.inf, first)[listing])
         opening = opening[of_series]
         later = opening if len(columns) == keys.width else np.maximum(opening, start)
         start = np.where(np.isfinite(opening), np.maximum(later, 0), start).astype(np.int32)
-    return start, closed
+    return start, closed, end
 
 
 def _or(days: Ints, default: int) -> Ints:

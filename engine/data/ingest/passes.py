@@ -29,6 +29,7 @@ from engine.data.ingest.promotions import is_plan, read_plan
 from engine.data.ingest.repairs import Repairs, explain
 from engine.data.ingest.split import SplitTable, split
 from engine.data.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
+from engine.data.ingest.stock_sources import read_sources, warehouses_of
 from engine.data.readers import Table
 from engine.job import Job
 from engine.panel.arrays import Ints
@@ -41,7 +42,7 @@ FEWEST_TO_SHARE = 2000
 NOTED = (
     *("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle", "incomplete_open_orders"),
     *("files_skipped", "identical_files_set_aside", "rows_in_several_files", "code_pages_chosen"),
-    *("ids_respelled", "ids_changed_in_sales"),
+    *("ids_respelled", "ids_changed_in_sales", "conflicting_inventory_rows"),
 )
 
 
@@ -63,9 +64,21 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, wi
     require_future(tables, plans, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
-    outlet, wheres = outlet_column(tables, data), selections(job.stock)
+    warehouses = {job.network.location: warehouses_of(read_sources(job))} if job.network else {}
+    outlet, wheres = outlet_column(tables, data), selections(job.stock, warehouses)
     recipe = Recipe(
-        data, tables, plans, corrections, periods, drivers, outlet, wheres, buckets, work.cache, work.scratch
+        data,
+        tables,
+        plans,
+        corrections,
+        periods,
+        drivers,
+        outlet,
+        wheres,
+        warehouses,
+        buckets,
+        work.cache,
+        work.scratch,
     )
     whole, shards = None, []
     for shard, part in enumerate(work.map("assemble", assemble, range(len(buckets)), recipe)):
@@ -159,6 +172,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         notes=notes,
         drivers=recipe.drivers,
         prices_planned=prices_planned(recipe.tables, recipe.plans, data, recipe.periods),
+        outlet=recipe.outlet,
         repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
         rows_by_period=_rows_by_period(recipe.tables[0].census, recipe.periods),
         overlaps=whole.overlaps,

@@ -8,18 +8,31 @@ import polars as pl
 
 from engine import InputError
 from engine.data.ingest.findings import Findings
+from engine.data.ingest.ids import matches
 from engine.data.ingest.series import ShardTable
 from engine.job.stock import Stock, Where
+from engine.panel.arrays import Flags
 
 
-def selections(stock: Stock | None) -> dict[str, Where]:
-    """Each `where`, by its setting: `stock.rules[0]`, `stock.limits[2]`."""
+def selections(stock: Stock | None, warehouses: Where) -> dict[str, Where]:
+    """Each `where`, by its setting: `stock.rules[0]`, `stock.limits[2]`. Those that name a warehouse are left out."""
     return {
         f"stock.{name}[{place}]": entry.where
         for name in ("rules", "limits")
         for place, entry in enumerate(getattr(stock, name, ()))
-        if entry.where
+        if entry.where and not any(set(names) & set(entry.where.get(key, ())) for key, names in warehouses.items())
     }
+
+
+def only_stores(keys: pl.DataFrame, sales: ShardTable, warehouses: Where) -> Flags:
+    """`(series,)`. A warehouse has stock, but is no series."""
+    for key in warehouses:
+        for name in sales.groups.ids.get_column(key).filter(matches(sales.groups.ids, warehouses)).head(1):
+            raise InputError(
+                f'network.sources names "{name}" as a source, but {sales.layout.name} has sales for it. A warehouse '
+                f'does not sell: give its shop or its web sales a "{key}" of their own, with "{name}" as their source.'
+            )
+    return ~matches(keys, warehouses) if warehouses else np.ones(keys.height, bool)
 
 
 def unmatched_selections(wheres: Mapping[str, Where], matched: set[str]) -> list[str]:

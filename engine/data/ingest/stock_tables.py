@@ -5,28 +5,37 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from engine import InputError
-from engine.data.ingest.findings import Findings
-from engine.data.ingest.ids import describe, distinct, find
+from engine.data.ingest.findings import EXAMPLES, Findings
+from engine.data.ingest.ids import describe, distinct, find, matches
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.series import ShardTable
+from engine.job.stock import CONFLICT, Where
 
 
 def inventory(table: ShardTable, keys: Sequence[str], findings: Findings) -> pl.DataFrame:
-    """A row per series that the table has, sorted by keys."""
+    """A row per series that the table has, sorted by keys. Of rows that disagree, see `_agreed`."""
     layout = table.layout
     rows = distinct([table.rows.frame()], [*keys, *layout.values])
     findings.add("duplicate_table_values", len(table.rows.day) - rows.height, [layout.name])
     series = find(rows, table.groups.ids, keys)
-    for row in np.flatnonzero(series[1:] == series[:-1])[:1]:
-        pair = rows.slice(int(row), 2)
-        column = next(column for column in pair.iter_columns() if column.n_unique() > 1)
-        raise InputError(
-            f'{layout.name}: {describe(pair, 0, keys)} has both {column[0]} and {column[1]} in "{column.name}". '
-            "Keep one row for each series."
-        )
-    dates = [name for name, kind in layout.values.items() if kind == "date"]
-    return rows.with_columns(rows.get_column(name).cast(pl.Int32).cast(pl.Date) for name in dates)
+    if (clashing := np.flatnonzero(np.bincount(series[series >= 0]) > 1)).size:
+        examples = [describe(table.groups.ids, group, keys) for group in clashing[:EXAMPLES]]
+        findings.add("conflicting_inventory_rows", len(clashing), examples)
+        rows = _agreed(rows, keys)
+    return rows
+
+
+def _agreed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """The highest `on_hand`, since its order is needed under every reading. A term that differs is left empty."""
+    ids = pl.selectors.by_name(*keys)
+    terms = (~ids - pl.selectors.by_name("on_hand")).as_expr()
+    agreed = pl.when(terms.drop_nulls().n_unique() == 1).then(terms.drop_nulls().first())
+    return rows.group_by(ids, maintain_order=True).agg(pl.max("on_hand"), agreed, (pl.len() > 1).alias(CONFLICT))
+
+
+def rows_of(tables: list[pl.DataFrame | None], warehouses: Where, wanted: bool) -> list[pl.DataFrame | None]:
+    """The warehouses' rows of each table, or the others."""
+    return [t if t is None or not warehouses else t.filter(matches(t, warehouses) == wanted) for t in tables]
 
 
 def open_orders(table: ShardTable, keys: Sequence[str], periods: Periods, findings: Findings) -> pl.DataFrame:

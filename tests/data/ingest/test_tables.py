@@ -130,9 +130,13 @@ def test_the_inventory_adds_series_at_the_origin_and_open_orders_count_from_it()
     assert ingested(SALES, stock={"open_orders": orders.clear()}).open_orders.height == 0
 
 
-def test_two_stock_levels_for_a_series_are_an_error():
-    with pytest.raises(InputError, match=r'sku "a", store "x" has both 1\.0 and 2\.0 in "on_hand"'):
-        ingested(SALES, stock={"inventory": table("sku store on_hand", ("a", "x", 1), ("a", "x", 2))})
+def test_two_stock_levels_for_a_series_cost_only_that_row():
+    inventory = table(
+        "sku store on_hand lead_time pack_size", ("a", "x", 1, 2, 6), ("a", "x", 2, 3, 6), ("b", "x", 5, 1, 1)
+    )
+    result = ingested(SALES, stock={"inventory": inventory})
+    assert result.inventory.rows() == [("a", "x", 2, None, 6, True), ("b", "x", 5, 1, 1, False)]
+    assert any("disagree" in note and 'sku "a", store "x"' in note for note in result.dataset.notes)
 
 
 def test_the_lifecycle_closes_products_and_stores():

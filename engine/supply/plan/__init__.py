@@ -1,0 +1,1 @@
+"""The order policy, rolled forward under uncertain demand."""

@@ -1,0 +1,171 @@
+"""What the order policy does under steady demand, as two numbers that a simulation can apply quickly.
+
+The policy is asked on a grid of demand rates. Series with like terms and like noise share its answers.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from engine.forecasting.distribution.demand import Demand
+from engine.forecasting.distribution.search import first_crossing
+from engine.panel.arrays import Flags, Floats, Ints
+from engine.supply.costs import promised
+from engine.supply.packs import Packs
+from engine.supply.policy import decide
+from engine.supply.position import InventoryPosition
+from engine.supply.problem import OrderProblem
+from engine.supply.rows import take_rows
+from engine.supply.schedule import Schedule, periods_beyond
+from engine.supply.terms import SeriesTerms
+from engine.supply.tuning import TUNING
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A period's variance is `counting` x mean + `excess` x mean^1.5. Both are `(series,)`."""
+
+    counting: Floats
+    excess: Floats
+
+    @staticmethod
+    def of(demand: Demand, periods: Ints) -> "Noise":
+        """From the first periods on sale, since a later order will be placed with a forecast as fresh as tonight's.
+
+        The level error that `periods` periods share is spread over them, so that their total keeps its variance.
+        """
+        first = (demand.mean > 0) & ((demand.mean > 0).cumsum(axis=1, dtype=np.int16) <= TUNING.fresh_periods)
+        mean, variance = demand.mean * first, (demand.variance * first).sum(axis=1, dtype=float)
+        total = np.maximum(mean.sum(axis=1, dtype=float), 1e-30)
+        counting = np.minimum(variance / total, 1) * demand.whole
+        excess = (variance - counting * total) / np.maximum((mean * np.sqrt(mean)).sum(axis=1, dtype=float), 1e-30)
+        shared = 1 + demand.correlation * (periods - 1)
+        return Noise(counting * shared, np.maximum(excess, 0) * shared)
+
+    def variance(self, mean: Floats) -> Floats:
+        """`mean` is `(series, periods)`."""
+        return mean * (self.counting[:, None] + self.excess[:, None] * np.sqrt(mean))
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """Series as the policy sees them, but for their rate of demand. Every array is `(series,)`."""
+
+    terms: SeriesTerms
+    noise: Noise
+    whole: Flags
+    arrival: Ints
+    cover: Ints
+
+    def rounded(self) -> "Kinds":
+        """With costs as ratios to the holding cost, and those and the noise on a grid."""
+        terms, overage = self.terms, np.nan_to_num(self.terms.overage_cost, nan=1)
+        unit_cost = np.where(np.isnan(terms.shelf_life), np.nan, terms.unit_cost / overage)
+        underage = np.where(promised(terms), np.nan, terms.underage_cost / overage)
+        costs = {
+            "underage_cost": _on_grid(underage, TUNING.cost_grid),
+            "unit_cost": _on_grid(unit_cost, TUNING.rate_grid**2),
+        }
+        unused = dict.fromkeys(_UNUSED, np.ones(len(overage)))
+        counting = _on_grid(self.noise.counting, TUNING.noise_grid)
+        excess = _on_grid(self.noise.excess + TUNING.least_noise, TUNING.noise_grid**2, TUNING.least_noise)
+        noise = Noise(counting, np.maximum(excess - TUNING.least_noise, 0))
+        return replace(self, terms=replace(terms, **costs | unused), noise=noise)  # type: ignore[arg-type]
+
+    def distinct(self) -> tuple["Kinds", Ints]:
+        """Each kind once, and the place of each series among those."""
+        columns = [*vars(self.terms).values(), *vars(self.noise).values(), self.whole, self.arrival, self.cover]
+        hashes = pl.DataFrame([pl.Series(values) for values in columns if np.ndim(values)]).hash_rows().to_numpy()
+        _, first, place = np.unique(hashes, return_index=True, return_inverse=True)
+        return take_rows(self, first), place
+
+
+_UNUSED = (
+    "overage_cost",
+    "unit_price",
+    "holding_rate",
+    "unit_volume",
+    "hold_above",
+    "lead_time",
+    "review_period",
+    "order_days",
+    "delivery_days",
+)
+
+
+def safety_stocks(kinds: Kinds, kind: Ints, rate: Floats) -> Floats:
+    """For some cases, each of one `kind`: the inventory position below which the policy orders, less mean demand."""
+    return _interpolate(kinds, kind, rate, _safety_stock)
+
+
+def empty_shelf_margins(kinds: Kinds, kind: Ints, rate: Floats) -> Floats:
+    """Likewise, the order for a shelf that is empty at the arrival, less half a pack and the cover's mean demand."""
+    return _interpolate(kinds, kind, rate, _empty_shelf_margin)
+
+
+def _interpolate(kinds: Kinds, kind: Ints, rate: Floats, answer: Callable[[Kinds, Floats], Floats]) -> Floats:
+    place = np.log(np.maximum(rate, np.float32(TUNING.least_rate)) / np.float32(TUNING.least_rate)) / np.float32(
+        np.log(TUNING.rate_grid)
+    )
+    below = place.astype(np.int32)
+    width = int(below.max(initial=0)) + 2
+    cell, table = kind * width + below, np.zeros(len(kinds.cover) * width, np.float32)
+    table[cell] = 1
+    cells = np.flatnonzero(table + np.roll(table, 1))
+    for some in np.array_split(cells, 1 + len(cells) // TUNING.block_series):
+        table[some] = answer(take_rows(kinds, some // width), TUNING.least_rate * TUNING.rate_grid ** (some % width))
+    low = table[cell]
+    return low + (place - below) * (table[cell + 1] - low)
+
+
+def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
+    """Earlier orders are on their way, each of them for its cover's demand, as they are in the steady state."""
+    problem, periods = _steady_problem(kinds, rate), kinds.arrival + kinds.cover
+    step, deviation = Packs.of(kinds.terms, kinds.whole).step, np.sqrt(problem.demand.variance[:, 0] * periods)
+    unit = np.maximum(deviation / 4, 1e-3 * rate)
+    unit = np.where(kinds.whole, np.maximum(np.round(unit), 1), unit)
+    later = np.maximum(kinds.arrival[:, None] - 1 - np.arange(problem.supply.receipts.shape[1]), 0)
+    pipeline = Packs(step, step).below(later.T // kinds.cover * kinds.cover * rate).T
+
+    def wanted(rows: Ints, units: Floats) -> Floats:
+        supplied = np.maximum((units * unit[rows])[:, None] - pipeline[rows], 0)
+        supply = InventoryPosition.of(np.zeros(len(rows)), np.diff(supplied, prepend=0))
+        order, ideal = _orders(replace(take_rows(problem, rows), supply=supply))
+        gap = (ideal - step[rows] / 2) / unit[rows]
+        return np.where(order > 0, np.maximum(gap, 0.5), np.minimum(gap, -0.5))
+
+    guess = (rate * periods + 1.3 * deviation + kinds.terms.min_display) / unit
+    enough = first_crossing(wanted, guess, np.where(deviation > 2 * unit, 2, 1), np.ones(len(rate), bool))
+    return (enough - 0.5) * unit - rate * periods
+
+
+def _empty_shelf_margin(kinds: Kinds, rate: Floats) -> Floats:
+    order, _ = _orders(_steady_problem(kinds, rate))
+    return order - Packs.of(kinds.terms, kinds.whole).step / 2 - rate * kinds.cover
+
+
+def _steady_problem(kinds: Kinds, rate: Floats) -> OrderProblem:
+    periods, zeros = (
+        int((kinds.arrival + kinds.cover + periods_beyond(kinds.cover)).max(initial=1)),
+        np.zeros(len(rate)),
+    )
+    mean, variance = (
+        np.broadcast_to(moment, (len(rate), periods)) for moment in (rate[:, None], kinds.noise.variance(rate[:, None]))
+    )
+    schedule = Schedule(zeros == 0, kinds.arrival, kinds.cover, zeros != 0, zeros + np.inf, kinds.cover - 1)
+    supply = InventoryPosition.of(zeros, np.zeros((len(rate), periods + 1)))
+    return OrderProblem(Demand(mean, variance, zeros, kinds.whole), supply, kinds.terms, schedule)
+
+
+def _orders(problem: OrderProblem) -> tuple[Floats, Floats]:
+    """In packs, and before them."""
+    order, ideal = np.zeros((2, len(problem.schedule.cover)))
+    for rows, decision in decide(problem):
+        order[rows], ideal[rows] = decision.order, decision.ideal
+    return order, ideal
+
+
+def _on_grid(values: Floats, ratio: float, through: float = 1) -> Floats:
+    return through * ratio ** np.round(np.log(np.maximum(values, 1e-12) / through) / np.log(ratio))

@@ -1,0 +1,1 @@
+"""Purchase orders, within each supplier's minimum, truck and fixed cost."""
