@@ -3,10 +3,11 @@
 from itertools import chain
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 
 from engine.job.section import Section, Source, listed
 from engine.models import registry
+from engine.models.objects import MAIN, ModelObject, told_apart
 from hierarchy.methods import Method
 
 
@@ -16,8 +17,12 @@ def _a_list_of_columns(level: Any) -> Any:
     return level
 
 
-Model = Annotated[str, AfterValidator(registry.check)]
-Models = Annotated[list[Model], Field(min_length=1, max_length=12), BeforeValidator(listed)]
+def _recorded(name: str, info: Any) -> Any:
+    return name.recorded if isinstance(name, ModelObject) and info.mode == "json" else name
+
+
+Model = Annotated[str, PlainValidator(registry.check), PlainSerializer(_recorded)]
+Models = Annotated[list[Model], Field(min_length=1, max_length=12), BeforeValidator(listed), AfterValidator(told_apart)]
 Quantiles = Annotated[
     list[Annotated[float, Field(gt=0, lt=1)]],
     Field(max_length=99),
@@ -55,9 +60,23 @@ class Forecast(Section):
 
     def check_models(self) -> None:
         """Builds the user's own models, so that a mistake in one shows before any data is read."""
-        for name in chain(self.models, self.aggregate_models, *self.level_models.values(), self.parameters):
-            if name not in registry.CATALOGUE:
+        for name in chain(self.every_model, self.parameters):
+            if isinstance(name, ModelObject) or name not in registry.CATALOGUE:
                 registry.build(name, self.parameters.get(name))
+
+    @property
+    def every_model(self) -> list[str]:
+        return list(chain(self.models, self.aggregate_models, *self.level_models.values()))
+
+    @property
+    def model_objects(self) -> list[ModelObject]:
+        return [name for name in self.every_model if isinstance(name, ModelObject)]
+
+    @property
+    def own_modules(self) -> set[str]:
+        """The top-level modules in which the user's own models are written."""
+        named = {name.partition(":")[0].partition(".")[0] for name in self.every_model if ":" in name}
+        return (named | {name.own_module or MAIN for name in self.model_objects}) - {MAIN}
 
 
 class Holidays(Section):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import TypeAdapter, ValidationError
 
 from engine import InputError
+from engine.models.objects import ModelObject, named
 
 if TYPE_CHECKING:
     from engine.models.contract import Model
@@ -64,8 +65,10 @@ CATALOGUE = {
 }
 
 
-def check(name: str) -> str:
-    """The name, if it is a built-in model that can run here or has the form `package.module:Class`. Imports nothing."""
+def check(model: Any) -> str:
+    """The name of a built-in model that can run here, of `package.module:Class`, or of an object. Imports nothing."""
+    if isinstance(name := named(model), ModelObject):
+        return name
     module, _, attribute = name.partition(":")
     if attribute.isidentifier() and all(part.isidentifier() for part in module.split(".")):
         return name
@@ -85,7 +88,9 @@ def check(name: str) -> str:
 
 def build(name: str, parameters: Mapping[str, Any] | None = None) -> "Model":
     """`parameters` is this model's table of `forecast.parameters`."""
-    if entry := CATALOGUE.get(check(name)):
+    if isinstance(name := check(name), ModelObject):
+        return _adapted(name, parameters or {})
+    if entry := CATALOGUE.get(name):
         kind = _load(f"engine.models.{entry.target}")
         return _configured(name, kind, entry.arguments, parameters) if parameters else kind(**entry.arguments)
     try:
@@ -102,9 +107,18 @@ def build(name: str, parameters: Mapping[str, Any] | None = None) -> "Model":
 
 def seconds_per_series(name: str, parameters: Mapping[str, Any] | None = None) -> float:
     """For estimates before a run. A user's model may state its own cost in an attribute of this name."""
-    if entry := CATALOGUE.get(name):
+    if not isinstance(name, ModelObject) and (entry := CATALOGUE.get(name)):
         return entry.seconds
     return float(getattr(build(name, parameters), "seconds_per_series", 0.0))
+
+
+def _adapted(name: ModelObject, parameters: Mapping[str, Any]) -> "Model":
+    from engine.models.adapters import as_model
+
+    try:
+        return as_model(name, name.given(**parameters) if name.is_factory else name.given)
+    except TypeError as error:
+        raise InputError(f'The model "{name}" cannot be built, or cannot be pickled: {error}.') from error
 
 
 def _configured(name: str, kind: Any, arguments: dict[str, Any], parameters: Mapping[str, Any]) -> "Model":
