@@ -26,6 +26,10 @@ class PolicyTuning:
     fresh_periods: int = 7
     last_weeks: int = 4
     """The plan takes noise from the first periods on sale, and demand past the forecast from the last weeks."""
+    usual_order: float = 0.95
+    """Of a cover's demand. Some is lost, and the order of a policy with a lean target can never reach all of it."""
+    safety_time: float = 2
+    """A safety stock lasts about this over the root of the rate, in periods. Demand that soon lowers it."""
     least_rate: float = 2**-10
     rate_grid: float = 2**0.5
     cost_grid: float = 2**0.5

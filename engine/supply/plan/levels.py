@@ -12,8 +12,10 @@ from engine.supply.packs import Packs
 from engine.supply.plan.steady_state import Kinds, Noise, empty_shelf_margins, safety_stocks
 from engine.supply.problem import OrderProblem
 from engine.supply.rows import stack_rows
-from engine.supply.schedule import plan_schedule
+from engine.supply.schedule import periods_beyond, plan_schedule
 from engine.supply.tuning import TUNING
+
+_AHEAD = int(periods_beyond(np.array(1)))
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,28 @@ def reorder_levels(problem: OrderProblem, timeline: Timeline, periods: int) -> R
     case = (period + 1) % days * series + row
     kind = kind[case]
     arrival, cover = period + 1 + kinds.arrival[kind], kinds.cover[kind]
-    mean = _extended(problem, timeline, max(int((arrival + cover).max(initial=0)), periods))
+    mean = _extended(problem, timeline, max(int((arrival + cover).max(initial=0)), periods) + _AHEAD)
     totals = running(mean)
     first, totals = row * totals.shape[1], totals.astype(np.float32).ravel()
     placed, arrived, ended = totals[first + period + 1], totals[first + arrival], totals[first + arrival + cover]
 
+    def rate_from(start: Ints, before: Floats) -> Floats:
+        """Up to the end of the cover, or less if demand falls while the safety stock would still be there."""
+        span = (arrival + cover - start).astype(np.float32)
+        rate = (ended - before) / span
+        more = (
+            np.minimum(np.float32(TUNING.safety_time) / np.sqrt(rate + np.float32(1e-9)), _AHEAD).astype(np.int32)
+            * terms.carried
+        )
+        return np.minimum(rate, (totals[first + arrival + cover + more] - before) / (span + more.astype(np.float32)))
+
     level, cap = np.full((2, len(row)), np.inf, np.float32)
     if terms.carried:
-        rate = (ended - placed) / (arrival + cover - period - 1).astype(np.float32)
+        rate = rate_from(period + 1, placed)
         # What expires before the next delivery never counts against an order.
         level = np.where(cover < gaps[case], np.inf, ended - placed + safety_stocks(kinds, kind, rate))
     if terms.lost:
-        cap = ended - arrived + empty_shelf_margins(kinds, kind, (ended - arrived) / cover.astype(np.float32))
+        cap = ended - arrived + empty_shelf_margins(kinds, kind, rate_from(arrival, arrived))
     if terms.carried and (ending := np.flatnonzero(np.isfinite(problem.schedule.remaining)[row])).size:
         level[ending] = np.minimum(
             level[ending], _until_delisted(problem, mean, noise, row[ending], period[ending] + 1)

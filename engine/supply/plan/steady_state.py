@@ -121,7 +121,9 @@ def _interpolate(kinds: Kinds, kind: Ints, rate: Floats, answer: Callable[[Kinds
 
 
 def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
-    """Earlier orders are on their way, each of them for its cover's demand, as they are in the steady state."""
+    """Under lost sales, a unit less in stock adds less than a unit to the order. So the level is read where the policy
+    usually works: at the position at which it orders one cover's demand, with earlier orders like it on their way.
+    """
     problem, periods = _steady_problem(kinds, rate), kinds.arrival + kinds.cover
     step, deviation = Packs.of(kinds.terms, kinds.whole).step, np.sqrt(problem.demand.variance[:, 0] * periods)
     unit = np.maximum(deviation / 4, 1e-3 * rate)
@@ -129,16 +131,18 @@ def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
     later = np.maximum(kinds.arrival[:, None] - 1 - np.arange(problem.supply.receipts.shape[1]), 0)
     pipeline = Packs(step, step).below(later.T // kinds.cover * kinds.cover * rate).T
 
+    usual = Packs.of(kinds.terms, kinds.whole).below(rate * kinds.cover * TUNING.usual_order)
+
     def wanted(rows: Ints, units: Floats) -> Floats:
         supplied = np.maximum((units * unit[rows])[:, None] - pipeline[rows], 0)
         supply = InventoryPosition.of(np.zeros(len(rows)), np.diff(supplied, prepend=0))
         order, ideal = _orders(replace(take_rows(problem, rows), supply=supply))
-        gap = (ideal - step[rows] / 2) / unit[rows]
-        return np.where(order > 0, np.maximum(gap, 0.5), np.minimum(gap, -0.5))
+        gap = (ideal - usual[rows] - step[rows] / 2) / unit[rows]
+        return np.where(order > usual[rows] + 1e-9, np.maximum(gap, 0.5), np.minimum(gap, -0.5))
 
-    guess = (rate * periods + 1.3 * deviation + kinds.terms.min_display) / unit
+    guess = (rate * periods - usual + 1.3 * deviation + kinds.terms.min_display) / unit
     enough = first_crossing(wanted, guess, np.where(deviation > 2 * unit, 2, 1), np.ones(len(rate), bool))
-    return (enough - 0.5) * unit - rate * periods
+    return (enough - 0.5) * unit + usual - rate * periods
 
 
 def _empty_shelf_margin(kinds: Kinds, rate: Floats) -> Floats:
