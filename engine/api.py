@@ -55,11 +55,11 @@ def release(out: Run) -> Result:
 
 
 def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None) -> Result:
-    """Make up a retailer in `out/data`, and run the whole job on it."""
-    from engine.synthetic import write_retailer
+    """Make up a retailer with a warehouse and suppliers in `out/data`, and run the whole job on it."""
+    from engine.synthetic import add_network, write_retailer
 
     job = write_retailer(Path(out) / "data", products=200, stores=6, days=800)
-    return run(job, out, progress=progress)
+    return run(add_network(job.parent), out, progress=progress)
 
 
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":

@@ -20,7 +20,7 @@ from engine.synthetic.tables import write_descriptions, write_job, write_stock
 Layout = Literal["store", "day"]
 Columns = Mapping[str, Floats]
 
-_RECIPE = "retailer.json"
+RECIPE = "retailer.json"
 _CELLS = 32_000_000
 """Series-days that a thread holds at once when it writes a file a day."""
 
@@ -55,7 +55,7 @@ def write_retailer(
 
 def add_day(folder: str | Path) -> Path:
     """Let a day pass at a retailer with a file a day, and return the new sales file. Earlier days' files are kept."""
-    recipe = json.loads((Path(folder) / _RECIPE).read_text())
+    recipe = json.loads((Path(folder) / RECIPE).read_text())
     if recipe["layout"] != "day":
         raise InputError(f'{folder} has a file per store. Write it with layout="day" to add days.')
     export, day = _Export(Path(folder), Retailer(**recipe["retailer"]), "day", recipe["bare"]), recipe["written"]
@@ -75,7 +75,7 @@ class _Export:
     bare: bool
 
     def prepare(self, days: int) -> None:
-        if self.folder.is_file() or (any(self.folder.glob("*")) and not (self.folder / _RECIPE).exists()):
+        if self.folder.is_file() or (any(self.folder.glob("*")) and not (self.folder / RECIPE).exists()):
             raise InputError(f"{self.folder} holds other files, which could be overwritten. Name a new folder.")
         for stale in [*self.folder.glob("sales/*.parquet"), *self.folder.glob("prices/*.parquet")]:
             stale.unlink()
@@ -84,7 +84,7 @@ class _Export:
 
     def record(self, written: int) -> None:
         recipe = {"retailer": asdict(self.retailer), "layout": self.layout, "bare": self.bare, "written": written}
-        (self.folder / _RECIPE).write_text(json.dumps(recipe, indent=2))
+        (self.folder / RECIPE).write_text(json.dumps(recipe, indent=2))
 
     def write(self, table: str, days: range) -> None:
         (self.folder / table).mkdir(exist_ok=True)

@@ -27,7 +27,7 @@ from engine.data.ingest.rows import FILE
 from engine.data.ingest.series import ShardTable, describe_series, find_series
 from engine.data.ingest.spellings import count_changed_ids, respelled
 from engine.data.ingest.split import SplitTable
-from engine.data.ingest.stock_scope import compare_inventory, only_stores
+from engine.data.ingest.stock_scope import compare_inventory, refuse_selling_warehouses
 from engine.job.data import Data
 from engine.job.stock import Where
 from engine.panel.arrays import Flags, Floats, Ints
@@ -78,9 +78,8 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
     tables[1:] = [respelled(table, tables[0], findings) for table in tables[1:]]
     count_changed_ids(tables[0], periods.as_of, findings)
     special = {table.layout.role: table for table in tables}
-    keys, start = find_series(tables, data.keys, periods)
-    stores = only_stores(keys, special["sales"], recipe.warehouses)
-    keys, start = keys.filter(stores), start[stores]
+    refuse_selling_warehouses(special["sales"], recipe.warehouses)
+    keys, start = find_series(tables, data.keys, periods, recipe.warehouses)
     ids = describe_series(keys, tables, data, periods, findings)
     closed = remaining = None
     if "lifecycle" in special:

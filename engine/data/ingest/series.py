@@ -11,11 +11,12 @@ from engine import InputError
 from engine.data.ingest.codes import factorize
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.folding import Walk
-from engine.data.ingest.ids import describe, distinct, find
+from engine.data.ingest.ids import describe, distinct, find, matches
 from engine.data.ingest.layout import TableLayout
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.rows import Groups, LabelledRows
 from engine.job.data import Data
+from engine.job.stock import Where
 from engine.panel import UNKNOWN
 from engine.panel.arrays import Ints
 
@@ -57,12 +58,15 @@ class ShardTable:
         return self._group_of_series
 
 
-def find_series(tables: Sequence[ShardTable], keys: Sequence[str], periods: Periods) -> tuple[pl.DataFrame, Ints]:
+def find_series(
+    tables: Sequence[ShardTable], keys: Sequence[str], periods: Periods, warehouses: Where
+) -> tuple[pl.DataFrame, Ints]:
     """The sorted keys of every series, and `(series,)` first periods. Undated series start at the origin."""
     end = periods.first_day(periods.timeline.periods)
     naming = [table for table in tables if table.layout.has_all(keys)]
     frames = [t.groups.ids.filter(t.first_day < end) if t.layout.date else t.groups.ids for t in naming]
     ids = distinct(frames, keys).drop_nulls()
+    ids = ids.filter(~matches(ids, warehouses)) if warehouses else ids  # They have stock, but are no series.
     first_day = np.full(ids.height, NEVER, np.int32)
     for table in naming:
         if table.layout.date:

@@ -11,7 +11,6 @@ from engine.data.ingest.findings import Findings
 from engine.data.ingest.ids import matches
 from engine.data.ingest.series import ShardTable
 from engine.job.stock import Stock, Where
-from engine.panel.arrays import Flags
 
 
 def selections(stock: Stock | None, warehouses: Where) -> dict[str, Where]:
@@ -24,15 +23,13 @@ def selections(stock: Stock | None, warehouses: Where) -> dict[str, Where]:
     }
 
 
-def only_stores(keys: pl.DataFrame, sales: ShardTable, warehouses: Where) -> Flags:
-    """`(series,)`. A warehouse has stock, but is no series."""
+def refuse_selling_warehouses(sales: ShardTable, warehouses: Where) -> None:
     for key in warehouses:
         for name in sales.groups.ids.get_column(key).filter(matches(sales.groups.ids, warehouses)).head(1):
             raise InputError(
                 f'network.sources names "{name}" as a source, but {sales.layout.name} has sales for it. A warehouse '
                 f'does not sell: give its shop or its web sales a "{key}" of their own, with "{name}" as their source.'
             )
-    return ~matches(keys, warehouses) if warehouses else np.ones(keys.height, bool)
 
 
 def unmatched_selections(wheres: Mapping[str, Where], matched: set[str]) -> list[str]:
