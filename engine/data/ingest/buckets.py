@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from engine.data.ingest.codes import Coded, bounds, factorize, read_only, stable_order
+from engine.data.ingest.codes import Coded, bounds, factorize, pooled, read_only, stable_order, taken
 from engine.data.ingest.pieces import BUCKETS, SHARED
 from engine.data.ingest.rows import LabelledRows
 from engine.panel.arrays import Floats, Ints, kernel
@@ -15,7 +14,7 @@ from engine.panel.arrays import Floats, Ints, kernel
 
 def label_hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
     """`(labels,)` uint64, the same for every spelling of an id, so that they meet in one shard."""
-    hashes = (_loose_hash(text[name].words) * np.uint64(2 * at + 1) for at, name in enumerate(columns))
+    hashes = (loose_hash(text[name].words) * np.uint64(2 * at + 1) for at, name in enumerate(columns))
     return sum(own.take(text[name].codes) for own, name in zip(hashes, columns, strict=True))  # type: ignore[return-value]
 
 
@@ -29,14 +28,17 @@ def by_bucket(rows: LabelledRows, split_on: Sequence[str]) -> tuple[LabelledRows
     if len(firsts) < rows.labels:
         rank = np.empty(len(ranked), np.int32)
         rank[ranked] = edges[:-1]
-        order, edges = stable_order(rank.take(label), len(firsts))
+        order, edges = stable_order(taken(rank, label), len(firsts))
     if rows.labels < len(rows.day):
-        edges = bounds(np.diff(rows.bounds).take(order)).take(edges)
+        edges = bounds(taken(np.diff(rows.bounds), order)).take(edges)
 
     def moved(values: Floats) -> Floats:
         if rows.labels == len(values):
-            return values.take(order)
-        return pl.Series(pa.ListArray.from_arrays(rows.bounds, values)).gather(order).to_arrow().values.to_numpy()
+            return taken(values, order)
+        into = pooled(len(values), values.dtype)
+        source, labels = read_only(values.view(np.uint8), np.uint8), read_only(order, np.int32)
+        _move(source, values.itemsize, read_only(rows.bounds, np.int32), labels, into.view(np.uint8))
+        return into
 
     text = {name: replace(column, codes=column.codes.take(ranked)) for name, column in text.items()}
     numbers = {name: moved(values) for name, values in rows.numbers.items()}
@@ -52,11 +54,23 @@ def _buckets(text: Mapping[str, Coded], split_on: Sequence[str]) -> Ints:
     return bucket
 
 
-def _loose_hash(words: pl.Series) -> Ints:
+def loose_hash(words: pl.Series) -> Ints:
     _, offsets, letters = words.fill_null("").to_arrow().buffers()
     hashes, edges = np.empty(len(words), np.uint64), np.frombuffer(offsets, np.int64, len(words) + 1)
     _hash_loosely(read_only(np.frombuffer(letters or b"", np.uint8), np.uint8), read_only(edges, np.int64), hashes)
     return hashes
+
+
+@kernel
+def _move(source: Ints, width: int, edges: Ints, order: Ints, target: Ints) -> None:
+    """As bytes, so that it is compiled once for all dtypes."""
+    place = 0
+    for label in order:
+        start, size = edges[label] * width, (edges[label + 1] - edges[label]) * width
+        into, out_of = target[place : place + size], source[start : start + size]
+        for byte in range(size):
+            into[byte] = out_of[byte]
+        place += size
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Daily files merged a month at a time, so that a shard meets a series once a month and not once a day.
+"""Pieces of a few days merged a month at a time, so that a shard meets a series once a month and not once a day.
 
 A bundle is cached like its files. A new, restated or removed file costs the merging of its own month.
 """
@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from engine.data.ingest.buckets import by_bucket
-from engine.data.ingest.codes import narrow
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.pieces import BUCKETS, Piece, files_of, read_rows, write_piece
+from engine.data.ingest.pieces import BUCKETS, Piece, Target, files_of, read_rows
 from engine.data.ingest.spill import Spill
-from engine.runtime import Store, Workspace
+from engine.runtime import Workspace
 from engine.runtime.fingerprint import digest
 
 DAYS = 32
 FEWEST_DAYS = 8
 """With fewer, merging costs more than it saves."""
-ROWS_AT_ONCE = 4_000_000
+MOST_DAYS = 4
+"""Of a spill that is merged."""
+ROWS_AT_ONCE = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -27,38 +28,45 @@ class _Bundle:
     rows: int
 
 
-def bundled(spills: Sequence[Spill], layout: TableLayout, split_on: Sequence[str], work: Workspace) -> list[Piece]:
+def bundled(
+    spills: Sequence[Spill], layout: TableLayout, split_on: Sequence[str], blocks: int, work: Workspace
+) -> list[Piece]:
     """The pieces of one table's files."""
     months = defaultdict[int | None, list[Spill]](list)
     for spill in spills:
         days = spill.census.days
-        months[days[0] // DAYS if len(days) == 1 else None].append(spill)
+        months[days[0] // DAYS if 0 < len(days) <= MOST_DAYS else None].append(spill)
     loose, bundles = [], []
     for month, own in months.items():
         pieces = [piece for spill in own for piece in spill.pieces]
-        if month is None or len({spill.census.days[0] for spill in own}) < FEWEST_DAYS:
+        if month is None or len({day for spill in own for day in spill.census.days}) < FEWEST_DAYS:
             loose += pieces
         else:
             bundles.append(_Bundle(pieces, sum(spill.census.rows for spill in own)))
-    merged = work.map("split", _cached, range(len(bundles)), bundles, layout, split_on, work.cache) if bundles else ()
+    merged = (
+        work.map(
+            "split", _cached, range(len(bundles)), bundles, layout, split_on, Target(work.cache, "bundles", blocks)
+        )
+        if bundles
+        else ()
+    )
     return loose + [piece for pieces in merged for piece in pieces]
 
 
 def _cached(
-    place: int, bundles: list[_Bundle], layout: TableLayout, split_on: Sequence[str], cache: Store
+    place: int, bundles: list[_Bundle], layout: TableLayout, split_on: Sequence[str], target: Target
 ) -> list[Piece]:
     # A piece's name changes with anything that could change its rows.
-    folder = "bundles/" + digest(*(piece.name for piece in bundles[place].pieces))
-    return cache.remembered(folder, lambda: _merge(bundles[place], layout, split_on, cache, folder))
+    target = replace(target, folder=f"{target.folder}/{digest(*(piece.name for piece in bundles[place].pieces))}")
+    return target.store.remembered(target.folder, lambda: _merge(bundles[place], layout, split_on, target))
 
 
-def _merge(bundle: _Bundle, layout: TableLayout, split_on: Sequence[str], cache: Store, folder: str) -> list[Piece]:
+def _merge(bundle: _Bundle, layout: TableLayout, split_on: Sequence[str], target: Target) -> list[Piece]:
     # A power of two lines up with the pieces' blocks. The shared bucket cannot be divided.
     width = max(1, BUCKETS >> (bundle.rows // ROWS_AT_ONCE).bit_length()) if split_on else BUCKETS
     pieces, files = [], files_of(bundle.pieces)
     for first in range(0, BUCKETS, width):
-        rows = read_rows(cache, bundle.pieces, range(first, first + width), layout, files)
+        rows = read_rows(target.store, bundle.pieces, range(first, first + width), layout, files, small=True)
         if rows.labels:
-            small = replace(rows, day=narrow(rows.day), numbers={k: narrow(v) for k, v in rows.numbers.items()})
-            pieces.append(write_piece(cache, f"{folder}/{first}", files, *by_bucket(small, split_on), width))
+            pieces.append(target.write(str(first), files, *by_bucket(rows, split_on), width))
     return pieces

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from engine.data.ingest.ids import distinct, find
 from engine.data.readers import Table
+from engine.data.readers.grid import Cells, coded, gathered
 from engine.job.data import Data, plain_name
 
 SLICE_ROWS = 250_000
@@ -21,16 +23,24 @@ class CalendarTable:
     days: tuple[int, ...]
     """The date of each of `names`, in days since 1970."""
 
-    def dated(self, batches: Iterable[pl.DataFrame], date: str, skipped: Counter[str]) -> Iterator[pl.DataFrame]:
+    def dated(
+        self, batches: Iterable[dict[str, Cells]], date: str, skipped: Counter[str]
+    ) -> Iterator[dict[str, Cells]]:
         """With the date in place of the column."""
-        calendar = pl.DataFrame({"name": self.names, "day": self.days}).group_by("name").agg("day")
-        names = pl.DataFrame({self.column: calendar["name"]})
+        calendar = (
+            pl.DataFrame({"name": self.names, "day": self.days}).group_by("name").agg(pl.col("day").cast(pl.Int32))
+        )
         for batch in batches:
-            for rows in batch.iter_slices(SLICE_ROWS):
-                found = find(rows.get_column(self.column).cast(pl.String).to_frame(), names, [self.column])
-                skipped["rows_outside_calendar"] += int((found < 0).sum())
-                days = calendar["day"].gather(found[found >= 0]).alias(date)
-                yield rows.filter(found >= 0).with_columns(days).drop(self.column).explode(date)
+            named = coded(batch.pop(self.column))
+            places = find(named.values.cast(pl.String).to_frame("name"), calendar, ["name"])
+            found = named.spread(pl.Series(places)).fill_null(-1).to_numpy()
+            skipped["rows_outside_calendar"] += int((found < 0).sum())
+            for start in range(0, len(found), SLICE_ROWS):
+                rows = start + np.flatnonzero(found[start : start + SLICE_ROWS] >= 0).astype(np.uint32)
+                days = calendar["day"].gather(found[rows])
+                each = pl.Series(rows.repeat(days.list.len().to_numpy()))
+                if len(each):
+                    yield {name: gathered(cells, each) for name, cells in batch.items()} | {date: days.explode()}
 
 
 def find_calendars(sales: Table, tables: Sequence[Table], data: Data) -> dict[str, CalendarTable]:

@@ -1,5 +1,6 @@
 """Text as integer codes, so that hundreds of millions of rows are grouped without comparing a string."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
 from engine.panel.arrays import Floats, Ints, kernel
 
@@ -22,26 +24,36 @@ class Coded:
     def arrow(self) -> pa.Array:
         return self.words.to_arrow()
 
+    def used(self) -> pl.Series:
+        """The words that some row has."""
+        return self.text(factorize([self.codes], len(self.codes))[1])
+
     def text(self, rows: Ints) -> pl.Series:
         return self.words.gather(self.codes[rows])
 
 
-def raw_codes(column: pl.Series) -> Ints:
-    """`(rows,)` int32, equal where the text is equal. They are not consecutive, and hold for this column only."""
-    codes = (column.cast(pl.Categorical) if column.dtype == pl.String else column).to_physical().cast(pl.UInt32)
-    return (codes + 1).fill_null(0).to_numpy().view(np.int32) if codes.has_nulls() else codes.to_numpy().view(np.int32)
-
-
 def encode(column: pl.Series) -> Coded:
-    codes, firsts = factorize([raw_codes(column)], len(column))
-    return Coded(codes, column.gather(firsts).cast(pl.String))
+    distinct = column.cast(pl.String).to_arrow().dictionary_encode(null_encoding="encode")
+    return Coded(distinct.indices.to_numpy(), pl.Series(column.name, distinct.dictionary))
+
+
+def pooled(shape: int | tuple[int, ...], dtype: DTypeLike) -> Floats:
+    """Like `np.empty`. Arrow's pool keeps freed pages, whereas NumPy's large arrays cost a page fault for each."""
+    size = shape if isinstance(shape, int) else math.prod(shape)
+    return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype, size).reshape(shape)
+
+
+def taken(values: Floats, places: Ints) -> Floats:
+    """Like `values[places]`, without first widening the places to 64 bits."""
+    return pa.array(values).take(places).to_numpy()
 
 
 def factorize(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
     """Number the distinct tuples of codes in order of appearance: each row's number, and each number's first row."""
-    numbers, firsts = np.zeros(rows, np.int32), np.zeros(min(rows, 1), np.int32)
+    numbers, firsts = pooled(rows, np.int32), np.zeros(min(rows, 1), np.int32)
+    numbers.fill(0)
     for column in columns if rows else ():
-        low, width = int(column.min()), int(np.ptp(column)) + 1
+        width = int(column.max()) - (low := int(column.min())) + 1
         if len(firsts) * width > 16 * rows:  # A slot for every pair would take too much room.
             pairs = pa.array(numbers * np.int64(width) + column).dictionary_encode()
             numbers, column, low, width = np.zeros(rows, np.int32), pairs.indices.to_numpy(), 0, len(pairs.dictionary)
@@ -55,13 +67,15 @@ def factorize(columns: Sequence[Ints], rows: int) -> tuple[Ints, Ints]:
 
 def stable_order(codes: Ints, count: int) -> tuple[Ints, Ints]:
     """A counting sort of the codes below `count`: the order of the rows, and the `bounds` of each code in it."""
-    order, edges = np.empty(len(codes), np.intp), np.zeros(count + 2, np.int32)
+    order, edges = pooled(len(codes), np.int32), np.zeros(count + 2, np.int32)
     _counting_sort(read_only(codes, np.int32), order, edges)
     return order, edges[:-1]
 
 
 def narrow(values: Floats) -> Floats:
     """In a smaller dtype, if that loses nothing: most units and codes fit one byte, and dates two."""
+    if values.dtype.kind == "f" and (values[:256] % 1).any():
+        return values
     low, high = values.min(initial=0), values.max(initial=0)
     for dtype in (np.uint8, np.int16):
         if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
@@ -72,8 +86,8 @@ def narrow(values: Floats) -> Floats:
 
 def bounds(counts: Ints) -> Ints:
     """`(len(counts) + 1,)` int32: where each run starts, then where the last ends."""
-    edges = np.zeros(len(counts) + 1, np.int32)
-    edges[1:] = counts
+    edges = pooled(len(counts) + 1, np.int32)
+    edges[0], edges[1:] = 0, counts
     return np.cumsum(edges, dtype=np.int32, out=edges)
 
 

@@ -1,10 +1,11 @@
 """Rows folded into periods: sales are summed, and what is known in advance is averaged."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from engine.data.ingest.codes import read_only, stable_order
+from engine.data.ingest.codes import pooled, read_only, stable_order
 from engine.data.ingest.credits import REACH_DAYS, move_credits
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.rows import LabelledRows
@@ -18,6 +19,7 @@ SALES_TALLIES = (
 )
 _CLASH = np.dtype([("group", np.int64), ("day", np.int64), ("one", np.float32), ("other", np.float32)])
 _BEFORE, _AFTER = -1, -2
+_SHORTEST_RUN = 8
 _TINY = np.float32(2.0**-80)
 _index = np.uint32
 """Numba tests a signed index for counting from the end, on every use."""
@@ -56,7 +58,7 @@ def sum_sales(walk: Walk, target: Floats, periods: Periods) -> tuple[Floats, dic
     """`(groups, history)` float32, and each of `SALES_TALLIES` by group."""
     groups, rows = len(walk.edges) - 1, walk.rows
     low, period = _period_by_day(rows, periods, periods.as_of)
-    sales = np.empty((groups, periods.timeline.history), np.float32)
+    sales = pooled((groups, periods.timeline.history), np.float32)
     tallies = np.zeros(groups, [(name, float) for name in SALES_TALLIES])
     target, reach = read_only(target, np.float32), periods.timeline.calendar.periods(REACH_DAYS)
     _sum_sales(walk.edges, walk.order, rows.bounds, rows.day, target, low, period, reach, sales, tallies)
@@ -72,7 +74,7 @@ def fold(
     """
     groups, rows = len(walk.edges) - 1, walk.rows
     low, period = _period_by_day(rows, periods, last_day)
-    folded = np.empty((groups, int(periods.of(np.array(last_day))) + 1), np.float32)
+    folded = pooled((groups, int(periods.of(np.array(last_day))) + 1), np.float32)
     before, clash = np.full(groups, np.nan, np.float32), np.full(1, -1, _CLASH)
     weighted_until = low - 1 if weights is None else periods.as_of
     values, weights = read_only(values, np.float32), read_only(values if weights is None else weights, np.float32)
@@ -90,6 +92,74 @@ def _period_by_day(rows: LabelledRows, periods: Periods, last_day: int) -> tuple
 
 
 @kernel
+def _copy_run(day: Ints, values: Floats, low: int, period_of: Ints, into: Floats, blank: float, least: float) -> int:
+    """Copy the rows that fill one period after another, in loops that vectorise. Gives their number.
+
+    `into` must be `blank` there, and no value below `least`. NaN is blank too, and below every number.
+    """
+    if len(day) < _SHORTEST_RUN:
+        return 0
+    first = period_of[day[0] - low]
+    count = min(len(day), len(into) - first)
+    if first < 0 or count < _SHORTEST_RUN or period_of[day[count - 1] - low] != first + count - 1:
+        return 0
+    own, step, faults = into[first : first + count], day[1] - day[0], 0
+    start, floor, none = day[0], np.float32(least), np.float32(blank)
+    for row in range(count):
+        taken = (own[row] != none) & ~np.isnan(own[row])
+        faults += taken | (np.int32(day[row] - start) != np.int32(step * row)) | ~(values[row] >= floor)
+    if faults or step not in (1, 7):
+        return 0
+    for row in range(count):
+        own[row] = values[row]
+    return count
+
+
+@kernel
+def _copy_sales(
+    labels: Ints, bounds: Ints, day: Ints, target: Floats, low: int, period_of: Ints, sales: Floats, tally: Any
+) -> bool:
+    """The quick way, for a series with at most one row a period and no return or empty row. False if it is not one."""
+    sales[:], copied = NO_ROW, 0
+    rows_after = units_after = rows_before = units_before = 0.0
+    for label in labels:
+        first, stop = bounds[label], bounds[label + 1]
+        run = _copy_run(day[first:stop], target[first:stop], low, period_of, sales, NO_ROW, 0.0)
+        copied += run
+        for row in range(_index(first + run), _index(stop)):
+            period, units = period_of[_index(day[row] - low)], target[row]
+            if period >= 0:
+                if not (units >= 0 and sales[_index(period)] == NO_ROW):
+                    return False
+                sales[_index(period)], copied = units, copied + 1
+            elif period == _AFTER:
+                rows_after, units_after = rows_after + 1, units_after + (0 if np.isnan(units) else units)
+            else:
+                rows_before, units_before = rows_before + 1, units_before + (0 if np.isnan(units) else units)
+    tally.rows_summed, tally.rows_after, tally.units_after = copied, rows_after, units_after
+    tally.rows_before, tally.units_before = rows_before, units_before
+    return True
+
+
+@kernel
+def _copy_values(
+    labels: Ints, bounds: Ints, day: Ints, values: Floats, low: int, period_of: Ints, folded: Floats
+) -> bool:
+    """The same, for a group with at most one value a period and none before the first."""
+    folded[:] = np.nan
+    for label in labels:
+        first, stop = bounds[label], bounds[label + 1]
+        run = _copy_run(day[first:stop], values[first:stop], low, period_of, folded, np.nan, -np.inf)
+        for row in range(_index(first + run), _index(stop)):
+            period = period_of[_index(day[row] - low)]
+            if period >= 0 and np.isnan(folded[_index(period)]):
+                folded[_index(period)] = values[row]
+            elif period != _AFTER:
+                return False
+    return True
+
+
+@kernel
 def _sum_sales(
     edges: Ints, order: Ints, bounds: Ints, day: Ints, target: Floats,
     low: int, period_of: Ints, reach: int, sales: Floats, tallies: Floats,
@@ -101,7 +171,10 @@ def _sum_sales(
     seen = np.zeros(len(period_of), np.int32)
     for group in range(len(sales)):
         as_empty, as_known, tally, summed = 2 * group + 1, 2 * group + 2, tallies[group], 0
-        for label in order[edges[group] : edges[group + 1]]:
+        labels = order[edges[group] : edges[group + 1]]
+        if _copy_sales(labels, bounds, day, target, low, period_of, sales[group], tally):
+            continue
+        for label in labels:
             for row in range(_index(bounds[label]), _index(bounds[label + 1])):
                 date, units = _index(day[row] - low), target[row]
                 period = period_of[date]
@@ -161,8 +234,10 @@ def _fold(
     seen, earlier = np.zeros(len(period_of), np.int32), np.zeros(len(period_of), np.float32)
     duplicates, found = 0, clash[0]
     for group in range(len(folded)):
-        latest = -1
-        for label in order[edges[group] : edges[group + 1]]:
+        labels, latest = order[edges[group] : edges[group + 1]], -1
+        if _copy_values(labels, bounds, day, values, low, period_of, folded[group]):
+            continue
+        for label in labels:
             for row in range(_index(bounds[label]), _index(bounds[label + 1])):
                 date, value = _index(day[row] - low), values[row]
                 period = period_of[date]

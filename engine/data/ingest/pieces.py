@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from engine.data.ingest.codes import narrow
 from engine.data.ingest.layout import TableLayout
 from engine.data.ingest.rows import FILE, Block, LabelledRows
 from engine.panel.arrays import Ints
@@ -20,9 +21,8 @@ from engine.runtime.files import writing
 BUCKETS = 2048
 SHARED = BUCKETS
 """One more bucket, for rows that every shard needs."""
-MOST_BLOCKS = 256
-"""In a large piece. About the number of shards of a large job."""
-FEWEST_BLOCK_ROWS = 65_536
+FEWEST_BLOCK_ROWS = 16_384
+_CODEC = "lz4_raw"
 
 
 @dataclass(frozen=True)
@@ -43,35 +43,46 @@ def divide(parts: int) -> list[range]:
     return [range(first, stop) for first, stop in pairwise(np.linspace(0, BUCKETS, parts + 1).astype(int).tolist())]
 
 
-def write_piece(
-    store: Store, name: str, files: tuple[str, ...], rows: LabelledRows, bucket: Ints, span: int = BUCKETS
-) -> Piece:
-    """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
-    # A power of two, so that blocks line up with the shards of a large job.
-    width = max(BUCKETS // MOST_BLOCKS, span >> (len(rows.day) // FEWEST_BLOCK_ROWS).bit_length())
-    edges = np.searchsorted(bucket, np.arange(0, SHARED + width + 1, width, dtype=bucket.dtype)).tolist()
-    offsets, sizes = [0], []
-    with writing(store.folder / name) as file:
-        for first, stop in pairwise(edges):
-            block = pickle.dumps((bucket[first:stop], rows.block(first, stop)), protocol=5) if first < stop else b""
-            offsets.append(offsets[-1] + (file.write(pa.compress(block, "lz4")) if block else 0))
-            sizes.append(len(block))
-    return Piece(name, files, width, np.array(offsets), np.array(sizes))
+@dataclass(frozen=True)
+class Target:
+    """Where pieces are written, and in what form."""
+
+    store: Store
+    folder: str
+    blocks: int
+    """In a large piece: a power of two near the number of shards, so that each reads little more than its own."""
+
+    def write(self, name: str, files: tuple[str, ...], rows: LabelledRows, bucket: Ints, span: int = BUCKETS) -> Piece:
+        """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
+        width = max(BUCKETS // self.blocks, span >> (len(rows.day) // FEWEST_BLOCK_ROWS).bit_length())
+        edges = np.searchsorted(bucket, np.arange(0, SHARED + width + 1, width, dtype=bucket.dtype)).tolist()
+        offsets, sizes, name = [0], [], f"{self.folder}/{name}"
+        with writing(self.store.folder / name) as file:
+            for first, stop in pairwise(edges):
+                block = pickle.dumps((bucket[first:stop], rows.block(first, stop)), protocol=5) if first < stop else b""
+                offsets.append(offsets[-1] + (file.write(pa.compress(block, _CODEC)) if block else 0))
+                sizes.append(len(block))
+        return Piece(name, files, width, np.array(offsets), np.array(sizes))
 
 
 def read_rows(
-    store: Store, pieces: Sequence[Piece], buckets: range, layout: TableLayout, files: Sequence[str] = ()
+    store: Store,
+    pieces: Sequence[Piece],
+    buckets: range,
+    layout: TableLayout,
+    files: Sequence[str] = (),
+    small: bool = False,
 ) -> LabelledRows:
     """The rows of these buckets and of the shared one. Given `files`, each row has its place among them."""
     blocks, places = [], {name: place for place, name in enumerate(files)}
     for piece in pieces:
         for block in (*_blocks(store, piece, buckets), *_blocks(store, piece, range(SHARED, SHARED + 1))):
             if files:
-                own = np.array([places[name] for name in piece.files], np.int32)
+                own = narrow(np.array([places[name] for name in piece.files], np.int32))
                 file = own.take(block.numbers[FILE]) if len(own) > 1 else own.repeat(len(block.day))
                 block = replace(block, numbers={**block.numbers, FILE: file})
             blocks.append(block)
-    return LabelledRows.joined(blocks, layout, with_files=bool(files))
+    return LabelledRows.joined(blocks, layout, bool(files), small)
 
 
 def files_of(pieces: Sequence[Piece]) -> tuple[str, ...]:
@@ -85,5 +96,5 @@ def _blocks(store: Store, piece: Piece, buckets: range) -> Iterator[Block]:
         data = memoryview(store.folder.fs.cat_file(f"{store.folder.path}/{piece.name}", start=start, end=end))
         for size, (low, high) in zip(piece.sizes[first:stop].tolist(), pairwise(offsets), strict=True):
             if size:
-                bucket, block = pickle.loads(pa.decompress(data[low - start : high - start], size, "lz4"))
+                bucket, block = pickle.loads(pa.decompress(data[low - start : high - start], size, _CODEC))
                 yield block.cut(*bucket.searchsorted([buckets.start, buckets.stop]))

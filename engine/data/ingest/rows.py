@@ -1,14 +1,14 @@
 """A table's rows, gathered under their labels. A label is a combination of the table's text columns, and may recur."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.data.ingest.codes import Coded, bounds, factorize, narrow
+from engine.data.ingest.codes import Coded, bounds, factorize, narrow, pooled
 from engine.data.ingest.layout import TableLayout
 from engine.panel.arrays import Floats, Ints
 
@@ -37,6 +37,13 @@ class Block:
     day: Ints
     numbers: Mapping[str, Floats]
 
+    @property
+    def row_bytes(self) -> int:
+        return self.day.nbytes + sum(values.nbytes for values in self.numbers.values())
+
+    def of_file(self, place: int) -> "Block":
+        return replace(self, numbers={**self.numbers, FILE: narrow(np.array([place])).repeat(len(self.day))})
+
     def cut(self, first: int, stop: int) -> "Block":
         if stop - first == len(self.lengths):
             return self
@@ -58,26 +65,35 @@ class LabelledRows:
     """`(rows,)` each, NaN where empty."""
 
     @classmethod
-    def joined(cls, blocks: Sequence[Block], layout: TableLayout, with_files: bool) -> "LabelledRows":
-        def stacked(arrays: Iterable[Ints], dtype: type) -> Ints:
-            return np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype, casting="unsafe")
+    def joined(
+        cls, blocks: Sequence[Block], layout: TableLayout, with_files: bool, small: bool = False
+    ) -> "LabelledRows":
+        """With `small`, days and numbers keep their narrow types."""
+
+        def stacked(arrays: list[Ints], dtype: type) -> Ints:
+            joined = pooled(
+                sum(map(len, arrays)), np.result_type(*{one.dtype for one in arrays}) if small and arrays else dtype
+            )
+            return np.concatenate(arrays, out=joined, casting="unsafe") if arrays else joined
+
+        lengths = stacked([block.lengths for block in blocks], np.int32)
 
         def coded(name: str) -> Coded:
             listed = pa.chunked_array([block.words[name] for block in blocks], pa.large_string())
             words = listed.combine_chunks().dictionary_encode(null_encoding="encode")
-            own = np.split(words.indices.to_numpy(), np.cumsum([len(block.words[name]) for block in blocks], dtype=int))
-            codes = stacked(
-                (numbers.take(block.codes[name]) for numbers, block in zip(own, blocks, strict=False)), np.int32
-            )
+            numbers, codes, word, label = words.indices.to_numpy(), pooled(len(lengths), np.int32), 0, 0
+            for block in blocks:
+                numbers[word:].take(block.codes[name], out=codes[label : label + len(block.lengths)], mode="clip")
+                word, label = word + len(block.words[name]), label + len(block.lengths)
             return Coded(codes, pl.Series(words.dictionary))
 
         precision = np.float32 if layout.date else np.float64
         numeric = [name for name, kind in layout.values.items() if kind != "id"] + [FILE] * with_files
         return cls(
             {name: coded(name) for name in layout.text},
-            bounds(stacked((block.lengths for block in blocks), np.int32)),
-            stacked((block.day for block in blocks), np.int32),
-            {name: stacked((block.numbers[name] for block in blocks), precision) for name in numeric},
+            bounds(lengths),
+            stacked([block.day for block in blocks], np.int32),
+            {name: stacked([block.numbers[name] for block in blocks], precision) for name in numeric},
         )
 
     def block(self, first: int, stop: int) -> Block:

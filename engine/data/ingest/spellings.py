@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from engine.data.ingest.buckets import label_hashes
+from engine.data.ingest.buckets import label_hashes, loose_hash
 from engine.data.ingest.codes import Coded, encode
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.ids import distinct, find
@@ -17,7 +17,7 @@ from engine.panel.arrays import Ints
 def respelled(table: ShardTable, sales: ShardTable, findings: Findings) -> ShardTable:
     """With the sales' spelling of each id that the sales lack, where just one of theirs fits and the table lacks it."""
     keys, text = [key for key in sales.layout.on if key in table.layout.on], table.rows.text
-    if all(text[key].words.is_in(sales.rows.text[key].words.implode()).all() for key in keys):
+    if not any(_has_twins(text[key].words, sales.rows.text[key].words) for key in keys):
         return table
     own, sold = table.rows.groups(keys), distinct([sales.groups.ids], keys)
     strange, unmet = np.flatnonzero(find(own.ids, sold, keys) < 0), np.flatnonzero(find(sold, own.ids, keys) < 0)
@@ -35,6 +35,11 @@ def respelled(table: ShardTable, sales: ShardTable, findings: Findings) -> Shard
 
 def count_changed_ids(sales: ShardTable, as_of: int, findings: Findings) -> None:
     """Series that begin after another has ended whose ids differ only in spelling. They are not merged."""
+    if all(
+        len(np.unique(loose_hash(words))) == len(words)
+        for words in (sales.rows.text[key].words for key in sales.layout.on)
+    ):
+        return
     ids, hashes = sales.groups.ids, _hashes(sales.groups.ids, sales.layout.on)
     if pl.Series(hashes).n_unique() < len(hashes):
         last = np.zeros(len(hashes), np.int32)
@@ -42,6 +47,11 @@ def count_changed_ids(sales: ShardTable, as_of: int, findings: Findings) -> None
         spans = pl.DataFrame({"hash": hashes, "first": sales.first_day, "last": last})
         follows = (pl.col("first") > pl.col("last").min().over("hash")) & (pl.col("first") <= as_of)
         findings.add_series("ids_changed_in_sales", spans.select(follows).to_series().to_numpy(), ids)
+
+
+def _has_twins(own: pl.Series, sold: pl.Series) -> bool:
+    strange = own.filter(~own.is_in(sold.implode()))
+    return bool(strange.len()) and bool(np.isin(loose_hash(strange), loose_hash(sold)).any())
 
 
 def _hashes(ids: pl.DataFrame, keys: Sequence[str]) -> Ints:

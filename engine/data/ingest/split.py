@@ -11,8 +11,9 @@ import polars as pl
 from engine.data.ingest.bundles import bundled
 from engine.data.ingest.census import Census
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.pieces import Piece
-from engine.data.ingest.spill import Spill, spill_part
+from engine.data.ingest.pieces import BUCKETS, Piece, Target
+from engine.data.ingest.spill import Spill, spill_parts
+from engine.data.ingest.tasks import likely_rows, tasks
 from engine.data.readers import Kind, Part, Table
 from engine.data.readers.conventions import Conventions
 from engine.data.readers.files import LeftOut
@@ -22,6 +23,8 @@ from engine.runtime.fingerprint import digest
 
 MANY_VALUES = 1000
 """A key with fewer values could not make even shards by itself."""
+SHARD_ROWS = 12_000_000
+"""About as many as a shard has."""
 NOT_ABOUT_READING = {
     "sales",
     "tables",
@@ -34,7 +37,7 @@ NOT_ABOUT_READING = {
 }
 
 Place = tuple[int, int]
-"""A table's number, and that of one of its files."""
+"""A table's number, and that of one of its tasks."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,21 @@ class SplitTable:
 @dataclass(frozen=True)
 class _Input:
     layouts: list[TableLayout]
-    parts: list[list[Part]]
+    parts: list[list[list[Part]]]
+    """By table and task."""
     data: Data
     cache: Store
+    blocks: int
 
 
 def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspace) -> list[SplitTable]:
-    source = _Input([layout for layout, _ in opened], [list(table.parts) for _, table in opened], data, work.cache)
+    rows = max(sum(map(likely_rows, table.parts)) for _, table in opened)
+    shards = 2 ** (rows // SHARD_ROWS).bit_length()
+    # Few shards do not line up with the blocks, so each should span several.
+    blocks = min(BUCKETS, max(shards, min(64, max(16, 4 * shards))))
+    source = _Input(
+        [layout for layout, _ in opened], [tasks(table.parts) for _, table in opened], data, work.cache, blocks
+    )
     places = [(table, part) for table, parts in enumerate(source.parts) for part in range(len(parts))]
     source = _with_drivers_settled(source, places, work)
     split_on = _keys_to_split_on(source, work)
@@ -64,7 +75,7 @@ def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspa
     tables = []
     for table, layout in enumerate(source.layouts):
         own = [spill for place, spill in zip(places, spills, strict=True) if place[0] == table]
-        pieces = bundled(own, layout, _own(split_on, layout), work)
+        pieces = bundled(own, layout, _own(split_on, layout), blocks, work)
         census = Census.merge([spill.census for spill in own])
         tables.append(
             SplitTable(layout, pieces, census, shared=not layout.has_all(split_on), left_out=opened[table][1].left_out)
@@ -73,16 +84,18 @@ def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspa
 
 
 def _cached(place: Place, source: _Input, function: Callable[..., Any], *more: Any) -> Any:
-    """The function's result for one file, under a name that changes with anything that could change the result."""
-    layout, part = source.layouts[place[0]], source.parts[place[0]][place[1]]
+    """The function's result for one task, under a name that changes with anything that could change the result."""
+    layout, parts = source.layouts[place[0]], source.parts[place[0]][place[1]]
     settings = source.data.model_dump_json(exclude=NOT_ABOUT_READING)
     call = repr((function.__name__, replace(layout, name=""), more))
-    folder = "input/" + digest(code_fingerprint(), settings, part.name, part.fingerprint, call)
-    return source.cache.remembered(folder, lambda: function(part, layout, source, folder, *more))
+    folder = "input/" + digest(
+        code_fingerprint(), settings, call, *(text for part in parts for text in (part.name, part.fingerprint))
+    )
+    return source.cache.remembered(folder, lambda: function(parts, layout, source, folder, *more))
 
 
-def _spill(part: Part, layout: TableLayout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
-    return spill_part(part, layout, source.data, _own(split_on, layout), source.cache, folder)
+def _spill(parts: list[Part], layout: TableLayout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
+    return spill_parts(parts, layout, source.data, _own(split_on, layout), Target(source.cache, folder, source.blocks))
 
 
 def _own(split_on: tuple[str, ...], layout: TableLayout) -> tuple[str, ...]:
@@ -102,10 +115,10 @@ def _with_drivers_settled(source: _Input, places: list[Place], work: Workspace) 
     return replace(source, layouts=[replace(lay, values=own) for lay, own in zip(source.layouts, values, strict=True)])
 
 
-def _text_drivers(part: Part, layout: TableLayout, *_: object) -> list[str]:
-    """Judged on this file alone, so that a new file does not make a run read the old ones."""
-    alone = Conventions(part.origin, part.name, part.conventions.layout)
-    return [name for name, kind in alone.settle(layout.values).items() if kind == "id"]
+def _text_drivers(parts: list[Part], layout: TableLayout, *_: object) -> list[str]:
+    """Judged on each file alone, so that a new file does not make a run read the old ones."""
+    alone = (Conventions(part.origin, part.name, part.conventions.layout).settle(layout.values) for part in parts)
+    return sorted({name for kinds in alone for name, kind in kinds.items() if kind == "id"})
 
 
 def _keys_to_split_on(source: _Input, work: Workspace) -> tuple[str, ...]:
@@ -114,15 +127,21 @@ def _keys_to_split_on(source: _Input, work: Workspace) -> tuple[str, ...]:
     if len(keys) == 1:
         return keys
     keyed = [table for table, layout in enumerate(source.layouts) if set(layout.on) & set(keys)]
-    largest = [(table, int(np.argmax([part.size for part in source.parts[table]]))) for table in keyed]
+    largest = [
+        (table, int(np.argmax([max(part.size for part in task) for task in source.parts[table]]))) for table in keyed
+    ]
     counts = list(work.map("open", _cached, largest, source, _count_values))
     values = {key: max(count.get(key, 0) for count in counts) for key in keys}
     best = max(keys, key=values.__getitem__)
     return (best,) if values[best] >= MANY_VALUES else keys
 
 
-def _count_values(part: Part, layout: TableLayout, source: _Input, *_: object) -> dict[str, int]:
-    """Distinct values of each key, near the start of the file."""
+def _count_values(parts: list[Part], layout: TableLayout, source: _Input, *_: object) -> dict[str, int]:
+    """Distinct values of each key, near the start of the largest file."""
     kinds: dict[str, Kind] = {key: "id" for key in source.data.keys if key in layout.on}
-    first = list(islice(part.batches(kinds), 2))
-    return {key: pl.concat([batch.get_column(key).unique() for batch in first]).n_unique() for key in kinds if first}
+    seen = {key: pl.Series(dtype=pl.Categorical) for key in kinds}
+    for batch in islice(max(parts, key=lambda part: part.size).batches(kinds), 4):
+        seen = {key: pl.concat([values, batch.get_column(key).unique()]).unique() for key, values in seen.items()}
+        if max(map(len, seen.values())) >= MANY_VALUES:
+            break
+    return {key: len(values) for key, values in seen.items()}

@@ -1,7 +1,7 @@
 """Rows that a library hands over as Arrow: a file of a lake table, or a query."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -25,19 +25,19 @@ class ArrowPart:
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         names, first = [self.columns[position] for position in positions], 1
-        for table in _gathered(self.batches(list(dict.fromkeys(names)))):
+        for table in large_tables(self.batches(list(dict.fromkeys(names)))):
             yield RawRows([as_cells(table[n], table.field(n)) for n in names], range(first, first + len(table)))
             first += len(table)
 
 
-def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+def large_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Few and large, since each costs a fixed time downstream."""
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
         held.append(batch)
         rows += len(batch)
-        if rows >= limits.BATCH_ROWS // 2:
+        if rows >= limits.BATCH_ROWS // 4:
             yield pa.Table.from_batches(held)
             held, rows = [], 0
     if rows:

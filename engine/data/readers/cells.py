@@ -56,8 +56,8 @@ class BadCell(Exception):
         self.index, self.problem = index, problem
 
 
-def convert(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:
-    """`kind` is not "any"."""
+def convert(cells: Cells, kind: Kind, column: str, judge: Judge) -> Cells:
+    """`kind` is not "any". Ids stay coded."""
     dtype = cells.values.dtype if isinstance(cells, CodedCells) else cells.dtype
     if dtype.is_nested() or dtype in (pl.Object, pl.Duration, pl.Time):
         raise BadCell(0, f"holds values of type {dtype}. Store it as text, numbers or dates.")
@@ -74,6 +74,8 @@ def convert(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:
                 "holds times in UTC, which may fall on another day where the shops are. "
                 'Set data.time_zone to their zone, such as "Europe/Berlin", or to "UTC".',
             ) from None
+    if isinstance(cells, pl.Series) and dtype == pl.Boolean:
+        return cells.cast(pl.UInt8)
     numbers = _numbers(cells, kind, column, judge)
     if kind == "flag":
         _check_range(numbers, cells, 0, 1, "true or false, or a share from 0 to 1.")
@@ -111,11 +113,28 @@ def days_written(values: pl.Series, spelling: Spelling) -> pl.Series:
     return text.str.replace(TIME, "")
 
 
-def _ids(distinct: CodedCells) -> pl.Series:
+def _ids(distinct: CodedCells) -> CodedCells:
+    if distinct.values.dtype == pl.String and _are_tidy(distinct.values):
+        return distinct
     text = as_text(distinct.values).str.replace(POINT, ".", literal=True).replace("", None)
     if (rounded := text.str.contains(r"^\d[.,]\d+E\+\d\d$")).any():
         _refuse(distinct.spread(rounded), distinct, "a whole id: a spreadsheet has rounded it. Export it as text.")
-    return distinct.spread(text.cast(pl.Categorical))
+    return CodedCells(text, distinct.codes)
+
+
+def _are_tidy(ids: pl.Series) -> bool:
+    """Whether they can stand as they are. One search of them all is much quicker than one of each."""
+    text = f"\n{ids.str.join(chr(10)).item()}\n"
+    marks = (
+        "\n\n",
+        "\n ",
+        " \n",
+        "\t",
+        "\r",
+        "E+",
+        *(() if text.isascii() else f"\xa0\u200b\u202f\u3000\ufeff{POINT}"),
+    )
+    return not any(mark in text for mark in marks)
 
 
 def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
@@ -125,6 +144,11 @@ def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
         _check_range(days, days, FIRST_DAY, LAST_DAY, "a day between the years 1 and 9999. Correct it.")
         return dates
     distinct = coded(cells)
+    if (
+        not (judge.spelling.date_format or judge.spelling.empty_values)
+        and (iso := _iso_dates(distinct.values)) is not None
+    ):
+        return distinct.spread(iso)
     days = days_written(distinct.values, judge.spelling)
     texts = days.drop_nulls().unique().to_list()
     if looks_yearless(texts):
@@ -140,6 +164,14 @@ def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
     order = f" with the {'day' if day_first else 'month'} first" if ordered else ""
     _check_read(distinct, days, dates, f"a date{order}. Correct it, or set data.date_format.")
     return distinct.spread(days_of_text(as_text(distinct.values), dates.cast(pl.Date), judge.spelling.time_zone))
+
+
+def _iso_dates(text: pl.Series) -> pl.Series | None:
+    """The quick way, for a batch that a program wrote."""
+    if text.dtype != pl.String or not text.str.contains(r"^[12]\d{3}-\d\d-\d\d$").all():
+        return None
+    dates = text.str.to_date("%Y-%m-%d", strict=False)
+    return dates if dates.null_count() == text.null_count() else None
 
 
 def _numbers(cells: Cells, kind: Kind, column: str, judge: Judge) -> pl.Series:

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -37,14 +37,18 @@ class Delimited:
     def usual_mark(self) -> str | None:
         return "." if self.separator == "," else None
 
+    @property
+    def _span(self) -> tuple[int, int]:
+        return self.file.span or (0, self.file.size)
+
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         with reading(self.file.name, "CSV"):
-            if not self.encoding and not (chosen := encoding_of(self.file)).startswith("utf"):
+            if not (self.encoding or self._span[0]) and not (chosen := encoding_of(self.file)).startswith("utf"):
                 counts[f"code_pages_chosen as {chosen}"] += 1
-            yield from data_rows(self._frames(), self.columns, positions, counts)
+            yield from data_rows(self._frames(), self.columns, positions, counts, self._span[1] == self.file.size)
 
     def _frames(self) -> Iterator[tuple[pl.DataFrame, range | np.ndarray]]:
-        skip, first = self.lines_above, self.lines_above + 1
+        skip, first = 0 if self._span[0] else self.lines_above, self.lines_above + 1
         for block in line_blocks(self.file, self.encoding):
             if skip:
                 *skipped, block = block.split(b"\n", skip)
@@ -89,7 +93,7 @@ class Delimited:
 
 def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> Delimited:
     with reading(file.name, "CSV"):
-        top = next(line_blocks(file, spelling.encoding), b"").decode()
+        top = next(line_blocks(replace(file, span=None), spelling.encoding), b"").decode()
         if "\0" in top:
             raise InputError(
                 f"{file.name}: holds NUL bytes, so it is damaged or not a table. "

@@ -47,6 +47,8 @@ class File:
     partitions: tuple[tuple[str, str | None], ...] = ()
     """The columns that its folders spell, as in `store=12/`."""
     sheet: str | None = None
+    span: tuple[int, int] | None = None
+    """Of a slice: its row groups, or its bytes."""
 
 
 @contextmanager

@@ -94,6 +94,10 @@ def spelled_out(cells: Cells) -> pl.Series:
     return cells.spread(cells.values) if isinstance(cells, CodedCells) else cells
 
 
+def gathered(cells: Cells, rows: pl.Series) -> Cells:
+    return CodedCells(cells.values, cells.codes.gather(rows)) if isinstance(cells, CodedCells) else cells.gather(rows)
+
+
 def is_text(cells: Cells) -> bool:
     return (cells.values if isinstance(cells, CodedCells) else cells).dtype in (pl.String, pl.Categorical, pl.Enum)
 

@@ -39,6 +39,7 @@ def data_rows(
     header: Sequence[str],
     positions: Sequence[int],
     counts: Counter[str],
+    to_the_end: bool = True,
 ) -> Iterator[RawRows]:
     """Leaves out empty rows, repeated headers, and totals and notes at the foot. `frames` come with row numbers."""
     held: list[RawRows] = []  # the foot of the table, if nothing follows
@@ -54,7 +55,9 @@ def data_rows(
             yield RawRows([column[:end] for column in cells], numbers[:end])
         if end < frame.height:
             held.append(RawRows([column[end:] for column in cells], numbers[end:]))
-    if held:
+    if not to_the_end:
+        yield from held
+    elif held:
         counts["footer_rows_skipped"] += sum(len(rows.numbers) for rows in held)
 
 

@@ -13,6 +13,5 @@ HEAD_ROWS = 100
 """The header is looked for among this many rows."""
 ENCODING_BYTES = 2**24
 """The encoding is told from this much of a file."""
-BATCH_ROWS = 2**22
+BATCH_ROWS = 2**20
 BLOCK_BYTES = 2**23
-BATCHES_AHEAD = 2

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.data.readers import limits
+from engine.data.readers.arrow_part import large_tables
 from engine.data.readers.arrow_types import as_cells
 from engine.data.readers.files import File, reading
 from engine.data.readers.grid import RawRows
@@ -23,7 +24,8 @@ class Parquet:
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         names = [self.columns[position] for position in positions]
-        first = 1
+        groups = range(*self.file.span or [self.metadata.num_row_groups])
+        first = 1 + sum(self.metadata.row_group(group).num_rows for group in range(groups.start))
         with reading(self.file.name, "Parquet"), self.file.path.open("rb") as stream:
             # Text comes as the file's own dictionaries: no string is copied or hashed per row.
             leaves = {
@@ -36,7 +38,8 @@ class Parquet:
                 read_dictionary=[name for name in set(names) if leaves.get(name) == "BYTE_ARRAY"],
                 coerce_int96_timestamp_unit="us",  # or 9999-12-31 wraps round to 1816
             )
-            for table in self._tables(reader, list(dict.fromkeys(names))):
+            batches = reader.iter_batches(limits.BATCH_ROWS, groups, list(dict.fromkeys(names)), use_threads=False)
+            for table in large_tables(batches if groups else []):
                 # Spark's older timestamps are instants too, though they name no zone.
                 columns = (
                     table[n].cast(pa.timestamp("us", "UTC")) if leaves.get(n) == "INT96" else table[n] for n in names
@@ -44,18 +47,6 @@ class Parquet:
                 cells = [as_cells(column, table.field(name)) for name, column in zip(names, columns, strict=True)]
                 yield RawRows(cells, range(first, first + len(table)))
                 first += len(table)
-
-    def _tables(self, reader: pq.ParquetFile, names: list[str]) -> Iterator[pa.Table]:
-        held: list[pa.RecordBatch] = []
-        rows = 0
-        for batch in reader.iter_batches(limits.BATCH_ROWS // 2, columns=names):
-            held.append(batch)
-            rows += len(batch)
-            if rows >= limits.BATCH_ROWS // 2:
-                yield pa.Table.from_batches(held)
-                held, rows = [], 0
-        if rows:
-            yield pa.Table.from_batches(held)
 
 
 def open_parquet(file: File) -> Parquet:

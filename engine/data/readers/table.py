@@ -1,9 +1,8 @@
 """A table is a list of parts, each of which can be read on its own, on any machine, in bounded memory."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -12,12 +11,11 @@ import polars as pl
 import pyarrow as pa
 
 from engine import InputError
-from engine.data.readers import limits
 from engine.data.readers.cells import DTYPES, BadCell, Kind, convert
 from engine.data.readers.conventions import Conventions
 from engine.data.readers.files import LeftOut, reading
 from engine.data.readers.frames import content_hash
-from engine.data.readers.grid import Cells, RawRows
+from engine.data.readers.grid import Cells, CodedCells, RawRows
 from engine.data.readers.layout import FileLayout, Origin, has, origins, position
 from engine.data.readers.wide import period_columns
 from engine.job.data import ONLY_KEY, Data, Spelling, plain_name
@@ -32,11 +30,13 @@ SALES_ONLY = {"separator", "sheet", "columns", "count_rows", "series_in_columns"
 
 @dataclass(frozen=True)
 class Part:
-    """One file, or a frame."""
+    """One file or frame, or a slice of one."""
 
     name: str
     origin: Origin
     conventions: Conventions
+    whole: "Part | None" = None
+    """What it is a slice of."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -53,16 +53,17 @@ class Part:
 
     def batches(self, kinds: Mapping[str, Kind], counts: Counter[str] | None = None) -> Iterator[pl.DataFrame]:
         """Columns are spelled as in `kinds`. Rows that hold no data (empty ones, totals) are added to `counts`."""
+        for batch in self.cells(kinds, counts):
+            yield pl.DataFrame([_column(cells).alias(name) for name, cells in batch.items()])
+
+    def cells(self, kinds: Mapping[str, Kind], counts: Counter[str] | None = None) -> Iterator[dict[str, Cells]]:
+        """The same, with ids as codes into their words, which is how files store them."""
         grid = self.conventions.layout.open(self.name, self.origin)
         positions = [position(self.name, grid.columns, column) for column in kinds]
         settled = self.conventions.settle(kinds)
-
-        def typed(rows: RawRows) -> pl.DataFrame:
+        for rows in grid.rows(positions, Counter() if counts is None else counts):
             columns = zip(settled.items(), rows.cells, strict=True)
-            return pl.DataFrame([self._convert(rows, cells, name, kind) for (name, kind), cells in columns])
-
-        batches = grid.rows(positions, Counter() if counts is None else counts)
-        yield from map(typed, batches) if grid.typed else _side_by_side(typed, batches)
+            yield {name: self._convert(rows, cells, name, kind) for (name, kind), cells in columns}
 
     def describe_row(self, index: int) -> str:
         """`index` counts from 0 through all the batches. Reads up to that row again."""
@@ -72,9 +73,9 @@ class Part:
             index -= len(rows.numbers)
         return self.name
 
-    def _convert(self, rows: RawRows, cells: Cells, column: str, kind: Kind) -> pl.Series:
+    def _convert(self, rows: RawRows, cells: Cells, column: str, kind: Kind) -> Cells:
         try:
-            return convert(cells, kind, column, self.conventions).alias(column)
+            return convert(cells, kind, column, self.conventions)
         except BadCell as bad:
             raise InputError(f'{self.name}, row {rows.numbers[bad.index]}: "{column}" {bad.problem}') from None
         except (pl.exceptions.PolarsError, pa.ArrowException):
@@ -141,16 +142,10 @@ def _layout(data: Data, without: set[str], keyed: bool) -> FileLayout:
     return FileLayout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
 
 
-def _side_by_side(function: Callable[[RawRows], pl.DataFrame], batches: Iterator[RawRows]) -> Iterator[pl.DataFrame]:
-    """Like `map`. Converting text takes as long as parsing it, on one core, so the next batches begin meanwhile."""
-    with ThreadPoolExecutor(limits.BATCHES_AHEAD) as pool:
-        waiting: deque[Future[pl.DataFrame]] = deque()
-        for rows in batches:
-            waiting.append(pool.submit(function, rows))
-            if len(waiting) > limits.BATCHES_AHEAD:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+def _column(cells: Cells) -> pl.Series:
+    if isinstance(cells, CodedCells):
+        return cells.spread(cells.values.cast(pl.Categorical))
+    return cells.cast(pl.Int32) if cells.dtype == pl.UInt8 else cells
 
 
 def _wide_value(table: str, data: Data) -> str:

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import lzma
 import re
+import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -69,9 +70,10 @@ def _utf8(file: File, encoding: str | None) -> Iterator[tuple[bytes, bool]]:
     codec, size, last = codecs.lookup(encoding or encoding_of(file)), FIRST_BLOCK_BYTES, False
     decoder = codec.incrementaldecoder()
     with _unpacked(file) as stream:
+        left = file.span[1] - stream.seek(file.span[0]) if file.span else sys.maxsize
         while not last:
-            block = stream.read(size)
-            last, size = len(block) < size, limits.BLOCK_BYTES
+            block = stream.read(min(size, left))
+            last, size, left = len(block) < size, limits.BLOCK_BYTES, left - len(block)
             utf8 = block if codec.name.startswith("utf-8") else decoder.decode(block, last).encode()
             yield utf8.removeprefix(codecs.BOM_UTF8), last
 

@@ -38,7 +38,9 @@ def test_tuples_are_numbered_in_order_of_appearance(width):
 
 
 def test_packing_loses_nothing():
-    values = np.array([[0, 1, 253, 254, 255, 256], [np.nan, -1, 0.5, 1e30, 1e-30, 2.0**31]], np.float32)
+    values = np.array(
+        [[0, 1, 253, 254, 255, 256, 256, 2], [256, np.nan, -1, 0.5, 0.5, 1e30, 1e-30, 2.0**31]], np.float32
+    )
     np.testing.assert_array_equal(Packed.of(values).unpack(), values)
 
 

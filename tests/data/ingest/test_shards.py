@@ -3,8 +3,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from engine.data.ingest import bundles, ingest, input_fingerprints, pieces, spill, split
+from engine import InputError
+from engine.data.ingest import bundles, ingest, input_fingerprints, pieces, spill, split, tasks
 from engine.data.ingest.check import check
+from engine.data.readers import open_sales
 from engine.runtime import open_workspace
 from tests.data.ingest.jobs import assert_same, day, ingested, job_for, long, table
 
@@ -27,7 +29,7 @@ def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
     assert_array_equal(whole.panel.sales, UNITS)
 
     monkeypatch.setattr("engine.data.readers.limits.BATCH_ROWS", 5000)
-    monkeypatch.setattr(spill, "PIECE_ROWS", 8000)
+    monkeypatch.setattr(spill, "PIECE_BYTES", 100_000)
     monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 5000)
     monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 400)
     sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
@@ -60,8 +62,10 @@ def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_
     (folder / f"{day(0)}.parquet").unlink()
     fresh = ingested(str(folder))
 
-    read, spill_part = [], split.spill_part
-    monkeypatch.setattr(split, "spill_part", lambda part, *rest: read.append(part.name) or spill_part(part, *rest))
+    read, spill_part = [], split.spill_parts
+    monkeypatch.setattr(
+        split, "spill_parts", lambda parts, *rest: read.extend(part.name for part in parts) or spill_part(parts, *rest)
+    )
     assert_same(ingested(str(folder), out=tmp_path / "out").panel, fresh.panel)
     ingested(str(folder), as_of=5, out=tmp_path / "out")
     assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
@@ -73,6 +77,7 @@ def test_daily_files_are_merged_by_month_and_only_a_changed_month_is_merged_agai
     sales = pl.concat([long(units, stores=2), long(-units[:2], stores=2).tail(40)])
     plan = long(units + 0.5, stores=2).filter(store="s0").select("sku", "date", price="units")
     folders = [write_by("date", frame, tmp_path / name) for name, frame in (("sales", sales), ("plan", plan))]
+    monkeypatch.setattr(tasks, "MOST_FILES", 1)
     merged, merge = [], bundles._merge
     monkeypatch.setattr(bundles, "_merge", lambda bundle, *rest: merged.append(bundle) or merge(bundle, *rest))
 
@@ -90,6 +95,60 @@ def test_daily_files_are_merged_by_month_and_only_a_changed_month_is_merged_agai
     restated.write_parquet(tmp_path / "sales" / f"{day(50)}.parquet")
     (tmp_path / "sales" / f"{day(5)}.parquet").unlink()
     assert merges_to_equal(pl.concat([sales.filter(~pl.col("date").is_in([day(5), day(50)])), restated])) == 2
+
+
+def test_small_files_are_read_in_groups_that_a_new_or_removed_file_hardly_changes(tmp_path):
+    units = np.random.default_rng(2).poisson(3, (4, 150)).astype(float)
+    folder = write_by("date", long(units, stores=2), tmp_path / "sales")
+    found = ingested(folder, run={"shard_size": 2})
+    assert_array_equal(found.panel.sales, units)
+
+    parts = open_sales(job_for(folder).data).parts
+    before, after = (
+        {tuple(part.name for part in task) for task in tasks.tasks(own)} for own in (parts[:-1], parts[1:])
+    )
+    assert 8 <= len(before) <= 40
+    assert len(after - before) <= 2
+
+    long(units, stores=2).filter(date=day(70)).head(1).write_csv(tmp_path / "sales" / f"{day(70)}.csv")
+    overlap = ingested(folder).dataset.overlaps.select("file", "other_file", "rows", "equal_rows")
+    assert overlap.rows() == [(f"sales/{day(70)}.parquet", f"sales/{day(70)}.csv", 1, 1)]
+
+
+@pytest.mark.parametrize("kind", ["frame", "parquet", "csv", "quoted csv"])
+def test_one_large_file_is_read_in_slices(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(tasks, "FEWEST_ROWS", 500)
+    sales, path = long(UNITS[:400], stores=2), tmp_path / f"sales.{kind.split()[-1]}"
+    if kind == "quoted csv":
+        sales = sales.with_columns(note=pl.when(pl.int_range(pl.len()) < 2000).then(pl.lit("two\nlines")))
+
+    def saved(frame):
+        if kind == "parquet":
+            frame.write_parquet(path, row_group_size=300)
+        elif kind != "frame":
+            path.write_text(f"Sales by day\n{frame.write_csv()}Total,,,1\n")
+        return frame if kind == "frame" else str(path)
+
+    assert len(tasks.tasks(open_sales(job_for(saved(sales)).data).parts)) >= 3
+    found = ingested(saved(sales))
+    assert_array_equal(found.panel.sales, UNITS[:400])
+    assert found.dataset.counts["footer_rows_skipped"] == ("csv" in kind)
+    with pytest.raises(InputError, match=f"row {3501 + 2 * ('csv' in kind)}: .date. is empty"):
+        ingested(saved(sales.with_columns(date=pl.when(pl.int_range(pl.len()) != 3500).then("date"))))
+
+
+@pytest.mark.parametrize(("step", "frequency"), [(1, "daily"), (7, "weekly"), (7, "daily"), (1, "weekly")])
+def test_rows_in_order_give_what_the_same_rows_give_in_halves(step, frequency):
+    """Halves of a row are summed, whereas rows in order are copied."""
+    units = np.random.default_rng(step).poisson(4, (6, 70)) * 2.0
+    units[1, :20], units[2, 33], units[3, 50:] = np.nan, np.nan, np.nan
+    sales = long(units, step=step).with_columns(price=pl.col("units") + 0.5)
+    halves = pl.concat([sales.with_columns(pl.col("units") / 2)] * 2)
+    for settings in ({}, {"history": 8, "as_of": 60 * step}):
+        one, other = (ingested(rows, frequency=frequency, price="price", **settings) for rows in (sales, halves))
+        assert_array_equal(one.panel.sales, other.panel.sales)
+        np.testing.assert_allclose(one.panel.price, other.panel.price, rtol=1e-6)
+        assert one.dataset.accounting["units"] == other.dataset.accounting["units"]
 
 
 def test_a_driver_that_is_text_in_one_file_is_text_in_all(tmp_path):
