@@ -94,8 +94,8 @@ def test_folds_with_other_shards_than_the_truth_are_scored_alike(monkeypatch):
 
 
 def test_the_input_is_read_once_though_its_drivers_end_with_the_sales(monkeypatch):
-    reads, spill = [], split.spill_part
-    monkeypatch.setattr(split, "spill_part", lambda *args: reads.append(1) or spill(*args))
+    reads, spill = [], split.spill_parts
+    monkeypatch.setattr(split, "spill_parts", lambda *args: reads.append(1) or spill(*args))
     backtest(shop(columns={"promo": np.arange(DAYS) % 9 == 0}, data__drivers=["promo"]), folds=2, step=1, window=50)
     assert len(reads) == 1
 

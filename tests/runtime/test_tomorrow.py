@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from engine.data.ingest import split
+from engine.data.ingest import split, tasks
 from engine.synthetic import add_day
 from tests.runtime.retail import assert_same_run, manifest, run_shop, table, write_shop
 
@@ -22,15 +22,15 @@ def job(tmp_path):
 
 @pytest.fixture
 def read(monkeypatch):
-    """The names of the sales files that have been parsed."""
-    names, spill_part = [], split.spill_part
+    """The names of the sales files that have been parsed, each by a task of its own."""
+    names, spill_parts = [], split.spill_parts
 
-    def spy(part, *args):
-        if part.name.startswith("sales"):
-            names.append(Path(part.name).name)
-        return spill_part(part, *args)
+    def spy(parts, *args):
+        names.extend(Path(part.name).name for part in parts if part.name.startswith("sales"))
+        return spill_parts(parts, *args)
 
-    monkeypatch.setattr(split, "spill_part", spy)
+    monkeypatch.setattr(tasks, "MOST_FILES", 1)
+    monkeypatch.setattr(split, "spill_parts", spy)
     return names
 
 

@@ -71,8 +71,8 @@ def test_sharding_and_a_late_launch_change_nothing_for_the_others():
 
 
 def test_the_input_is_read_once_though_its_drivers_end_with_the_sales(monkeypatch, tmp_path):
-    reads, spill = [], split.spill_part
-    monkeypatch.setattr(split, "spill_part", lambda *args: reads.append(1) or spill(*args))
+    reads, spill = [], split.spill_parts
+    monkeypatch.setattr(split, "spill_parts", lambda *args: reads.append(1) or spill(*args))
     job = load_job(job_of(SALES.with_columns(promo=pl.col("units") > 9), **COSTS), {"data.drivers": ["promo"]})
     replay(pipeline.run, job, rounds=2, quantiles=[], folder=tmp_path)
     assert len(reads) == 1

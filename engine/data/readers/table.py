@@ -54,7 +54,7 @@ class Part:
     def batches(self, kinds: Mapping[str, Kind], counts: Counter[str] | None = None) -> Iterator[pl.DataFrame]:
         """Columns are spelled as in `kinds`. Rows that hold no data (empty ones, totals) are added to `counts`."""
         for batch in self.cells(kinds, counts):
-            yield pl.DataFrame([_column(cells).alias(name) for name, cells in batch.items()])
+            yield pl.DataFrame([as_column(cells).alias(name) for name, cells in batch.items()])
 
     def cells(self, kinds: Mapping[str, Kind], counts: Counter[str] | None = None) -> Iterator[dict[str, Cells]]:
         """The same, with ids as codes into their words, which is how files store them."""
@@ -142,7 +142,7 @@ def _layout(data: Data, without: set[str], keyed: bool) -> FileLayout:
     return FileLayout(spelling, known, supplied={ONLY_KEY: ONLY_SERIES} if keyed and data.keys == [ONLY_KEY] else {})
 
 
-def _column(cells: Cells) -> pl.Series:
+def as_column(cells: Cells) -> pl.Series:
     if isinstance(cells, CodedCells):
         return cells.spread(cells.values.cast(pl.Categorical))
     return cells.cast(pl.Int32) if cells.dtype == pl.UInt8 else cells
