@@ -64,17 +64,10 @@ def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None
 
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
     """Read and validate a job's input without forecasting."""
-    from engine.data.ingest import input_fingerprints
-    from engine.data.ingest.check import check
-    from engine.pipeline.nightly import periods_ahead
-    from engine.pipeline.overrides import read_overrides
+    from engine.pipeline.check import check
 
     job = to_job(job, settings, horizon, default_horizon=1)
-    job.forecast.check_models()
-    input_fingerprints(job)  # Opens every table that the job names.
-    checked = check(job, to_date(as_of, job), periods_ahead(job))
-    read_overrides(job, checked.timeline)
-    return checked
+    return check(job, to_date(as_of, job))
 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:

@@ -3,6 +3,7 @@
 Leaves that fall under the same overrides move together, as one group, so the solve is the size of the overrides.
 """
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import isfinite
@@ -16,6 +17,9 @@ from hierarchy.evidence import ratio
 from hierarchy.membership import Array, Membership
 from hierarchy.raking import contradiction, missed, rake
 from hierarchy.structure import find, project
+
+MOST_SEARCHES = 10
+"""For contradictions, each of which costs a solve. After that, every override that is not met is left out."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Adjustment:
     """`(groups, horizon)`"""
     even: Array
     """`(groups, horizon)`: what each leaf gets where its whole group was zero."""
+    left_out: tuple[str, ...] = ()
+    """A sentence for each override that a solve which is not strict went without."""
 
     def apply(self, ids: pl.DataFrame, leaves: Array) -> Array:
         """One shard's adjusted leaves, `(leaves, horizon)`. The statistical ones are left as they are."""
@@ -109,19 +115,32 @@ class Overrides:
             raise HierarchyError("Overrides need finite leaves of 0 or more. Reconcile them with nonnegative=True.")
         return _grouped(self.nodes.locate(ids), leaves, np.ones(len(ids)))
 
-    def solve(self, shares: Iterable[OverrideShare]) -> Adjustment:
-        """Raises a `HierarchyError` that names the overrides if they match no leaf or contradict each other."""
+    def solve(self, shares: Iterable[OverrideShare], *, strict: bool = True) -> Adjustment:
+        """Raises a `HierarchyError` that names the overrides if they match no leaf or contradict each other.
+
+        Unless `strict` is false. Then those that match no leaf are left out, as is the first of each contradiction.
+        """
         pieces = [(share.groups, share.sums, share.sizes) for share in shares]
         merged = _grouped(*map(np.concatenate, zip(*pieces, strict=True)))
         before = after = merged.sums
+        left_out: dict[int, str] = {}
         if self.overrides:
             sums, targets, owners = self._constraints(merged)
-            after = rake(before.ravel(), merged.sizes.repeat(before.shape[1]), sums, targets)
-            if (unmet := missed(after, sums, targets)).any():
-                self._refuse(owners[contradiction(sums, targets, int(unmet.argmax()))], owners[unmet])
+            left_out = {owner: self._unmatched(owner) for owner in owners[np.diff(sums.indptr) == 0].tolist()}
+            for searches_left in itertools.count(MOST_SEARCHES, -1):
+                if strict and left_out:
+                    raise HierarchyError(next(iter(left_out.values())))
+                rows = np.flatnonzero(~np.isin(owners, list(left_out)))
+                problem = (sums[rows], targets[rows]) if left_out else (sums, targets)
+                after = before.ravel()
+                after = rake(after, merged.sizes.repeat(before.shape[1]), *problem) if len(rows) else after
+                if not (unmet := missed(after, *problem)).any():
+                    break
+                culprits = contradiction(*problem, int(unmet.argmax())) if searches_left > 0 else rows[:0]
+                left_out |= self._blame(owners[rows[culprits]], owners[rows[unmet]], strict)
             after = after.reshape(before.shape)
         even = np.where(before > 0, 0, after / merged.sizes[:, None])
-        return Adjustment(self.nodes, merged.groups, ratio(after, before), even)
+        return Adjustment(self.nodes, merged.groups, ratio(after, before), even, tuple(left_out.values()))
 
     def _constraints(self, merged: OverrideShare) -> tuple[sparse.csr_array, Array, Array]:
         """A 0/1 matrix over the flattened `(groups, horizon)` sums, each row's target, and the override behind it."""
@@ -129,30 +148,36 @@ class Overrides:
         group, column_set = np.nonzero(merged.groups >= 0)
         shape = (self.targets.max() + 1, len(merged.groups))
         members = sparse.csr_array((np.ones(len(group)), (merged.groups[group, column_set], group)), shape)
-        statistical = members @ merged.sums
-        cells, lengths, targets = [], [], []
-        for override, node in zip(self.overrides, self.targets, strict=True):
-            periods = np.unique(override.periods)
-            if periods[0] < 0 or periods[-1] >= horizon:
-                raise HierarchyError(f"{override.name}: its periods must lie from 0 to {horizon - 1}.")
-            if members.indptr[node] == members.indptr[node + 1]:
-                ids = ", ".join(f'{column} "{value}"' for column, value in override.node.items())
-                raise HierarchyError(f"{override.name}: no series has {ids}. Check the spelling.")
-            cells.append(node * horizon + periods)
-            targets.append(_targets(override, statistical[node, periods]))
-            lengths.append(np.full(len(targets[-1]), len(periods) // len(targets[-1])))
-        starts = np.r_[0, np.concatenate(lengths).cumsum()]
+        periods = [sorted(set(override.periods)) for override in self.overrides]
+        period = np.fromiter(itertools.chain.from_iterable(periods), int)
+        owner = np.arange(len(periods)).repeat(list(map(len, periods)))
+        for outside in owner[(period < 0) | (period >= horizon)][:1]:
+            raise HierarchyError(f"{self.overrides[outside].name}: its periods must lie from 0 to {horizon - 1}.")
+        cells = self.targets[owner] * horizon + period
+        value, total, factor = np.array([(o.value, o.total, o.factor) for o in self.overrides], float)[owner].T
+        targets = np.fmax.reduce([value, total, factor * (members @ merged.sums).ravel()[cells]])
+        # A total is one row over all of its periods. The others are a row for each.
+        starts = np.flatnonzero(np.isnan(total) | (np.diff(owner, prepend=-1) > 0))
         picks = sparse.csr_array(
-            (np.ones(starts[-1]), np.concatenate(cells), starts), (len(starts) - 1, statistical.size)
+            (np.ones(len(cells)), cells, np.append(starts, len(cells))), (len(starts), shape[0] * horizon)
         )
-        sums = picks @ sparse.kron(members, sparse.eye_array(horizon), format="csr")
-        return sums, np.concatenate(targets), np.arange(len(targets)).repeat(list(map(len, targets)))
+        return picks @ sparse.kron(members, sparse.eye_array(horizon), format="csr"), targets[starts], owner[starts]
 
-    def _refuse(self, contradictory: Array, unmet: Array) -> None:
-        names = [self.overrides[owner].name for owner in dict.fromkeys(contradictory if len(contradictory) else unmet)]
+    def _unmatched(self, owner: int) -> str:
+        ids = ", ".join(f'{column} "{value}"' for column, value in self.overrides[owner].node.items())
+        return f"{self.overrides[owner].name}: no series has {ids}. Check the spelling."
+
+    def _blame(self, contradictory: Array, unmet: Array, strict: bool) -> dict[int, str]:
+        """The overrides to leave out, each with the reason."""
+        owners = list(dict.fromkeys((contradictory if len(contradictory) else unmet).tolist()))
+        names = [self.overrides[owner].name for owner in owners]
         listed = "; ".join(names[:20]) + (f"; and {len(names) - 20:,} more" if len(names) > 20 else "")
-        trouble = "contradict each other" if len(contradictory) else "could not be met, as the solve did not converge"
-        raise HierarchyError(f"These overrides {trouble}: {listed}. Change or remove one of them.")
+        trouble = "contradict each other" if len(contradictory) else "could not all be met"
+        reason = f"These overrides {trouble}: {listed}. Change or remove one of them."
+        if strict:
+            raise HierarchyError(reason)
+        dropped = [min(owners)] if len(contradictory) else owners
+        return {owner: f"{self.overrides[owner].name} cannot hold. {reason}" for owner in dropped}
 
 
 def _key(override: Override) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -162,16 +187,6 @@ def _key(override: Override) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> pl.DataFrame:
     return project(pl.DataFrame(rows, schema=list(columns), orient="row") if columns else pl.DataFrame([0]), columns)
-
-
-def _targets(override: Override, statistical: Array) -> Array:
-    if override.factor is not None:
-        return override.factor * statistical
-    return (
-        np.full(len(statistical), override.value, float)
-        if override.total is None
-        else np.array([override.total], float)
-    )
 
 
 def _grouped(located: Array, sums: Array, sizes: Array) -> OverrideShare:

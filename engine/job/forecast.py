@@ -89,4 +89,5 @@ class Hierarchy(Section):
     method: Method = "auto"
     middle: str | None = None
     """The level that middle-out keeps, by name."""
-    overrides: Source | None = None
+    overrides: Annotated[list[Source], BeforeValidator(listed)] | None = None
+    """A row of a later table replaces an earlier table's for the same node and period."""

@@ -88,7 +88,7 @@ def _decide_shard(
     write_tables(context, output, name, nodes, figures, shown, demand, forecast.exception)
     for folder, table in forecast.tables.items():
         write_parquet(table, output / folder / f"{shard:05}.parquet")
-    orders = order_shard(shard, panel, demand, context, chain, output) if job.stock else None
+    orders = order_shard(shard, panel, demand, forecast.exception, context, chain, output) if job.stock else None
     summed = vars(figures) if len(context.structure) else {}
     partials = {field: forecast.membership.sum(values) for field, values in summed.items()}
     return (

@@ -40,7 +40,7 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     """A whole run, which nobody can see until it is published."""
     ordering = periods_needed(job)
     dataset = ingest(job, work, as_of, max(job.forecast.horizon, ordering))
-    overrides, counts = read_overrides(job, dataset.timeline)
+    planned = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
     chain = read_chain(job, dataset, ordering, surveyed.links)
 
@@ -48,11 +48,12 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     model = load_model(name, context, work)
     model = model or fit(for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
     forecasts = predict(model, context, surveyed, work)
-    reconciliation = reconcile(context, forecasts, overrides, work)
+    reconciliation = reconcile(context, forecasts, planned.overrides, work)
     decisions = decide(context, model, forecasts, reconciliation, chain, work)
 
+    counts, notes = planned.findings(reconciliation.adjustment)
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
-    manifest |= {"place": chain.place, "ordering_periods": ordering}
+    manifest |= {"place": chain.place, "ordering_periods": ordering, "notes": manifest["notes"] + notes}
     draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
     draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
     if reuse and not draft.manifest.get("held"):

@@ -35,7 +35,7 @@ def reconcile(context: Context, forecasts: Forecasts, overrides: Overrides | Non
     if overrides is None:
         return Reconciliation(solutions)
     parts = work.map("overrides", _override_share, forecasts.leaves, context, Reconciliation(solutions), overrides)
-    return Reconciliation(solutions, overrides.solve(parts))
+    return Reconciliation(solutions, overrides.solve(parts, strict=False))
 
 
 def solve_shares(context: Context, shares: Sequence[Stored[Share]], aggregates: Evidence) -> Solution:

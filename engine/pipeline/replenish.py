@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import polars as pl
 from upath import UPath
 
 from engine.forecasting.distribution.demand import Demand
 from engine.panel import Panel
+from engine.pipeline.gate.lines import line_faults
 from engine.pipeline.survey import Context
 from engine.pipeline.tables import FAST
 from engine.results import leaves_file
@@ -28,9 +30,13 @@ class ShardOrders:
     counts: Counter[str]
 
 
-def order_shard(shard: int, panel: Panel, demand: Demand, context: Context, chain: Chain, output: UPath) -> ShardOrders:
+def order_shard(
+    shard: int, panel: Panel, demand: Demand, exception: pl.Series, context: Context, chain: Chain, output: UPath
+) -> ShardOrders:
     dataset, frames = context.dataset, context.dataset.frames(shard)
     lines, counts = draft_lines(chain, panel, demand, frames.inventory, frames.open_orders, frames.remaining)
+    for reason, flags in line_faults(dataset, shard, panel.ids, exception).items():
+        lines = lines.flagged(flags, reason)
     write_shard_inputs(output, leaves_file(shard), lines, frames.inventory, frames.open_orders)
     if stands_alone(chain):
         part = take_steps(open_part([lines], chain), chain, steps(chain))

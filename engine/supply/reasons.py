@@ -10,6 +10,8 @@ REASONS = {
     "implausible_stock": "the stock on hand looks mistyped, so the order only replaces the expected sales",
     "conflicting_inventory": "its rows of the inventory table disagree, so the highest stock was taken",
     "stale_open_order": "an open order is long overdue, and was taken as cancelled",
+    "mistyped_price": "a planned price looks mistyped, so it is ordered for the regular price",
+    "unusual_sale": "a recent sale is far beyond its others, so it is ordered from its ordinary sales",
     "over_limit": "a budget or capacity ran out",
     "warehouse_short": "its warehouse has too little, and other orders needed it more",
     "truck_full": "the supplier's truck is full",
@@ -29,4 +31,11 @@ CODES = {name: code for code, name in enumerate(REASONS, start=1)}
 NOT_TONIGHT = ("closed", "not_an_order_day")
 HELD = ("missing_from_inventory", "no_unit_cost", "stopped_selling", "far_beyond_past_sales", "implausible_stock")
 """The order is fixed at what is safe to place, which may be nothing. No later step adds to it."""
-NEEDS_A_PERSON = (*HELD, "conflicting_inventory", "stale_open_order", "minimum_out_of_reach")
+NEEDS_A_PERSON = (
+    *HELD,
+    "conflicting_inventory",
+    "stale_open_order",
+    "mistyped_price",
+    "unusual_sale",
+    "minimum_out_of_reach",
+)

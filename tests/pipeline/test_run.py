@@ -103,10 +103,10 @@ def test_overrides_move_the_rest_and_keep_the_statistical_forecast(retailer, fin
         ({"from": [MONDAY], "total": [9]}, "a total must lie within"),
     ],
 )
-def test_a_wrong_override_is_named(tmp_path, columns, message):
+def test_a_wrong_override_is_named(columns, message):
     job = job_of(long_table(np.full((2, 30), 3)), hierarchy__overrides=pl.DataFrame(columns))
     with pytest.raises(engine.InputError, match=message):
-        engine.run(job, tmp_path)
+        engine.check(job)
 
 
 def test_a_budget_holds_across_shards(retailer, finished, tmp_path):

@@ -3,14 +3,16 @@
 import datetime as dt
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from engine.data.ingest.dataset import Dataset
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.passes import ingest
 from engine.job import Job
 from engine.panel.timeline import Timeline
-from engine.runtime import Progress, open_workspace
+from engine.runtime import Progress, Workspace, open_workspace
 
 ALWAYS_SHOWN = ("duplicate_rows_summed", "return_rows", "unmatched_ids", "missing_future_driver_values")
 
@@ -48,17 +50,25 @@ class Check:
 
 
 def check(
-    job: Job, as_of: dt.date | None = None, horizon: int | None = None, progress: Progress | None = None
+    job: Job,
+    as_of: dt.date | None = None,
+    horizon: int | None = None,
+    progress: Progress | None = None,
+    inspect: Callable[[Dataset, Workspace], list[str]] = lambda data, work: [],
 ) -> Check:
-    """Raises the same `InputError` as a run would. `horizon` is for a job whose orders look past its forecast."""
+    """Raises the same `InputError` as a run would. `horizon` is for a job whose orders look past its forecast.
+
+    `inspect` may look at the shards before they are removed, and returns more notes.
+    """
     local = job.model_copy(update={"run": job.run.model_copy(update={"executor": "local"})})
     with (
         tempfile.TemporaryDirectory(prefix="shelfcast-") as folder,
         open_workspace(local, folder, "", progress) as work,
     ):
         data = ingest(local, work, as_of, horizon or job.forecast.horizon)
+        notes = data.notes + inspect(data, work)
     return Check(
-        data.series, data.timeline, job.forecast.horizon, data.zero_share, data.findings, data.accounting, data.notes
+        data.series, data.timeline, job.forecast.horizon, data.zero_share, data.findings, data.accounting, notes
     )
 
 

@@ -63,7 +63,7 @@ class Part:
         settled = self.conventions.settle(kinds)
         for rows in grid.rows(positions, Counter() if counts is None else counts):
             columns = zip(settled.items(), rows.cells, strict=True)
-            yield {name: self._convert(rows, cells, name, kind) for (name, kind), cells in columns}
+            yield {name: self.convert(rows, cells, name, kind) for (name, kind), cells in columns}
 
     def describe_row(self, index: int) -> str:
         """`index` counts from 0 through all the batches. Reads up to that row again."""
@@ -73,7 +73,7 @@ class Part:
             index -= len(rows.numbers)
         return self.name
 
-    def _convert(self, rows: RawRows, cells: Cells, column: str, kind: Kind) -> Cells:
+    def convert(self, rows: RawRows, cells: Cells, column: str, kind: Kind) -> Cells:
         try:
             return convert(cells, kind, column, self.conventions)
         except BadCell as bad:

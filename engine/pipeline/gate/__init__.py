@@ -56,6 +56,12 @@ def review(draft: Result, job: Job, dataset: Dataset, as_of: dt.date | None, wor
     return replace(draft, manifest=draft.manifest | {"held": list(map(asdict, held)), "gate": memory})
 
 
+def preview(job: Job, dataset: Dataset, as_of: dt.date | None, work: Workspace) -> list[Fault]:
+    """The faults that show in the input alone, with no forecast and no earlier night."""
+    night = Night(job, dataset, gather(dataset, _new_periods(dataset, None), work), None, as_of, None, None)
+    return _listed(fault for check in CHECKS for fault in check(night))
+
+
 def _published(work: Workspace) -> tuple[Result | None, Evidence | None]:
     """A run that was published with the gate off has no evidence. A damaged one must not stop the next."""
     run = None

@@ -105,7 +105,7 @@ def forecast_jumped(night: Night) -> Iterator[Fault]:
     """Whatever the cause, such as a driver in another unit. Overrides are the planners' own, and do not count."""
     if night.published is None or not night.moved_on or night.dataset.series < SETTINGS.fewest_series:
         return
-    tables = [run.table("components") for run in (night.draft, night.published)]
+    tables = [run.table("components") for run in (night.draft, night.published) if run]
     total = pl.sum_horizontal(step for step in STEPS if step != "override")
     if len(sums := [table.select("date", total=total).collect() for table in tables if table is not None]) == 2:
         both = sums[0].join(sums[1], "date")

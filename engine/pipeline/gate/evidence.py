@@ -12,6 +12,7 @@ from engine.data.ingest.ids import find
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
 from engine.panel.hashing import stable_hash
+from engine.pipeline.gate.lines import mistyped_prices
 from engine.pipeline.gate.tuning import SETTINGS
 from engine.runtime import Workspace
 from engine.runtime.files import scan_parquet, write_parquet
@@ -92,7 +93,9 @@ def of_shard(shard: int, dataset: Dataset, new: int) -> Evidence:
     dated = {"outlet": outlets.gather(row), "date": timeline.dates.gather(period + first)}
     sales = pl.DataFrame(dated | {"new": period + first >= begin} | by_outlet(_sales(panel, first, begin)))
     orders = _open_orders(dataset.open_orders(shard), keys)
-    counts = _prices(panel, begin) | _stock(dataset.inventory(shard), orders, keys, sold, hashes)
+    counts = _prices(panel, begin, mistyped_prices(dataset, shard, keys)) | _stock(
+        dataset.inventory(shard), orders, keys, sold, hashes
+    )
     due = pl.DataFrame(
         {
             "outlet": outlet.gather(orders["row"]),
@@ -109,6 +112,7 @@ def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:
     """`(series, history - first)` each. Every series is compared with its own sales before `begin`."""
     sales, past = np.nan_to_num(panel.sales[:, first:]), panel.sales[:, :begin]
     selling, recent = sales > 0, past[:, -panel.timeline.calendar.kept_history :]
+    doubted = selling if panel.confirmed is None else selling & (panel.confirmed[:, first:] == 0)
     recent = np.where(recent > 0, recent, np.float32("nan"))
     count = np.count_nonzero(recent > 0, axis=1)
     usual = np.where(count > 0, np.nansum(recent, axis=1) / np.maximum(count, 1), np.nan)
@@ -116,21 +120,21 @@ def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:
     ceiling = np.maximum(usual * SETTINGS.sales_factor, highest * SETTINGS.beyond_record)[:, None]
     floor = np.minimum(usual / SETTINGS.sales_factor, lowest / SETTINGS.beyond_record)[:, None]
     whole = np.minimum(sales, 2.0**30).astype(np.int32)
-    exact = selling & (whole == sales)
+    exact = doubted & (whole == sales)
     return {
         "selling": selling,
         "units": sales,
         "log_units": np.log(np.where(selling, np.minimum(sales, LARGEST), 1)),
-        "above": sales > ceiling,
-        "below": selling & (sales < floor),
-        "fractions": selling & (sales != np.rint(sales)),
+        "above": doubted & (sales > ceiling),
+        "below": doubted & (sales < floor),
+        "fractions": doubted & (sales != np.rint(sales)),
         "first_sales": selling & (panel.start >= begin)[:, None],
         **{f"multiples_of_{factor}": exact & (whole % factor == 0) for factor in SETTINGS.pack_factors},
     }
 
 
-def _prices(panel: Panel, begin: int) -> dict[str, Floats]:
-    """`(series,)` each: whether a price from `begin` on is out of scale with those before."""
+def _prices(panel: Panel, begin: int, mistyped: pl.DataFrame) -> dict[str, Floats]:
+    """`(series,)` each: whether a price from `begin` on is out of scale with those before, or was replaced."""
     if panel.price is None or not begin:
         return dict.fromkeys(("priced", "dearer", "cheaper"), np.zeros(len(panel)))
     past, planned, last = panel.price[:, :begin], panel.price[:, begin:], panel.price[:, begin - 1]
@@ -138,8 +142,8 @@ def _prices(panel: Panel, begin: int) -> dict[str, Floats]:
     floor = np.minimum(last / SETTINGS.price_factor, np.fmin.reduce(past, axis=1) / SETTINGS.beyond_record)
     # A series that has left the range has no plan, right or wrong, and would only dilute the others.
     priced = np.isfinite(last) & (panel.sales[:, -panel.timeline.calendar.kept_history :] > 0).any(axis=1)
-    dearer, cheaper = np.fmax.reduce(planned, axis=1) > ceiling, np.fmin.reduce(planned, axis=1) < floor
-    return {"priced": priced, "dearer": priced & dearer, "cheaper": priced & cheaper}
+    sides = {"dearer": np.fmax.reduce(planned, axis=1) > ceiling, "cheaper": np.fmin.reduce(planned, axis=1) < floor}
+    return {"priced": priced, **{side: priced & (flags | mistyped[side].to_numpy()) for side, flags in sides.items()}}
 
 
 def _open_orders(orders: pl.DataFrame | None, keys: pl.DataFrame) -> pl.DataFrame:

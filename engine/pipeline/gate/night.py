@@ -30,7 +30,8 @@ class Night:
     job: Job
     dataset: Dataset
     evidence: Evidence
-    draft: Result
+    draft: Result | None
+    """None where only the input is checked."""
     as_of: dt.date | None
     """As it was asked for."""
     published: Result | None

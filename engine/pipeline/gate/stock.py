@@ -163,7 +163,7 @@ def faulty_open_orders(night: Night) -> Iterator[Fault]:
 
 def many_suspect_lines(night: Night) -> Iterator[Fault]:
     """What is a slip in one line is a faulty feed in most of them."""
-    if (orders := night.draft.table("orders")) is None:
+    if night.draft is None or (orders := night.draft.table("orders")) is None:
         return
     name = outlet_name(night.dataset)
     outlet = pl.selectors.by_name(name).as_expr() if name in night.dataset.keys else pl.lit("")
