@@ -8,7 +8,7 @@ import polars as pl
 from engine.data.readers.cells import BadCell, Kind, convert
 from engine.data.readers.grid import spelled_out
 from engine.data.readers.layout import position
-from engine.data.readers.table import Part
+from engine.data.readers.table import Part, as_column
 
 MOST_SLIPS = 20
 """In one column of a batch. With more, it is the column that is wrong."""
@@ -22,7 +22,7 @@ def lenient_batches(part: Part, kinds: Mapping[str, Kind]) -> Iterator[tuple[pl.
         for (name, kind), cells in zip(kinds.items(), rows.cells, strict=True):
             for slips_left in range(MOST_SLIPS, -1, -1):
                 try:
-                    columns.append(spelled_out(convert(cells, kind, name, part.conventions)).alias(name))
+                    columns.append(as_column(convert(cells, kind, name, part.conventions)).alias(name))
                     break
                 except BadCell as bad:
                     if not slips_left:
