@@ -95,7 +95,8 @@ class _Export:
         if table == "prices":
             return {"price": self.retailer.shelf_price(store, plan), "promotion": plan.promotion}
         trade = self.retailer.trade(store, plan)
-        return {"units": trade.sales} if self.bare else {"units": trade.sales, "in_stock": trade.in_stock}
+        units = self.retailer.booked(store, plan, trade.sales)
+        return {"units": units} if self.bare else {"units": units, "in_stock": trade.in_stock}
 
     def _by_store(self, table: str, days: range) -> None:
         plan = self.retailer.plan(days)

@@ -3,6 +3,7 @@
 import datetime as dt
 
 import polars as pl
+from dateutil.easter import easter
 
 RANGES = {
     "Bakery": ["sourdough", "bagels", "croissants", "rye-bread", "muffins"],
@@ -30,6 +31,9 @@ HOLIDAYS: dict[str, tuple[int, int, int | None, float]] = {
     "Christmas Day": (12, 25, None, 0.0),
 }
 """Month, day, the weekday that it moves forward to (Monday is 0), and what it multiplies demand by."""
+EASTER = {-3: ("Maundy Thursday", 1.2), -1: ("Easter Saturday", 1.4), 0: ("Easter Sunday", 0.0)}
+"""By days from Easter Sunday, on which the chain is shut."""
+LIFTS = {name: lift for name, (*_, lift) in HOLIDAYS.items()} | dict(EASTER.values())
 
 
 def product_names(products: int) -> pl.DataFrame:
@@ -55,4 +59,4 @@ def holiday(date: dt.date) -> str | None:
         earliest = dt.date(date.year, month, day)
         if date == earliest + dt.timedelta(0 if weekday is None else (weekday - earliest.weekday()) % 7):
             return name
-    return None
+    return EASTER.get((date - easter(date.year)).days, (None,))[0]

@@ -11,7 +11,8 @@ import polars as pl
 from engine import InputError
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.synthetic.draws import KNOT, MOST_OUT_OF_STOCK, draw_demand, draw_stockouts
-from engine.synthetic.names import HOLIDAYS, holiday, product_names, store_names
+from engine.synthetic.names import LIFTS, holiday, product_names, store_names
+from engine.synthetic.oddities import BULK_SALE, CREDIT_DAYS, MISTAKE, add_orders, book_mistakes, shape_year
 
 LAST_DAY = dt.date(2026, 5, 3)
 HORIZON = 28
@@ -115,6 +116,7 @@ class Retailer:
         # Half of all launches build slowly; the others open with a rush that fades.
         opening = np.where(self.random("openings").random(self.products) < 0.5, -0.7, 0.8)[new, None]
         rate[new] *= 1 + opening * np.exp(-np.maximum(day - truth["listed"][new], 0) / 21)
+        shape_year(rate, [self.date(day) for day in days])
         return Plan(days, priced, listed, daily((truth["price"] * price).astype(np.float32)), daily(promotion), rate)
 
     def trade(self, store: int, plan: Plan) -> SimulatedSales:
@@ -127,7 +129,20 @@ class Retailer:
         drift = [self.random("drift", store, knot).uniform(0.8, 1.2, self.products) for knot in knots]
         levels = (np.column_stack(drift) * taste[:, None]).astype(np.float32)
         expected, demand = draw_demand(keys, plan.days[0], plan.rate, footfall, levels)
+        add_orders(expected, demand, weekdays == 0, self._odd_days(BULK_SALE, store, plan))
         return SimulatedSales(expected, demand, *draw_stockouts(keys, plan.days[0], demand, float(self.out_of_stock)))
+
+    def booked(self, store: int, plan: Plan, sales: Ints) -> Ints:
+        """The sales, changed in place to what the store's books show."""
+        always_listed = (self.catalogue["listed"] < 0) & (self.catalogue["delisted"] == NEVER)
+        if self.days > 2 * CREDIT_DAYS:
+            book_mistakes(sales, always_listed.to_numpy(), self._odd_days(MISTAKE, store, plan))
+        return sales
+
+    def _odd_days(self, number: int, store: int, plan: Plan) -> Ints:
+        """A day of the history for each product with this number in a hundred, counted from the plan's first."""
+        random, count = self.random("oddities", number, store), len(range(number, self.products, 100))
+        return random.integers(0, max(self.days - CREDIT_DAYS, 1), count) - plan.days[0]
 
     def shelf_price(self, store: int, plan: Plan) -> Floats:
         """`(products, days)`. A store's markup never changes, so its effect is part of the store's size."""
@@ -164,7 +179,7 @@ class Retailer:
         dates = [self.date(day) for day in days]
         swing, peak, festive = self.random("seasons").random((3, self.catalogue["category"].n_unique(), 1))
         year = np.array([date.timetuple().tm_yday for date in dates]) / 365.25
-        holidays = np.array([HOLIDAYS[name][3] if (name := holiday(date)) else 1.0 for date in dates])
+        holidays = np.array([LIFTS.get(holiday(date) or "", 1.0) for date in dates])
         season = 1 + (0.05 + 0.25 * swing) * np.cos(2 * np.pi * (year - peak))
         return (season * holidays ** (0.5 + festive)).astype(np.float32)
 

@@ -80,6 +80,22 @@ def test_a_regression_on_promoted_weeks_finds_the_stated_elasticities():
     assert np.median(np.abs(np.array(found) - stated)) < 0.15
 
 
+def test_it_has_the_oddities_of_a_real_shop_in_both_layouts(tmp_path):
+    retailer = Retailer(100, 1, 730)
+    plan = retailer.plan(range(730))
+    trade, dates = retailer.trade(0, plan), pl.Series([retailer.date(day) for day in plan.days])
+    assert dates.filter(trade.demand[37] > 0).dt.month().unique().sort().to_list() in ([11, 12], [10, 11, 12])
+    assert set(dates.filter(trade.demand[43] > 0).dt.weekday()) == {1} and set(trade.demand[43]) == {0, 6}
+    assert dates.filter(trade.demand.sum(axis=0) == 0).dt.month().to_list() == [12, 4, 12, 4]
+    assert trade.demand[61].max() > 20 + 10 * trade.expected[61].mean()
+    for layout in ("store", "day"):
+        write_retailer(tmp_path / layout, 100, 1, 40, layout=layout)
+    booked = read(tmp_path / "store")
+    assert_frame_equal(booked, read(tmp_path / "day"))
+    errors = booked.join(Retailer(100, 1, 40).truth(range(40)), on=ROW).select(pl.col("units") - pl.col("sales"))
+    assert sorted(errors.filter(pl.col("units") != 0)["units"]) == [-500, 500]
+
+
 def test_a_smaller_retailer_replaces_a_larger_but_other_files_are_never_overwritten(tmp_path):
     write_retailer(tmp_path / "ours", 5, 3, 10)
     write_retailer(tmp_path / "ours", 1, 1, 1)
