@@ -29,9 +29,9 @@ class PriceModel:
     """Far from the answer, a full Newton step on an exponential overshoots."""
     outlying_block: float = 30
     """A block this many times larger or worse fitted than nine in ten has a bad cell, and says nothing of the rest."""
-    validation_series: int = 1000
+    validation_series: int = 2000
     validation_windows: int = 8
-    harm: float = 0.02
+    harm: float = 0.01
     """A driver is left out if it adds this share to the error of past forecasts, beyond two standard errors."""
     smallest_effect: float = 0.02
     """A fitted effect that moves demand by a smaller share is as good as none."""

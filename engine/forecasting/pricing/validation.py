@@ -52,16 +52,22 @@ def harmful_drivers(panel: Panel, season: Floats, own: OwnEffects) -> list[str |
     sold, sold_before = by_window(sales)[:, _LOOKBACK:], before(sales)
     then, coming = (np.asarray(exposure * math.prod(factors.values())) for factors in (known, ahead))
     with_all = errors(then, coming)
-    return [name for name in plan if _is_worse(with_all, errors(then / known[name], coming / ahead[name]))]
+    harmful = []
+    for name in plan:
+        excess, noise = _excess_error(with_all, errors(then / known[name], coming / ahead[name]))
+        # A price with no plan tells nothing of the future, so it gets no allowance for chance.
+        assumed_only = name is None and not panel.prices_planned
+        harmful += [name] if excess - (0 if assumed_only else 2 * noise) > PRICING.harm else []
+    return harmful
 
 
-def _is_worse(error: Floats, other: Floats) -> bool:
-    """Beyond chance. Both are `(series,)`, and the largest count only as much as the tenth part."""
+def _excess_error(error: Floats, other: Floats) -> tuple[float, float]:
+    """As a share, with its standard error. Both are `(series,)`, and no series counts for more than nine in ten do."""
     size = error + other
     if np.count_nonzero(size) < 2:
-        return False
+        return 0.0, 0.0
     error, other, size = (values[size > 0] for values in (error, other, size))
     weight = np.minimum(size, np.quantile(size, 0.9, method="lower"))
     weight, excess = weight / weight.sum(), 2 * (error - other) / size
     mean = weight @ excess
-    return bool(mean - 2 * np.linalg.norm(weight * (excess - mean)) > PRICING.harm)
+    return float(mean), float(np.linalg.norm(weight * (excess - mean)))

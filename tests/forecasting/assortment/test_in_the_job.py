@@ -7,7 +7,8 @@ from engine.job import load_job
 from engine.pipeline.nightly import run
 from engine.synthetic import Retailer, write_retailer
 
-SIZE = (240, 2, 300)
+SIZE = (1200, 2, 300)
+"""With a fifth of the products, chance alone moves the fast movers' total by 2.4% between the variants."""
 KEYS = ["sku", "store"]
 
 
@@ -38,5 +39,5 @@ def test_three_days_in_ten_out_of_stock_hardly_move_the_forecast(tmp_path, full_
 
 def test_a_coming_product_is_forecast_from_its_first_day_and_not_before(full_shelves):
     coming = full_shelves.join(Retailer(*SIZE).catalogue.filter(pl.col("listed") >= SIZE[2]), on="sku", how="semi")
-    assert coming["sku"].n_unique() == 3
+    assert coming["sku"].n_unique() == 12
     assert ((coming["mean"] > 0) == (coming["expected"] > 0)).all()
