@@ -69,10 +69,9 @@ def counted(counts: Mapping[str, int]) -> list[str]:
 def show(table: "pl.DataFrame", notes: Iterable[str] = ()) -> None:
     import polars as pl
 
-    def rounded(number: float | None) -> str:
-        return "" if number is None else f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+    from engine.results.display import shown
 
-    texts = table.with_columns(pl.Series(c.name, list(map(rounded, c))) for c in table if c.dtype.is_float())
+    texts = table.with_columns(pl.Series(c.name, list(map(shown, c))) for c in table if c.dtype.is_float())
     with pl.Config(
         tbl_formatting="NOTHING",
         tbl_cell_alignment="RIGHT",

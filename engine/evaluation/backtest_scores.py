@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest import Dataset
+from engine.evaluation.backtest_current import CurrentByShard
+from engine.evaluation.current import CURRENT
 from engine.evaluation.past_runs import published_demand
 from engine.metrics.coverage import stable_uniforms
 from engine.metrics.figures import BASELINES, LABELS, merge
@@ -33,7 +35,8 @@ class Folds:
     window: int | None
     quantiles: list[float]
     runs: dict[tuple[str, int], Result]
-    """By model and first period."""
+    """By model and first period. The job's own come first."""
+    current: CurrentByShard | None = None
 
 
 def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspace) -> pl.DataFrame:
@@ -51,11 +54,12 @@ def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspa
             rows = slice(start, min(start + BATCH, nodes.stop))
             sums = {name: values[rows] for name, values in totals.items()}
             panel = _aggregate_panel(structure.nodes[rows], sums, dataset.timeline)
-            tables.append(_score_nodes(folds, dataset, None, structure.nodes[rows], panel, sums["weights"]))
+            current = np.where(sums["covered"] > 0, sums["current"], np.nan) if folds.current else None
+            tables.append(_score_nodes(folds, dataset, None, structure.nodes[rows], panel, sums["weights"], current))
     order = {
         "level": [*structure.slices, level_name(dataset.keys)],
         "demand_class": CLASSES,
-        "model": [*dict.fromkeys(model for model, _ in folds.runs), *BASELINES],
+        "model": [*dict.fromkeys(model for model, _ in folds.runs), CURRENT, *BASELINES],
     }
     level, demand_class, model = (pl.col(label).cast(pl.Enum(names)) for label, names in order.items())
     return merge(pl.concat(tables, how="diagonal"), LABELS).sort(level, model, "origin", demand_class, "step")
@@ -67,11 +71,18 @@ def _score_shard(
     panel = dataset.panel(shard)
     labels = panel.ids[list(panel.keys)].with_columns(level=pl.lit(level_name(panel.keys)))
     weights = np.column_stack([_recent_value(panel, first, folds.horizon) for first in folds.firsts])
-    table = _score_nodes(folds, dataset, shard, labels, panel, weights)
+    current = None
+    if folds.current:
+        current = folds.current.means(shard, len(panel), folds.firsts, folds.horizon).reshape(len(panel), -1)
+    table = _score_nodes(folds, dataset, shard, labels, panel, weights, current)
     if not len(structure):
         return table, {}
     membership = structure.locate(panel.ids)
     summed = {"sales": panel.sales, "weights": weights, **_hidden_demand(panel, folds.firsts[0])}
+    if current is not None:
+        own = list(folds.runs.values())[: len(folds.firsts)]
+        ours = np.hstack([published_demand(run, dataset, shard, labels, folds.horizon).mean for run in own])
+        summed |= {"current": np.where(np.isnan(current), ours, current), "covered": np.isfinite(current) * 1.0}
     return table, {name: membership.sum(values) for name, values in summed.items()}
 
 
@@ -98,16 +109,29 @@ def _aggregate_panel(nodes: pl.DataFrame, sums: dict[str, Floats], timeline: Tim
 
 
 def _score_nodes(
-    folds: Folds, dataset: Dataset, shard: int | None, labels: pl.DataFrame, truth: Panel, weights: Floats
+    folds: Folds,
+    dataset: Dataset,
+    shard: int | None,
+    labels: pl.DataFrame,
+    truth: Panel,
+    weights: Floats,
+    current: Floats | None,
 ) -> pl.DataFrame:
-    """A shard's leaves, or without one, some aggregates of one level. `weights` is `(nodes, folds)`."""
+    """A shard's leaves, or without one, some aggregates of one level.
+
+    `weights` is `(nodes, folds)`. `current` is `(nodes, folds x horizon)`, and nothing is scored where it is NaN.
+    """
     hashes, tables = stable_hash(labels), []
-    for first, weight in zip(folds.firsts, weights.T, strict=True):
+    for place, (first, weight) in enumerate(zip(folds.firsts, weights.T, strict=True)):
         ahead = np.arange(first, first + folds.horizon)
         shown = np.ones(1) if truth.in_stock is None else truth.in_stock[:, ahead]
         actual = outcomes(truth.sales[:, ahead], shown, np.full(len(truth), shard is not None))
         before = replace(truth, drivers={}).until(first, folds.horizon)
         past, cells = Past.of(before.observed()), {}
+        if current is not None:
+            theirs = current[:, place * folds.horizon : (place + 1) * folds.horizon]
+            actual = np.where(np.isnan(theirs), np.nan, actual)
+            cells[CURRENT] = point_cells(theirs, actual)
         for (model, start), run in folds.runs.items():
             if start == first:
                 demand = published_demand(run, dataset, shard, labels, folds.horizon)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from engine.job.section import Section
+from engine.job.section import Section, Source
 
 
 class Monitor(Section):
@@ -14,3 +14,5 @@ class Monitor(Section):
     error_growth: float = Field(default=0.25, ge=0)
     coverage_gap: float = Field(default=0.1, ge=0, le=1)
     """The least distance between the 80% interval's coverage and 0.8."""
+    current: Source | None = None
+    """The current system's forecasts, to score beside ours: the keys, `origin`, `date` and `value`."""

@@ -15,6 +15,7 @@ from engine.report.selection import Selection, select
 from engine.report.supply import select_warehouse, supply_notes
 from engine.report.words import EXCEPTIONS, REASONS, STEP_NAMES, about, count_of, day, exactly, percent
 from engine.results import STEPS, Result, node_name
+from engine.results.display import as_html
 from engine.supply.reasons import NOT_TONIGHT
 
 ORDER_STEP_NAMES = {
@@ -48,6 +49,15 @@ class Explanation:
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        tables = {
+            f"Why this {end.lower()}": pl.DataFrame(
+                {"step": [*steps, end], "units": [f"{units:z,.1f}" for units in (*steps.values(), sum(steps.values()))]}
+            )
+            for end, steps in self.parts().items()
+        }
+        return as_html(node_name(self.node), [self._scope(), *self.notes], tables)
 
     def lines(self) -> list[str]:
         lines = [node_name(self.node), self._scope()]

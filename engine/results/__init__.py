@@ -19,6 +19,7 @@ from engine.forecasting.distribution import quantiles
 from engine.forecasting.distribution.demand import Demand
 from engine.panel.arrays import Floats
 from engine.panel.timeline import Timeline
+from engine.results.display import as_html
 from engine.runtime.files import MANIFEST, latest, scan_parquet
 from engine.runtime.workspace import FORMAT_VERSION
 from hierarchy import level_name
@@ -111,6 +112,22 @@ class Result:
         if leaves.select("level").head(1).collect().is_empty():
             raise InputError(f"No series of this run has {node_name(node)}.{self._near_miss(node)}")
         return leaves
+
+    def _repr_html_(self) -> str:
+        timeline, manifest = self.timeline, self.manifest
+        span = f"from {timeline.future[0]} to {timeline.future[self.horizon - 1]}"
+        lines = [f"{manifest['series']:,} {timeline.frequency} series, forecast {span}. It is kept in {self.folder}."]
+        if (orders := self.table("orders")) is not None:
+            lines.append(f"Orders: {orders.select(pl.sum('order')).collect().item():,.0f} units.")
+        levels = [
+            (name, level["nodes"], ", ".join(f"{model} {weight:.0%}" for model, weight in level["models"].items()))
+            for name, level in self.levels.items()
+        ]
+        tables = {
+            "Levels": pl.DataFrame(levels, ["level", "nodes", "models"], orient="row"),
+            "The first rows of the forecast": self.forecast.head(5).collect(),
+        }
+        return as_html("Shelfcast run", [*lines, *manifest["notes"], *manifest.get("new_alerts", ())], tables)
 
     def _near_miss(self, node: Mapping[str, Any]) -> str:
         for column, value in node.items():

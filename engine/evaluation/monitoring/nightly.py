@@ -11,6 +11,7 @@ from upath import UPath
 
 from engine.evaluation.monitoring.alerts import Alert, Alerts, remembered
 from engine.evaluation.monitoring.causes import distinct_causes
+from engine.evaluation.monitoring.comparison import carry_comparison, compare
 from engine.evaluation.monitoring.drifts import find_drifts
 from engine.evaluation.monitoring.issued import Issued, lay_out, no_forecasts, read_forecast, with_forecast
 from engine.evaluation.monitoring.scores import merged, score
@@ -34,6 +35,8 @@ def monitor(result: Result, earlier: Sequence[UPath], settings: Monitor) -> list
     notes: list[str] = []
     scores: list[pl.DataFrame] = []
     before: list[Alert] = []
+    issued: list[Issued] = []
+    watched = None
     for folder in earlier:
         with _noting(f"The scores in {folder.name} could not be read", notes):
             if not scores and (folder / SCORES).exists():
@@ -50,6 +53,10 @@ def monitor(result: Result, earlier: Sequence[UPath], settings: Monitor) -> list
             scores = [merged(scores)] if scores else []
             found = _find(result, issued, watched, scores, before, settings)
             alerts = Alerts(found, _cleared(before, found, watched), notes)
+    with _noting("The current system's forecasts could not be scored", notes):
+        carry_comparison(result, earlier)
+        if settings.current is not None:
+            compare(result, settings.current, issued, watched or watch(result), _basis(result))
     if scores:
         write_parquet(scores[0], result.folder / SCORES)
     alerts.save(result.folder)
