@@ -43,6 +43,7 @@ _VERBS = (
     "demo",
     "explain",
     "export",
+    "forecast",
     "init",
     "open_run",
     "paths",
@@ -61,6 +62,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("shelfcast")
     if name not in _VERBS:
         raise AttributeError(f"module 'engine' has no attribute {name!r}")
     return getattr(import_module("engine.api"), name)

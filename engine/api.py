@@ -2,7 +2,9 @@
 
 import datetime as dt
 import logging
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +49,39 @@ def run(
     return pipeline.run(job, out, to_date(as_of, job), progress=progress)
 
 
+def forecast(
+    frame: Any,
+    horizon: int,
+    *,
+    models: Sequence[Any] | None = None,
+    quantiles: Sequence[float] | None = None,
+    levels: Sequence[Sequence[str]] | None = None,
+    as_of: Day = None,
+    settings: Settings = None,
+    folder: str | Path | None = None,
+    progress: Progress | None = None,
+    **data: Any,
+) -> Any:
+    """The `forecast/` table as a frame of the kind given, pandas or Polars. Nothing is left on disk.
+
+    `models` are names or objects, for the series. Other keywords are settings of `[data]`, such as `keys` or `drivers`.
+    The columns that they do not name are guessed. The work is done in a temporary folder, inside `folder` if given.
+    """
+    from engine.pipeline import nightly
+
+    named = {"forecast.models": models, "forecast.quantiles": quantiles, "hierarchy.levels": levels}
+    given: dict[str, Any] = {setting: value for setting, value in named.items() if value is not None}
+    given |= {f"data.{name}": value for name, value in data.items()} | dict(settings or {}) | {"run.gate": False}
+    job = to_job(frame, given, horizon).model_copy(update={"output": None})
+    with tempfile.TemporaryDirectory(prefix="shelfcast-", dir=folder) as out:
+        run = nightly.run(job, out, to_date(as_of, job), report=False, progress=progress)
+        table = run.forecast.collect()
+    for note in run.manifest["notes"]:
+        logging.getLogger("shelfcast").warning(note)
+    is_pandas = any(kind.__module__.startswith("pandas") for kind in type(frame).__mro__)
+    return table.to_pandas() if is_pandas else table
+
+
 def release(out: Run) -> Result:
     """Publish the night that is held in this folder. One held run, or its own folder, may be given instead."""
     from engine.pipeline.publish import release
@@ -64,10 +99,11 @@ def demo(out: str | Path = "shelfcast-demo", *, progress: Progress | None = None
 
 def check(job: Any, *, as_of: Day = None, horizon: int | None = None, settings: Settings = None) -> "Check":
     """Read and validate a job's input without forecasting."""
+    from engine.data.sources.fetch import fetched
     from engine.pipeline.check import check
 
-    job = to_job(job, settings, horizon, default_horizon=1)
-    return check(job, to_date(as_of, job))
+    with fetched(to_job(job, settings, horizon, default_horizon=1)) as job:
+        return check(job, to_date(as_of, job))
 
 
 def init(sales: str | Path, path: str | Path = "job.toml", *, settings: Settings = None) -> Path:
@@ -94,19 +130,30 @@ def backtest(
     folds: int | None = None,
     step: int | None = None,
     window: int | None = None,
-    models: Sequence[str] | None = None,
+    models: Sequence[Any] | None = None,
+    compare: Mapping[str, Mapping[str, Any]] | None = None,
+    current: Any = None,
     settings: Settings = None,
     folder: str | Path | None = None,
     progress: Progress | None = None,
 ) -> "Backtest":
-    """Walk-forward accuracy. `as_of` is the last date scored, and `models` are each run beside the job's own."""
+    """Walk-forward accuracy. `as_of` is the last date scored, and `models` are each run beside the job's own.
+
+    So are the settings in `compare`, each under its name. `current` is a table of the current system's forecasts.
+    """
     from engine.evaluation.backtest import backtest
     from engine.pipeline import nightly
 
     job = to_job(job, settings, horizon)
-    return backtest(
-        nightly.run, job, to_date(as_of, job), folds, step, window, models, folder=folder, progress=progress
-    )
+    options: dict[str, Any] = {
+        "compare": compare,
+        "current": job.monitor.current if current is None else as_source(current),
+    }
+    with _in_the_past(job, folder, progress) as job:
+        last = to_date(as_of, job)
+        return backtest(
+            nightly.run, job, last, folds, step, window, models, folder=folder, progress=progress, **options
+        )
 
 
 def explain(run: Run, node: Mapping[str, str] | None = None) -> "Explanation":
@@ -139,7 +186,9 @@ def replay(
 
     job = to_job(job, settings, default_horizon=1)
     placed = None if actual_orders is None else as_source(actual_orders)
-    return replay(nightly.run, job, to_date(as_of, job), rounds, actual_orders=placed, folder=folder, progress=progress)
+    with _in_the_past(job, folder, progress) as job:
+        first = to_date(as_of, job)
+        return replay(nightly.run, job, first, rounds, actual_orders=placed, folder=folder, progress=progress)
 
 
 def what_if(run: Run, plan: Any, out: str | Path | None = None) -> "WhatIf":
@@ -172,9 +221,19 @@ def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settin
     return submit(job, address, out, to_date(as_of, load_job(job, settings)), settings)
 
 
+@contextmanager
+def _in_the_past(job: Job, folder: str | Path | None, progress: Progress | None) -> Iterator[Job]:
+    """All the past nights read one version of the input, and none of them is loaded into a database."""
+    from engine.data.sources.fetch import fetched
+
+    monitor = job.monitor.model_copy(update={"current": None})
+    with fetched(job.model_copy(update={"output": None, "monitor": monitor}), folder, progress) as fixed:
+        yield fixed
+
+
 def to_job(job: Any, settings: Settings, horizon: int | None = None, default_horizon: int | None = None) -> Job:
     settings = dict(settings or {}) | ({} if horizon is None else {"forecast.horizon": horizon})
-    if isinstance(job, Job | Mapping) or is_job_file(job):
+    if isinstance(job, Job) or (isinstance(job, Mapping) and "url" not in job) or is_job_file(job):
         return load_job(job, settings)
     if settings.setdefault("forecast.horizon", default_horizon) is None:
         raise InputError(

@@ -74,3 +74,12 @@ def postgres(postgres_server):
     name = f"test_{secrets.token_hex(4)}"
     execute(f"{postgres_server}/postgres", f"CREATE DATABASE {name}")
     return f"{postgres_server}/{name}"
+
+
+@pytest.fixture(params=["postgresql", "sqlite", "duckdb"])
+def database_url(request, tmp_path):
+    """Of an empty database of each kind."""
+    pytest.importorskip(f"adbc_driver_{request.param}", reason="needs shelfcast[sql] and duckdb")
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres")
+    return f"{request.param}:///{tmp_path}/shop.db"

@@ -28,6 +28,21 @@ Work = Annotated[str | None, typer.Option(metavar="DIR", help="Keep the runs her
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting.")]
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shelfcast {engine.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(out: Out = "shelfcast-demo") -> None:
     """Make up a retailer and run the whole job on it."""
@@ -88,10 +103,17 @@ def backtest(
     step: Annotated[int | None, typer.Option(metavar="N", help="Periods between origins.")] = None,
     window: Annotated[int | None, typer.Option(metavar="N", help="Slide a history of this many periods.")] = None,
     models: Annotated[list[str] | None, typer.Option("--model", metavar="NAME", help="Also score this model.")] = None,
+    compare: Annotated[
+        list[str] | None, typer.Option(metavar="SECTION.KEY=VALUE", help="Also score the job with this setting.")
+    ] = None,
+    current: Annotated[
+        str | None, typer.Option(metavar="TABLE", help="Also score the current system's forecasts.")
+    ] = None,
     sets: Sets = None,
     work: Work = None,
 ) -> None:
     """Measure accuracy walking forward, by level, horizon and model."""
+    from engine.evaluation.backtest_result import HEADLINES
     from engine.report import write_backtest
 
     _refuse_a_file(out)
@@ -104,6 +126,8 @@ def backtest(
             step=step,
             window=window,
             models=models,
+            compare={setting: _settings([setting]) for setting in compare or []},
+            current=current,
             folder=work,
             settings=_settings(sets),
             progress=progress,
@@ -111,9 +135,9 @@ def backtest(
     with _writing(out):
         result.save(out)
         write_backtest(result, f"{out}/backtest.html")
-    shown = ["wape", "bias", "rmsse", "wrmsse", "wql", "coverage_80", "coverage_95", "gain_seasonal_naive"]
-    terminal.show(result.by_level.filter(model="forecast")[["level", *shown]], ["", "Mean over the levels:"])
-    terminal.show(result.summary[["model", *shown]], [*result.notes, f"Every cut is in {out}/backtest.html."])
+    terminal.show(result.by_level.filter(model="forecast")[["level", *HEADLINES]], ["", "Mean over the levels:"])
+    notes = ["", *result.verdicts(), *result.notes]
+    terminal.show(result.summary[["model", *HEADLINES]], [*notes, f"Every cut is in {out}/backtest.html."])
 
 
 @app.command()

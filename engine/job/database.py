@@ -69,3 +69,15 @@ class Output(_Connected):
     """Put before each table's name."""
     keep_days: int | None = Field(default=None, ge=0, le=100_000)
     """Delete the nights that are more than this many days before the one loaded. By default, all are kept."""
+    _job_file: str | None = None
+
+    @property
+    def job_file(self) -> str | None:
+        """Where a password that is written in `url` can be found again, since no run's folder holds it."""
+        return self._job_file
+
+    @model_validator(mode="after")
+    def _note_the_job_file(self, info: ValidationInfo) -> "Output":
+        if without_password(self.url) != self.url:
+            self._job_file = (info.context or {}).get("file")
+        return self

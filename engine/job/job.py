@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from engine.job.assortment import Launches, Stockouts
 from engine.job.data import Data
+from engine.job.database import Output
 from engine.job.forecast import Forecast, Hierarchy, Holidays
 from engine.job.monitor import Monitor
 from engine.job.network import Network, Purchasing
@@ -28,6 +29,7 @@ class Job(Section):
     stockouts: Stockouts = Field(default_factory=Stockouts)
     launches: Launches = Field(default_factory=Launches)
     monitor: Monitor = Field(default_factory=Monitor)
+    output: Output | None = None
     run: Run = Field(default_factory=Run)
 
     @property
@@ -49,6 +51,12 @@ class Job(Section):
                 raise ValueError(f"{name} needs the job's [stock] section, with costs or a service level")
         if self.network and self.network.location not in self.data.keys:
             raise ValueError(f'network.location is "{self.network.location}", which is not one of data.keys')
+        return self
+
+    @model_validator(mode="after")
+    def _ids_fit_the_database(self) -> "Job":
+        if self.output and "origin" in map(str.casefold, [*self.data.keys, *self.data.attributes]):
+            raise ValueError('output: its tables have a column "origin" of their own. Rename that key or attribute')
         return self
 
     @model_validator(mode="after")

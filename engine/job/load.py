@@ -29,8 +29,9 @@ def load_job(job: JobLike, settings: Mapping[str, Any] | None = None) -> Job:
     items = [item for value in (settings or {}).values() for item in listed(value)]
     items += [item.get("url") for item in items if isinstance(item, Mapping)]
     given = {str(item) for item in items if isinstance(item, str | Path)}
+    file = str(Path(job).absolute()) if isinstance(job, str | Path) else None
     try:
-        return Job.model_validate(merged, context={"folder": folder, "from_working_directory": given})
+        return Job.model_validate(merged, context={"file": file, "folder": folder, "from_working_directory": given})
     except ValidationError as error:
         raise InputError(f"{name}: " + "\n".join(map(_explain, error.errors()[:10]))) from None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from engine import InputError
 from engine.data.ingest import ingest, input_fingerprints
+from engine.data.sources.fetch import fetched, snapshots
 from engine.job import Job
 from engine.pipeline.decide import decide
 from engine.pipeline.fit import fit
@@ -27,13 +28,14 @@ def run(
     job: Job, out: str | Path, as_of: dt.date | None = None, *, report: bool = True, progress: Progress | None = None
 ) -> Result:
     job.forecast.check_models()
-    inputs = input_fingerprints(job)
-    with open_workspace(job, out, repr((inputs, as_of, report)), progress) as work:
-        try:
-            draft = _forecast_and_order(job, inputs, as_of, work)
-        except HierarchyError as error:
-            raise InputError(str(error)) from None
-        return publish(draft, job, work, report=report)
+    with fetched(job, out, progress) as job:
+        inputs = input_fingerprints(job)
+        with open_workspace(job, out, repr((inputs, as_of, report)), progress) as work:
+            try:
+                draft = _forecast_and_order(job, inputs, as_of, work)
+            except HierarchyError as error:
+                raise InputError(str(error)) from None
+            return publish(draft, job, work, report=report)
 
 
 def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None, work: Workspace) -> Result:
@@ -54,6 +56,7 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     counts, notes = planned.findings(reconciliation.adjustment)
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
     manifest |= {"place": chain.place, "ordering_periods": ordering, "notes": manifest["notes"] + notes}
+    manifest |= {"snapshots": snapshots(job)}
     draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
     draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
     if reuse and not draft.manifest.get("held"):

@@ -1,5 +1,6 @@
 """Publish: score earlier nights, draw the report, and make the run the latest, unless the gate holds it."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from upath import UPath
 from engine import HeldError, InputError
 from engine.evaluation.monitoring import monitor
 from engine.job import Job
+from engine.pipeline.load import loading, output_of
 from engine.report import write_report
 from engine.results import Result, open_run
 from engine.runtime import Workspace, history
@@ -27,8 +29,12 @@ def publish(draft: Result, job: Job, work: Workspace, *, report: bool) -> Result
             write_report(draft)
     manifest = draft.manifest | {"new_alerts": [alert.message for alert in alerts if alert.new]}
     if held:
-        raise HeldError(open_run(work.hold(manifest)))
-    return open_run(work.publish(manifest))
+        raise HeldError(open_run(work.hold(manifest | {"job_file": job.output and job.output.job_file})))
+    with ExitStack() as transaction:
+        if job.output:
+            with work.stage("load"):
+                transaction.enter_context(loading(draft, job.output))
+        return open_run(work.publish(manifest))
 
 
 def release(out: str | Path | UPath) -> Result:
@@ -41,12 +47,13 @@ def release(out: str | Path | UPath) -> Result:
     with locked(root):
         if (folder := history.waiting(root) if root == given else given) is None:
             raise nothing
-        manifest = open_run(folder).manifest
+        manifest = (held := open_run(folder)).manifest
         released = {"at": datetime.now(UTC).isoformat(timespec="seconds"), "reasons": manifest["held"]}
-        history.write_manifest(folder, manifest | {"held": [], "released": released})
-        try:
-            folder = history.make_latest(root, folder)
-        except BaseException:
-            history.write_manifest(folder, manifest)
-            raise
+        with loading(held, output_of(held)):
+            history.write_manifest(folder, manifest | {"held": [], "released": released})
+            try:
+                folder = history.make_latest(root, folder)
+            except BaseException:
+                history.write_manifest(folder, manifest)
+                raise
         return open_run(folder)

@@ -6,7 +6,6 @@ import importlib.util
 import platform
 from contextlib import suppress
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 from engine.job import Job
@@ -48,7 +47,8 @@ def code_fingerprint() -> str:
 
 def job_code_fingerprint(job: Job) -> str:
     """The same, with the user's own models."""
-    return digest(code_fingerprint(), *(source_fingerprint(name) for name in own_modules(job)))
+    objects = (name.pickled() for name in job.forecast.model_objects)
+    return digest(code_fingerprint(), *map(source_fingerprint, own_modules(job)), *objects)
 
 
 def settings_fingerprint(job: Job) -> str:
@@ -78,7 +78,5 @@ def source_of(module: str) -> Path | None:
 
 
 def own_modules(job: Job) -> list[str]:
-    """The top-level modules of the models that the job names as `package.module:Class`."""
-    forecast = job.forecast
-    names = chain(forecast.models, forecast.aggregate_models, *forecast.level_models.values())
-    return sorted({name.partition(":")[0].partition(".")[0] for name in names if ":" in name} - set(PACKAGES))
+    """The top-level modules of the user's own models."""
+    return sorted(job.forecast.own_modules - set(PACKAGES))

@@ -21,7 +21,9 @@ from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 from engine import InputError, RunError
 from engine.job import Job, load_job
+from engine.job.database import without_password
 from engine.job.load import JobLike
+from engine.job.sources import sources
 from engine.runtime.files import as_path
 from engine.runtime.fingerprint import sources_to_ship
 from engine.runtime.loopback import environment, reread_settings
@@ -80,6 +82,11 @@ def portable(job: Job) -> str:
         raise InputError(
             "A frame cannot be sent to a cluster. Write it where the cluster can read it, and give the path."
         )
+    if job.forecast.model_objects:
+        raise InputError('A model object cannot be submitted. Put it in a module, and name it "module:Class".')
+    databases = [job.output, job.monitor.current, *(source for _, source in sources(job))]
+    if any(without_password(url := getattr(each, "url", "")) != url for each in databases):
+        raise InputError("A password is not sent to a cluster. Write ${NAME} in the URL, and set NAME on its nodes.")
     return text
 
 

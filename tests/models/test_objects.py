@@ -21,6 +21,7 @@ from engine.job import load_job
 from engine.models import registry
 from engine.models.baselines import MovingAverage
 from engine.models.checks import check_model
+from engine.runtime.fingerprint import job_code_fingerprint
 from tests.panels import panel_of
 
 
@@ -72,6 +73,7 @@ def test_a_job_tells_objects_apart_and_its_record_can_be_read_again():
     assert job.forecast.models == ["WindowAverage", "WindowAverage_2", "naive", "MovingAverage"]
     assert load_job(job, {"forecast.horizon": 3}).forecast.models[1].given.window_size == 8
     assert load_job(job.model_dump(mode="json")).forecast.models[1] == "object:WindowAverage_2"
+    assert job_code_fingerprint(job_with(WindowAverage(4))) != job_code_fingerprint(job_with(WindowAverage(8)))
 
 
 def test_a_class_that_no_other_process_can_import_travels_with_its_code():

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
+import polars as pl
+
 from engine import InputError
 from engine.data.ingest.calendars import CalendarTable, find_calendars
 from engine.data.ingest.promotions import has_spans, known_ahead
@@ -80,7 +82,7 @@ def open_listed(data: Data, setting: Literal["tables", "corrections"]) -> list[T
 
 def _named(table: Table, source: object, setting: str) -> Table:
     """A frame has no file name, so it goes by its setting."""
-    return table if isinstance(source, str) else replace(table, name=setting)
+    return replace(table, name=setting) if isinstance(source, pl.DataFrame) else table
 
 
 def _side_layout(table: Table, earlier: list[Table], calendars: Mapping[str, CalendarTable], data: Data) -> TableLayout:

@@ -13,8 +13,6 @@ from engine.data.sources.connection import Database
 from engine.job.data import plain_name
 from engine.job.database import DatabaseTable
 
-TYPE_NAME = b"ADBC:postgresql:typname"
-
 
 class Query:
     def __init__(self, database: Database, source: DatabaseTable, ids: Collection[str] = ()) -> None:
@@ -31,7 +29,7 @@ class Query:
         self.schema = pa.schema((field.name, _type(field, plain_name(field.name) in exact)) for field in self._sent)
 
     def batches(self, columns: Sequence[str], where: str = "") -> Iterator[pa.RecordBatch]:
-        sql = f"SELECT {', '.join(map(self._selected, columns))} FROM {self.relation} {where}"
+        sql = f"SELECT {', '.join(map(self.selected, columns))} FROM {self.relation} {where}"
         skip = 0
         if self.database.kind == "sqlite":
             # Its driver takes a column's type from the first rows, so a row that shows every type goes first.
@@ -48,10 +46,13 @@ class Query:
         found = self.database.table(f"SELECT {', '.join(expressions)} FROM {self.relation} {where}")
         return [column[0] for column in found.columns]
 
-    def _selected(self, column: str) -> str:
+    def selected(self, column: str) -> str:
+        """As SQL, in a type that the driver can send."""
         name, field = self.database.quoted(column), self._sent.field(column)
         if self.database.kind == "sqlite" and field.type != pa.int64():
             return f"CAST({name} AS {'TEXT' if field.type == pa.string() else 'REAL'})"
+        if _is_money(field):  # It would come in cents.
+            return f"CAST({name} AS NUMERIC)"
         return f"CAST({name} AS TEXT)" if _is_opaque(field) and not _is_numeric(field) else name
 
     def _typed(self, array: pa.Array, column: str) -> pa.Array:
@@ -70,11 +71,16 @@ class Query:
 
 def _is_opaque(field: pa.Field) -> bool:
     """A type that Arrow lacks, such as a UUID or PostgreSQL's `numeric`."""
-    return TYPE_NAME in (field.metadata or {}) or isinstance(field.type, pa.BaseExtensionType)
+    return isinstance(field.type, pa.BaseExtensionType)
 
 
 def _is_numeric(field: pa.Field) -> bool:
-    return (field.metadata or {}).get(TYPE_NAME) == b"numeric" or getattr(field.type, "type_name", "") == "numeric"
+    """It comes as text."""
+    return getattr(field.type, "type_name", "") == "numeric" or _is_money(field)
+
+
+def _is_money(field: pa.Field) -> bool:
+    return (field.metadata or {}).get(b"POSTGRESQL:type") == b"money"
 
 
 def _type(field: pa.Field, is_id: bool) -> pa.DataType:
