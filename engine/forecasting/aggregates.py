@@ -90,5 +90,10 @@ def aggregate_panel(nodes: pl.DataFrame, sums: LeafSums, like: Panel) -> Panel:
     effects = np.divide(sums.expected, usual, out=np.ones(sums.expected.shape, np.float32), where=usual > 0)
     drivers = {name: like.drivers[name] for name in like.event_lists}
     panel = Panel(like.timeline, tuple(nodes.columns), nodes.fill_null(""), sales, start, share, drivers=drivers)
-    apply_profile(replace(panel, effects=effects), SEASONALITY.aggregate_profile_sd**2, effects)
+    apply_profile(
+        like.timeline,
+        *sales_and_exposure(replace(panel, effects=effects)),
+        SEASONALITY.aggregate_profile_sd**2,
+        effects,
+    )
     return replace(panel, effects=effects)

@@ -13,8 +13,11 @@ def base_components(prepared: Preprocessed, effects: Effects, forecast: BaseFore
     history, factors = prepared.panel.timeline.history, prepared.factors
     panel, future = prepared.panel.until(history, horizon), np.s_[:, history : history + horizon]
     base = forecast.rate[:, None] * panel.on_sale(history)
+    # A young series has no base rate of its own yet. What it borrows takes that place.
+    young = np.flatnonzero(forecast.level_variance > 0)
+    base[young] = forecast.mean[young, :horizon] / np.maximum(factors.total[future][young], 1e-9)
     with_events = base * factors.calendar[future]
-    running = [base, with_events / np.maximum(effects.event_index(panel), 1e-9), with_events]
+    running = [base, with_events / np.maximum(effects.event_index(panel, factors), 1e-9), with_events]
     for factor in (factors.pricing.price, factors.pricing.promotion):
         running.append(running[-1] if factor is None else running[-1] * factor[future])
     return np.diff([*running, forecast.mean[:, :horizon]], axis=0, prepend=np.float32(0))

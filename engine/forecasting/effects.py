@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.forecasting.assortment.stockouts import FLAG
+from engine.forecasting.cleaning import Cleaner, bound
 from engine.forecasting.pricing import Factors, Response, fit_response
+from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.design import Design, calendar_design
-from engine.forecasting.seasonality.events import commonest_events, event_dates
-from engine.forecasting.seasonality.index import EVENTS, SeasonalIndex, fit_seasonal_index
-from engine.forecasting.seasonality.profile import apply_profile, fit_profile_variance
-from engine.forecasting.tuning import SAMPLING, SEASONALITY
+from engine.forecasting.seasonality.events import Feast, commonest_events, event_dates
+from engine.forecasting.seasonality.index import SeasonalIndex, fit_seasonal_index
+from engine.forecasting.seasonality.profile import apply_profile, apply_standing_orders, fit_profile_variance
+from engine.forecasting.seasonality.recurring import apply_windows, find_windows
+from engine.forecasting.seasonality.shocks import find_shocks
+from engine.forecasting.tuning import OWN_WINDOWS, SAMPLING, SEASONALITY
 from engine.job import Job
 from engine.job.forecast import Holidays
 from engine.models.features.history import sales_and_exposure
@@ -26,6 +30,8 @@ class EffectFactors:
     pricing: Factors
     total: Floats
     """`(series, periods)`: the value of `Panel.effects`."""
+    windows: Floats | None = None
+    """Each series' own, from `find_windows`."""
 
 
 @dataclass(frozen=True)
@@ -40,57 +46,84 @@ class Effects:
     response: Response
     backdrop: SeasonalIndex
     """The calendar that the response was fitted against. Against a later one, series' lifts would shrink twice."""
-    profile_variance: float
+    profile_variance: float = 0
 
-    def factors(self, panel: Panel) -> EffectFactors:
+    def shared(self, panel: Panel) -> EffectFactors:
+        """The calendar of each series' groups, and its response to prices and promotions."""
         design = self.design.during(np.s_[: panel.timeline.periods])
         calendar = self.calendar.index(panel.ids, design)
         season = calendar if self.backdrop is self.calendar else self.backdrop.index(panel.ids, design)
         factors = self.response.factors(panel, season)
-        total = _times(calendar, factors)
-        indices = [calendar] if total is calendar else [calendar, total]
-        apply_profile(replace(panel, effects=total), self.profile_variance, *indices)
-        return EffectFactors(calendar, factors, total)
+        return EffectFactors(calendar, factors, _times(calendar, factors))
 
-    def event_index(self, panel: Panel) -> Floats:
+    def with_own_season(self, panel: Panel, shared: EffectFactors) -> EffectFactors:
+        """With what each series shows by itself, in the sample or not. Changes the arrays of `shared`."""
+        timeline, anchors = panel.timeline, self.design.anchors
+        indices = [shared.calendar] if shared.total is shared.calendar else [shared.calendar, shared.total]
+        sales, exposure = sales_and_exposure(replace(panel, effects=shared.total))
+        apply_standing_orders(timeline, sales, exposure, *indices)
+        windows = find_windows(sales, exposure, anchors, timeline.calendar, OWN_WINDOWS)
+        for index in (exposure, *indices):
+            apply_windows(windows, anchors, index, False)
+        apply_profile(timeline, sales, exposure, self.profile_variance, *indices)
+        return replace(shared, windows=windows)
+
+    def event_index(self, panel: Panel, factors: EffectFactors) -> Floats:
         """`(series, horizon)`: the part of the future calendar index that comes from events."""
-        future = np.s_[panel.timeline.history : panel.timeline.periods]
-        return self.calendar.index(panel.ids, self.design.during(future).only(EVENTS))
+        future = self.design.during(np.s_[panel.timeline.history : panel.timeline.periods])
+        index = self.calendar.index(panel.ids, future, events_only=True)
+        if factors.windows is not None:
+            apply_windows(factors.windows, future.anchors, index, True)
+        return index
 
-    def with_plans(self, sample: Panel) -> "Effects":
+    def with_plans(self, sample: Panel, feasts: list[Feast]) -> "Effects":
         """The same fit, with the dates, events and rivals' prices that a night has."""
-        design = calendar_design(sample.timeline, self.fitted, event_dates(sample, self.holidays), self.events)
+        dates, anchors = event_dates(sample, self.holidays), place_anchors(feasts, sample.timeline)
+        design = calendar_design(sample.timeline, self.fitted, dates, self.events, anchors)
         return replace(self, design=design, response=self.response.updated(sample))
 
 
-def fit_effects(sample: Panel, job: Job) -> tuple[Effects, Floats]:
-    """With the sample's own `Panel.effects`. Season and promotions are fitted in turn, so that each gets its due."""
-    timeline, ids, past = sample.timeline, sample.ids, np.s_[:, : sample.timeline.history]
-    dates = event_dates(sample, job.holidays)
-    events = commonest_events(dates, timeline.origin)
-    design = calendar_design(timeline, timeline, dates, events)
-    sales, exposure = sales_and_exposure(sample)
-    drivers = [name for name in sample.drivers if name not in (*sample.event_lists, FLAG)]
-    planned = bool(drivers) or sample.price is not None or sample.uplift is not None
+def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cleaner, EffectFactors]:
+    """With a cleaner that knows the sample's shocks, and the sample's shared factors.
 
-    calendar = backdrop = fit_seasonal_index(
-        ids, timeline, design, sales, exposure, 1 if planned else SEASONALITY.most_groups
-    )
-    season, response, factors = calendar.index(ids, design), Response(), Factors()
-    if planned:
+    The chain's calendar comes first, then prices and promotions. What neither explains may be a one-off, and the
+    groups' calendars are fitted without those.
+    """
+    sample, timeline, past = cleaner.clean(sample).panel, sample.timeline, np.s_[:, : sample.timeline.history]
+    ids, dates = sample.ids, event_dates(sample, job.holidays)
+    events, anchors = commonest_events(dates, timeline.origin), place_anchors(cleaner.feasts, timeline)
+    design = calendar_design(timeline, timeline, dates, events, anchors)
+    drivers = [name for name in sample.drivers if name not in (*sample.event_lists, FLAG)]
+
+    backdrop = fit_seasonal_index(ids, timeline, design, *sales_and_exposure(sample), most_groups=1)
+    season, response, factors, plan = backdrop.index(ids, design), Response(), Factors(), None
+    if drivers or sample.price is not None or sample.uplift is not None:
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
         factors = response.factors(sample, season)
-        plan = _times(np.ones_like(season), factors)[past]
-        calendar = fit_seasonal_index(ids, timeline, design, sales, exposure * plan)
-        season = calendar.index(ids, design)
-        if (sales * np.abs(plan - 1)).sum() > 0.1 * sales.sum():
-            response = fit_response(sample, season[past], drivers, job.pricing, job.data)
-            factors, backdrop = response.factors(sample, season), calendar
-    total = _times(season, factors)
-    explained = replace(sample, effects=total)
-    variance = fit_profile_variance(explained.take(slice(SAMPLING.profile_series)))
-    apply_profile(explained, variance, total)
-    return Effects(timeline, job.holidays, events, design, calendar, response, backdrop, variance), total
+        plan = _times(np.ones_like(season), factors)
+
+    spikes = cleaner.spikes(sample, _times(season, factors))
+    sample = bound(sample, spikes.take(np.bincount(spikes.periods)[spikes.periods] < SEASONALITY.crowd))
+    cleaner = replace(cleaner, shocks=find_shocks(replace(sample, effects=plan), anchors))
+    sample = cleaner.without_shocks(sample)[0]
+
+    sales, exposure = sales_and_exposure(replace(sample, effects=plan))
+    calendar = fit_seasonal_index(ids, timeline, design, sales, exposure)
+    season = calendar.index(ids, design)
+    if plan is None:
+        backdrop = calendar
+    elif (sales * np.abs(plan[past] - 1)).sum() > 0.1 * sales.sum():
+        response = fit_response(sample, season[past], drivers, job.pricing, job.data)
+        factors, backdrop = response.factors(sample, season), calendar
+    effects = Effects(timeline, job.holidays, events, design, calendar, response, backdrop)
+    shared = EffectFactors(season, factors, _times(season, factors))
+    return replace(effects, profile_variance=_profile_variance(effects, sample, shared)), cleaner, shared
+
+
+def _profile_variance(effects: Effects, sample: Panel, shared: EffectFactors) -> float:
+    few, total = sample.take(slice(SAMPLING.profile_series)), shared.total[: SAMPLING.profile_series].copy()
+    effects.with_own_season(few, EffectFactors(total, Factors(), total))
+    return fit_profile_variance(few.timeline, *sales_and_exposure(replace(few, effects=total)))
 
 
 def _times(index: Floats, factors: Factors) -> Floats:

@@ -7,7 +7,6 @@ import polars as pl
 
 from engine.forecasting.effects import Effects
 from engine.forecasting.leaf_model import LeafModel
-from engine.forecasting.preprocessing import clean
 from engine.forecasting.seasonality.index import EVENTS, YEARLY
 from engine.forecasting.tuning import SAMPLING
 from engine.forecasting.windows import outcomes
@@ -31,14 +30,16 @@ def permutation_importance(sample: Panel, model: LeafModel, data: Data) -> pl.Da
     """
     few, origin, band = sample.take(slice(SAMPLING.importance_series)), model.effects.fitted.history, min(model.members)
     (panel,), fitted = model.windows(few, [origin], band), model.effects
-    actual = outcomes(clean(few, model.stockouts)[0].observed(), [origin], band)[:, 0]
+    actual = outcomes(model.cleaner.clean(few).panel.observed(), [origin], band)[:, 0]
     history, periods = panel.timeline.history, panel.timeline.periods
     rate = latest_states(panel)["base"].to_numpy()[:, None]
     drawn = np.random.default_rng(0).integers(max(history - panel.timeline.year, 0), periods, periods - history)
     shuffled = np.concatenate([np.arange(history), drawn])
 
     def error(effects: Effects, panel: Panel) -> float:
-        squares: Floats = (rate * effects.factors(panel).total[:, history:] - actual) ** 2
+        squares: Floats = (
+            rate * effects.with_own_season(panel, effects.shared(panel)).total[:, history:] - actual
+        ) ** 2
         return float(np.nansum(squares / np.maximum(rate, 1e-3 * np.fmax.reduce(rate) + 1e-9)))
 
     errors, design = {}, fitted.design.during(slice(periods))

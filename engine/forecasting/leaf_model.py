@@ -12,11 +12,12 @@ from engine.forecasting.assortment import Launcher, fit_launches
 from engine.forecasting.assortment.predecessors import fit_predecessors
 from engine.forecasting.assortment.stockouts import fit_stockouts
 from engine.forecasting.base_forecast import BaseForecast, base_forecast, whole_units
+from engine.forecasting.cleaning import Cleaner
 from engine.forecasting.effects import Effects, fit_effects
 from engine.forecasting.ensemble import Members, fit_members
-from engine.forecasting.preprocessing import Preprocessed, clean, preprocess
+from engine.forecasting.preprocessing import Preprocessed, preprocess
+from engine.forecasting.seasonality.anchors import find_feasts
 from engine.job import Job
-from engine.job.assortment import Stockouts
 from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.panel.calendar import Band
@@ -24,7 +25,7 @@ from engine.panel.calendar import Band
 
 @dataclass(frozen=True)
 class LeafModel:
-    stockouts: Stockouts
+    cleaner: Cleaner
     effects: Effects
     members: Mapping[Band, Members]
     launcher: Launcher
@@ -37,20 +38,23 @@ class LeafModel:
 
     def with_plans(self, sample: Panel, predecessors: Panel, links: pl.DataFrame) -> "LeafModel":
         """With what a night knows and a shard cannot: the dates of events, rivals' prices and predecessors' rates."""
-        model = replace(self, effects=self.effects.with_plans(sample))
+        feasts = find_feasts(sample, self.effects.holidays, [feast.name for feast in self.cleaner.feasts])
+        model = replace(
+            self, cleaner=replace(self.cleaner, feasts=feasts), effects=self.effects.with_plans(sample, feasts)
+        )
         known = model.preprocess(predecessors).panel if len(predecessors) else predecessors
         rates = fit_predecessors(known, links, self.launcher.youth.young)
         return replace(model, launcher=replace(self.launcher, predecessors=rates))
 
     def preprocess(self, panel: Panel) -> Preprocessed:
-        return preprocess(panel, self.stockouts, self.effects)
+        return preprocess(panel, self.cleaner, self.effects)
 
     def windows(self, panel: Panel, origins: Sequence[int], band: Band) -> Iterator[Panel]:
         """What the models would have seen at each origin. A series' own lifts and profile are those of the first."""
         first = self.preprocess(panel.at(origins[0])).panel
         yield first.until(origins[0], band.stop)
         for origin in origins[1:]:
-            yield clean(replace(panel, effects=first.effects).until(origin, band.stop), self.stockouts)[0]
+            yield self.cleaner.clean(replace(panel, effects=first.effects).until(origin, band.stop)).panel
 
     def predict(self, panel: Panel, band: Band, weights: Floats) -> tuple[BaseForecast, pl.DataFrame, Counter[str]]:
         """Every step to the end of the band, from a preprocessed panel cut there. With the analogues and counts."""
@@ -69,10 +73,9 @@ def fit_leaves(sample: Panel, job: Job, bands: Sequence[Band]) -> LeafModel:
     history = sample.timeline.history
     started = sample.start < history
     sample = sample if started.all() or not started.any() else sample.take(started)
-    stockouts = fit_stockouts(sample, job.stockouts)
-    known = clean(sample, stockouts)[0]
-    effects, total = fit_effects(known, job)
-    known = replace(known, effects=total)
+    cleaner = Cleaner(fit_stockouts(sample, job.stockouts), find_feasts(sample, job.holidays))
+    effects, cleaner, shared = fit_effects(sample, cleaner, job)
+    known = preprocess(sample, cleaner, effects, shared).panel
     members = {band: fit_members(job.forecast.models, job.forecast, known.until(history, band.stop)) for band in bands}
     whole = bool(whole_units(known.take(slice(2000))).mean() > 0.5)
-    return LeafModel(stockouts, effects, members, fit_launches(known, job.launches), whole)
+    return LeafModel(cleaner, effects, members, fit_launches(known, job.launches), whole)

@@ -1,34 +1,32 @@
-"""From a panel as it was read to what the models see: demand without spikes, and its effects."""
+"""From a panel as it was read to what the models see: demand without its one-offs, and its effects."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 
-from engine.forecasting.assortment import treat_stockouts
+import numpy as np
+
+from engine.forecasting.cleaning import Cleaned, Cleaner, bound
 from engine.forecasting.effects import EffectFactors, Effects
-from engine.forecasting.spikes import cap_spikes
-from engine.job.assortment import Stockouts
+from engine.forecasting.spikes import Spikes
+from engine.forecasting.tuning import SPIKES
 from engine.panel import Panel
-from engine.panel.arrays import Flags
 
 
 @dataclass(frozen=True)
-class Preprocessed:
-    panel: Panel
-    """With its `effects` set."""
+class Preprocessed(Cleaned):
+    """Its panel has its `effects` set."""
+
     factors: EffectFactors
-    spiked: Flags
-    """`(series,)`"""
-    counts: Counter[str]
 
 
-def clean(panel: Panel, stockouts: Stockouts) -> tuple[Panel, Flags, Counter[str]]:
-    """With which series had a spike, and the counts. Cut the history first: cleaning a period looks at later ones."""
-    panel, spiked = cap_spikes(panel)
-    panel, counts = treat_stockouts(panel, stockouts)
-    return panel, spiked, counts + Counter(spikes_capped=int(spiked.sum()))
-
-
-def preprocess(panel: Panel, stockouts: Stockouts, effects: Effects) -> Preprocessed:
-    panel, spiked, counts = clean(panel, stockouts)
-    factors = effects.factors(panel)
-    return Preprocessed(replace(panel, effects=factors.total), factors, spiked, counts)
+def preprocess(panel: Panel, cleaner: Cleaner, effects: Effects, shared: EffectFactors | None = None) -> Preprocessed:
+    """Spikes are judged against what series share, and bounded before a series' own season could learn from them."""
+    cleaned = cleaner.clean(panel)
+    shared = shared or effects.shared(cleaned.panel)
+    spikes = cleaner.spikes(cleaned.panel, shared.total)
+    cells = spikes.rows, spikes.periods
+    promoted = shared.total[cells] > SPIKES.promotion * shared.calendar[cells]
+    spikes = spikes.take(~promoted | (cleaned.panel.sales[cells] > SPIKES.promotion_gap * spikes.learned))
+    panel = bound(cleaned.panel, spikes)
+    factors = effects.with_own_season(panel, shared)
+    spikes = Spikes(*map(np.concatenate, zip(cleaned.spikes, spikes, strict=True)))
+    return Preprocessed(replace(panel, effects=factors.total), spikes, cleaned.left_out, cleaned.counts, factors)

@@ -1,35 +1,112 @@
-"""Lone spikes, such as a typing slip or one trade customer, which would otherwise set a series' level."""
+"""Single sales that are far out for a series' own tail and do not recur: a trade customer, a mistyped quantity."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.forecasting.tuning import SPIKES
+from engine.forecasting.seasonality.anchors import Anchors
+from engine.forecasting.tuning import SPIKES, SpikeTest
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 
-def cap_spikes(panel: Panel) -> tuple[Panel, Flags]:
-    """The panel with its spikes capped, and which series had one, `(series,)`."""
-    limits, places = _find(np.require(panel.sales, np.float32, ["C", "W"]), SPIKES.ratio, SPIKES.fewest_periods)
-    spiked = places >= 0
-    if not spiked.any():
-        return panel, spiked
-    sales = panel.sales.copy()
-    sales[spiked, places[spiked]] = limits[spiked]
-    return replace(panel, sales=sales), spiked
+class Spikes(NamedTuple):
+    """All `(spikes,)`."""
+
+    rows: Ints
+    periods: Ints
+    learned: Floats
+    """A typical peak of the series, which stands in for the sale."""
+
+    def take(self, chosen: Flags) -> "Spikes":
+        return Spikes(*(array[chosen] for array in self))
+
+
+def find_spikes(panel: Panel, anchors: Anchors, effects: Floats | None) -> Spikes:
+    """Without `effects`, `(series, periods)`, a real peak cannot be told from a bulk sale, so few count."""
+    calendar, sales = panel.timeline.calendar, np.require(panel.sales, np.float32, ["C", "W"])
+    scale = np.ones((1, sales.shape[1]), np.float32) if effects is None else np.require(effects, np.float32, ["C", "W"])
+    spans = (calendar.usual_window, calendar.periods(7), calendar.periods(14, at_least=2))
+    found = np.array(_find(sales, scale, effects is None, spans, SPIKES)).reshape(-1, 3)
+    spikes = Spikes(found[:, 0].astype(np.int64), found[:, 1].astype(np.int64), found[:, 2].astype(np.float32))
+    return spikes.take(~_recurring(sales, spikes, anchors, calendar.periods(3, at_least=calendar.year > 12)))
+
+
+def _recurring(sales: Floats, spikes: Spikes, anchors: Anchors, leeway: int) -> Flags:
+    """Another year has a sale of the same order, on the same date or as far from a moving feast."""
+    recurs, rows, periods = np.zeros(len(spikes.rows), bool), spikes.rows[:, None, None], spikes.periods + 0.5
+    enough = np.maximum(0.4 * sales[spikes.rows, spikes.periods], 1.5 * spikes.learned)[:, None, None]
+    for at, lowest, highest, _ in zip(*anchors, strict=True) if len(recurs) else ():
+        at = at[np.isfinite(at)]
+        for position in at:
+            near = np.flatnonzero((position + lowest <= periods) & (periods <= position + highest))
+            alike = (periods[near, None] - position + at[at != position]).astype(int)[:, :, None]
+            alike = alike + np.arange(-leeway, leeway + 1)
+            inside = (alike >= 0) & (alike < sales.shape[1])
+            recurs[near] |= (inside & (sales[rows[near], alike * inside] >= enough[near])).any(axis=(1, 2))
+    return recurs
 
 
 @kernel
-def _find(sales: Floats, ratio: float, fewest: int) -> tuple[Floats, Ints]:
-    limits, places = np.zeros(len(sales), np.float32), np.full(len(sales), -1)
+def _find(
+    sales: Floats, effects: Floats, absurd_only: bool, spans: tuple[int, int, int], test: SpikeTest
+) -> list[float]:
+    """Each spike's row, period and stand-in, in turn."""
+    history, found = sales.shape[1], [0.0][:0]
+    cleared, recent = np.empty(history, np.float32), max(history - 3 * spans[0], 0)
     for row in range(len(sales)):
-        largest, second, place, seen = np.float32(0), np.float32(0), -1, 0
-        for period, units in enumerate(sales[row]):
-            seen += units >= 0
-            if units > second:
-                place = period if units > largest else place
-                largest, second = max(largest, units), min(largest, units)
-        if seen >= fewest and largest > ratio * second > 0:
-            limits[row], places[row] = ratio * second, place
-    return limits, places
+        y, e = sales[row], effects[min(row, len(effects) - 1)]
+        for t in range(history):
+            cleared[t] = y[t] / max(e[t], np.float32(0.3)) if y[t] > 0 else np.float32(0)
+        if _stands_out(cleared, test.absurd_gap, test.most_absurd) or (
+            not absurd_only
+            and (_stands_out(cleared, test.gap, test.most) or _stands_out(cleared[recent:], test.recent_gap, test.most))
+        ):
+            periods, learned = _outliers(y, cleared, absurd_only, spans, test)
+            for period, units in zip(periods, learned):  # noqa: B905
+                found.extend([float(row), float(period), min(units * max(e[period], 0.3), y[period])])
+    return found
+
+
+@kernel
+def _stands_out(values: Floats, gap: float, most: int) -> bool:
+    """A quick screen: no more than `most` values are within `gap` times of the largest, and some are not."""
+    top = values.view(np.int32).max()  # Positive floats are in the order of their bits, and integers vectorise.
+    limit, near, others = np.array([top], np.int32).view(np.float32)[0] / np.float32(gap), np.int32(0), np.int32(0)
+    for value in values:
+        near, others = near + np.int32(value > limit), others + np.int32(value > 0)
+    return bool(near <= most and others > near)
+
+
+@kernel
+def _outliers(
+    y: Floats, cleared: Floats, absurd_only: bool, spans: tuple[int, int, int], test: SpikeTest
+) -> tuple[Ints, Floats]:
+    """A gap among the largest sales that a Pareto tail (Hill's estimator, on those below it) cannot explain."""
+    (block, week, fortnight), selling, observed = spans, np.flatnonzero(cleared), (y >= 0).sum()
+    ordinary = np.sort(cleared[selling])[-min(test.most_absurd + 1, max(len(selling) // 4, 3) + 1, len(selling))]
+    bounded = np.minimum(cleared, ordinary)
+    mean = bounded.sum() / observed
+    # Against the level of its own time, so that a series that has shrunk is not judged by what it once sold.
+    level = np.empty(len(y) // block + 1)
+    for place in range(len(level)):
+        near = slice(max(place - 1, 0) * block, (place + 2) * block)
+        level[place] = 0.3 + 0.7 * bounded[near].sum() / max((y[near] >= 0).sum(), 1) / mean
+    level = level[selling // block] ** min(len(selling) / observed * 2, 1)
+    # Counts are coarse: a 4 among 1s is no surprise.
+    offset = 4 * min(cleared[selling].min(), (bounded**2).sum() / bounded.sum() - mean)
+    scores = np.log(cleared[selling] / level + max(offset, 0))
+    order = np.argsort(-scores)[: test.most_absurd + test.tail]
+    top, periods = scores[order], selling[order]
+    for count in range(min(test.most_absurd, len(top) - 1, observed // 4), 0, -1):
+        tail = top[count : count + min(test.tail, max(len(selling) // 4, 4))]
+        heaviness = ((tail - tail[-1]).sum() + test.prior_count * test.prior_tail) / (len(tail) - 1 + test.prior_count)
+        gap, fresh = top[count - 1] - top[count], periods[:count].min() >= len(y) - week
+        least, scale = (test.recent_gap, test.recent_deviations) if fresh else (test.gap, test.deviations)
+        lasting = count >= fortnight and periods[:count].min() == len(y) - count
+        likely = not absurd_only and count <= min(test.most, observed // test.fewest_periods) and not lasting
+        if gap > max(np.log(test.absurd_gap), scale * heaviness) or (
+            likely and gap > max(np.log(least), scale * heaviness)
+        ):
+            return periods[:count], (np.exp(tail.mean()) - max(offset, 0)) * level[order[:count]]
+    return periods[:0], top[:0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ class Seasonality:
     """Updates of the penalties. With more, they go on to follow autocorrelated noise."""
     family_strength: float = 8
     """How many observations a term's family counts for. With fewer, single terms follow noise."""
+    listed_run_up_days: int = 14
+    """How long before an event in the job's own list its run-up may begin. `Calendar.lookahead` reads that far."""
+    evidence_per_log_group: float = 3
+    """Bonferroni's correction would add 2 to a squared z. Sales have heavier tails."""
+    crowd: int = 3
+    """A spike in this many series at once is the calendar's to explain."""
     aggregate_profile_sd: float = 0.03
     """How far an aggregate's weekdays or months may differ from what its leaves' effects say."""
 
@@ -66,12 +73,67 @@ class Ensembling:
     """A few windows make noisy stacked weights, so the inverse-error ones count as this many windows against them."""
 
 
-@dataclass(frozen=True)
-class Spikes:
-    ratio: float = 10
-    """A spike is more than this many times the series' next largest sale, and is learned as that much."""
-    fewest_periods: int = 20
-    """A shorter history cannot say what is usual."""
+class SpikeTest(NamedTuple):
+    """Gaps are ratios to the next largest sale. Deviations count them in the spacing that the series' tail predicts."""
+
+    most: int = 3
+    """A series with more large sales than this is lumpy, and keeps them."""
+    fewest_periods: int = 15
+    """Of history for each spike. A shorter one cannot say what is usual."""
+    gap: float = 2.5
+    deviations: float = 5
+    """A true Pareto tail passes this in one series of 150."""
+    recent_gap: float = 1.7
+    recent_deviations: float = 3
+    """In the last week a wrong spike costs most, and a real step loses only days, so less evidence will do."""
+    level_variance: float = 0.01
+    """Such a spike leaves the level this much more uncertain, as a squared share."""
+    absurd_gap: float = 200
+    most_absurd: int = 16
+    """No customer buys like that, so there may be more of these, and no effect need be known to tell."""
+    promotion: float = 1.2
+    promotion_gap: float = 10
+    """Promotions differ in how well they go, so a period with that much planned lift needs this gap."""
+    tail: int = 20
+    """Largest sales that the tail is fitted to."""
+    prior_tail: float = 0.5
+    prior_count: float = 2
+    """With few sales the tail is taken to be heavy: a Pareto index of 2, worth this many sales."""
 
 
-SAMPLING, SEASONALITY, ENSEMBLING, SPIKES = Sampling(), Seasonality(), Ensembling(), Spikes()
+class Windows(NamedTuple):
+    most: int = 16
+    """In one series or group. Christmas, Easter and a summer need about that."""
+    evidence: float = 16.0
+    """The squared t statistic needed. Noise passes it somewhere in about one series of 100."""
+    fewest_sales: float = 25
+    """In units of the dispersion. Fewer could not give that evidence."""
+    least: float = 1.12
+    """The smallest ratio of inside to outside that is looked for."""
+    least_short: float = 1.4
+    least_long: float = 3.0
+    """And that is kept, for a fixed date's window of under a month, or more. The regression does milder ones better."""
+    shrinkage: float = 8
+    """The best of many windows looks stronger than it is, by about this much of its squared z statistic."""
+    shortest_days: float = 1.0
+    """Where the search begins. A window is then trimmed to its length, however short."""
+    margin: float = 1.1
+    """A feast must fit this much better than a fixed date or an earlier feast. Lunar feasts often move alike."""
+
+
+class ShockTest(NamedTuple):
+    deviations: float = 5
+    """Of the change from year to year. Ordinary swings must stay in: they will come again, in some other week."""
+    least: float = 0.26
+    """And at least 30%, on the log scale."""
+    most: int = 3
+    """A group with more episodes of about that size is lumpy, or often out of stock, and keeps them."""
+    background: float = 0.001
+    """So does a grouping in which more than this share is in one at most times, unless they come in a crowd."""
+    most_groups: int = 5000
+
+
+SAMPLING, SEASONALITY, ENSEMBLING = Sampling(), Seasonality(), Ensembling()
+SPIKES, SHOCKS, GROUP_WINDOWS = SpikeTest(), ShockTest(), Windows()  # Named tuples, so that kernels can take them.
+OWN_WINDOWS = Windows(most=8, least=1.3, least_short=1.3, least_long=1.3, shortest_days=7.0)
+"""No regression follows a series' own windows, and there are millions of series to search."""

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from engine.models.contract import Prediction
-from engine.models.features.history import sales_and_exposure
+from engine.models.features.history import bounded_pull, sales_and_exposure
 from engine.models.features.table import FeatureLayout, feature_table
 from engine.models.forest import Forest
 from engine.panel import Panel
@@ -72,13 +72,13 @@ class Boosted:
         import lightgbm
 
         expected = (table["base"] * table["exposure"]).to_numpy()
-        features = table.select(FEATURES).to_numpy()
+        features, weight = table.select(FEATURES).to_numpy(), expected * bounded_pull(expected)
         # Series share their shocks, so it is a long history that can feed more trees. Only a small table affords them.
         trees = int(np.clip(min(timeline.history / 6, TREES * self.rows / table.height), TREES, MOST_TREES))
         settings = {name: value for name, value in asdict(self).items() if name != "rows" and value is not None}
         settings = {"num_iterations": trees} | settings | REPEATABLE
         data = lightgbm.Dataset(
-            features, table["sales"].to_numpy() / expected, weight=expected / expected.mean(), params=settings
+            features, table["sales"].to_numpy() / expected, weight=weight / weight.mean(), params=settings
         )
         return BoostedPredictor(layout, Forest.of(lightgbm.train(settings, data)))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.models.contract import Prediction
-from engine.models.features.history import latest_states
+from engine.models.features.history import FULL_EXPOSURE, latest_states
 from engine.models.local import Local
 from engine.models.theta import Theta
 from engine.panel import Panel
@@ -29,7 +29,7 @@ class Smoothed(Local):
         past, future = panel.effects[:, first : timeline.history], panel.effects[:, timeline.history :]
         with np.errstate(all="ignore"):
             cleared = recent.observed() / past
-        cleared[past <= 0.05] = np.nan
+        cleared[past <= FULL_EXPOSURE / 2] = np.nan
         shorter = replace(timeline, first=timeline.dates[first], history=timeline.history - first)
         level = Panel(shorter, panel.keys, panel.ids, cleared, np.maximum(panel.start - first, 0))
         return Prediction(Theta(seasonal=False).predict(level).mean * future)

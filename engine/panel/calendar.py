@@ -64,6 +64,8 @@ class Calendar:
     """Between the bends of the level's random walk. Closer bends would take the season for level."""
     profile_half_life: int | None
     """Of the evidence for a series' own weekday or month profile. 52 weeks are too many slots for one series."""
+    order_cycles: tuple[int, ...]
+    """How often standing orders commonly come."""
     price_block: int
     """A series' level is taken as constant over this, so that only price moves within it count as evidence."""
     price_half_life: float
@@ -92,8 +94,8 @@ class Calendar:
 
     @property
     def lookahead(self) -> int:
-        """How far past a period its effects must see, to know that it is the eve of an event."""
-        return -min(self.event_lags, default=0)
+        """How far past a period its effects must see, to know that it is in the run-up to an event."""
+        return self.periods(21, at_least=2)
 
     def periods(self, days: int, at_least: int = 1) -> int:
         return max(at_least, round(days / self.days))
@@ -116,7 +118,7 @@ DAILY = Calendar(
     short_window=7, usual_window=28, kept_history=91, trend_window=7, rule_window=28,
     longest_gap=42, longest_silence=14,
     half_lives=(1.5, 4, 10, 24, 60, 200), event_lags=(-2, -1, 1), holy_week=range(-4, 2), seasonal_years=5,
-    knot_spacing=14, profile_half_life=365, price_block=56, price_half_life=6.5,
+    knot_spacing=14, profile_half_life=365, order_cycles=(7, 14, 28), price_block=56, price_half_life=6.5,
     training_years=3, context=1100, lookback=56, lags=(1, 2, 7, 14, 21, 28), rolling_windows=(7, 28, 91),
     quantile_windows=(7, 28, 91, 364),
 )
@@ -125,7 +127,7 @@ WEEKLY = Calendar(
     short_window=2, usual_window=13, kept_history=65, trend_window=13, rule_window=13,
     longest_gap=6, longest_silence=2,
     half_lives=(0.5, 1.5, 3, 6, 15, 50), event_lags=(-1, 1), holy_week=range(-1, 2), seasonal_years=6,
-    knot_spacing=4, profile_half_life=None, price_block=13, price_half_life=4,
+    knot_spacing=4, profile_half_life=None, order_cycles=(2, 3, 4), price_block=13, price_half_life=4,
     training_years=4, context=260, lookback=52, lags=(1, 2, 3, 4, 52), rolling_windows=(4, 13, 52),
     quantile_windows=(2, 8, 26, 52),
 )
@@ -134,7 +136,7 @@ MONTHLY = Calendar(
     short_window=1, usual_window=12, kept_history=36, trend_window=12, rule_window=6,
     longest_gap=1, longest_silence=1,
     half_lives=(0.5, 1.5, 3, 6, 12, 36), event_lags=(), holy_week=range(1), seasonal_years=16,
-    knot_spacing=6, profile_half_life=120, price_block=12, price_half_life=3,
+    knot_spacing=6, profile_half_life=120, order_cycles=(2, 3, 6), price_block=12, price_half_life=3,
     training_years=15, context=240, lookback=24, lags=(1, 2, 3, 12, 24), rolling_windows=(3, 12, 24),
     quantile_windows=(3, 12, 24, 60),
 )

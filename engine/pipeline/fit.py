@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.forecasting.calibration import Calibration
+from engine.forecasting.cleaning import Cleaner
 from engine.forecasting.ensemble import seconds_per_series, weigh, weighting_series
 from engine.forecasting.importance import permutation_importance
 from engine.forecasting.leaf_model import LeafModel, fit_leaves
-from engine.forecasting.preprocessing import clean
 from engine.forecasting.windows import hindcast_origins, outcomes, refit_schedule
 from engine.job import Job
 from engine.panel import Panel
@@ -39,7 +39,11 @@ def fit(context: Context, survey: Survey, store: Store, work: Workspace) -> Fitt
 
     fitted: list[BandModel] = []
     for band, of_band in zip(bands, refits, strict=True):
-        fitted.append(_fit_band(context, sample, band, of_band, fitted, store.within(f"{folder}/{band.stop}"), work))
+        fitted.append(
+            _fit_band(
+                context, sample, band, of_band, leaves.cleaner, fitted, store.within(f"{folder}/{band.stop}"), work
+            )
+        )
     with work.stage("fit"):
         importance = permutation_importance(sample, refits[0][0].model, job.data) if refits[0] else None
     return FittedModel(leaves, fitted, importance, folder)
@@ -55,6 +59,7 @@ def _fit_band(
     sample: Panel,
     band: Band,
     refits: list[Refit],
+    cleaner: Cleaner,
     nearer: Sequence[BandModel],
     store: Store,
     work: Workspace,
@@ -63,13 +68,13 @@ def _fit_band(
     job, leaf_level, nodes = context.job, level_name(context.job.data.keys), context.structure.nodes.fill_null("")
     levels = [*context.structure.slices, leaf_level]
     priors = {level: nearer[-1].calibrations[level].onto(band) if nearer else Calibration(band) for level in levels}
-    weights = {leaf_level: work.once("fit", _weigh_leaves, sample, job, band, refits)}
+    weights = {leaf_level: work.once("fit", _weigh_leaves, sample, job, band, refits, cleaner)}
     if not refits:
         for level in context.structure.slices:
             weights[level] = np.full(len(job.forecast.models_of(level)), 1 / len(job.forecast.models_of(level)))
         nothing = np.empty((nodes.height, 0, band.stop - band.start))
         return BandModel(band, [], weights, {}, priors, {}, store.put("all", Hindcasts(nodes, nothing, nothing)), None)
-    leaves = hindcast_leaves(context, band, refits, weights[leaf_level], store, work)
+    leaves = hindcast_leaves(context, band, refits, cleaner, weights[leaf_level], store, work)
     aggregates = hindcast_aggregates(context, band, refits, leaves, sample, work)
     calibrations, accuracy = calibrate_levels(context, leaves, aggregates, priors, work)
     return BandModel(
@@ -84,7 +89,7 @@ def _fit_band(
     )
 
 
-def _weigh_leaves(sample: Panel, job: Job, band: Band, refits: list[Refit]) -> Floats:
+def _weigh_leaves(sample: Panel, job: Job, band: Band, refits: list[Refit], cleaner: Cleaner) -> Floats:
     origins = [origin for refit in refits for origin in refit.origins]
     few = sample.take(slice(weighting_series(job.forecast.models, job.forecast, len(origins))))
     windows = (
@@ -92,7 +97,7 @@ def _weigh_leaves(sample: Panel, job: Job, band: Band, refits: list[Refit]) -> F
         for refit in refits
         for window in refit.model.windows(few, refit.origins, band)
     )
-    actual = outcomes(clean(few, refits[-1].model.stockouts if refits else job.stockouts)[0].observed(), origins, band)
+    actual = outcomes(cleaner.clean(few).panel.observed(), origins, band)
     return weigh(job.forecast.models, job.forecast.ensemble, windows, band, actual)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.forecasting.aggregates import LeafSums, sum_leaves
-from engine.forecasting.preprocessing import clean
+from engine.forecasting.cleaning import Cleaner
 from engine.forecasting.tuning import SAMPLING
 from engine.forecasting.validation import ValidationSample
 from engine.forecasting.windows import outcomes
@@ -41,13 +41,14 @@ class _OfShard:
 
 
 def hindcast_leaves(
-    context: Context, band: Band, refits: list[Refit], weights: Floats, store: Store, work: Workspace
+    context: Context, band: Band, refits: list[Refit], cleaner: Cleaner, weights: Floats, store: Store, work: Workspace
 ) -> LeafHindcasts:
+    """`cleaner` is that of the latest fit, so that a shock is not scored."""
     shards, nodes = context.dataset.shards, len(context.structure)
     sums = [LeafSums.zeros(nodes, origin, band.stop) for refit in refits for origin in refit.origins]
     totals = np.zeros((nodes, 3, len(sums), band.stop - band.start))
     by_shard, shares, validation = {}, [], []
-    parts = work.map("hindcast", _hindcast_shard, shards, context, band, refits, weights, store)
+    parts = work.map("hindcast", _hindcast_shard, shards, context, band, refits, cleaner, weights, store)
     for shard, part in zip(shards, parts, strict=True):
         for partial, total in zip(part.sums, sums, strict=False):
             partial.add_to(total.values)
@@ -61,11 +62,11 @@ def hindcast_leaves(
 
 
 def _hindcast_shard(
-    shard: int, context: Context, band: Band, refits: list[Refit], weights: Floats, store: Store
+    shard: int, context: Context, band: Band, refits: list[Refit], cleaner: Cleaner, weights: Floats, store: Store
 ) -> _OfShard:
     job, panel = context.job, context.dataset.panel(shard, extended=True)
     origins, membership = [origin for refit in refits for origin in refit.origins], context.structure.locate(panel.ids)
-    since = clean(panel, refits[-1].model.stockouts)[0]
+    since = cleaner.clean(panel).panel
     actual, rank = outcomes(since.observed(), origins, band), sampling_hash(panel)
     chosen = rank <= SAMPLING.validation_rows / len(origins) / context.dataset.series
     mean, validation, sums = np.empty_like(actual), [], []

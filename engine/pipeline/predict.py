@@ -9,6 +9,7 @@ import polars as pl
 from engine.forecasting.aggregates import LeafSums, sum_leaves
 from engine.forecasting.assortment import lost_demand
 from engine.forecasting.base_forecast import BaseForecast
+from engine.forecasting.cleaning import one_offs, widened
 from engine.forecasting.components import base_components
 from engine.forecasting.exceptions import exceptions
 from engine.forecasting.leaf_model import LeafModel
@@ -116,16 +117,20 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
     base, (analogues, counts) = BaseForecast.join(bases), notes[0]
     components = base_components(prepared, model.effects, base, job.forecast.horizon)
     plans = plan_table(read.until(timeline.history, timeline.horizon), prepared.factors.pricing)
-    tables = {"pricing": plans, "analogues": analogues}
+    found = one_offs(read, prepared)
+    tables = {"pricing": plans, "analogues": analogues, "one_offs": found}
+    counts += Counter(
+        spikes_capped=int((found["kind"] == "spike").sum()), shocks_left_out=int((found["kind"] == "shock").sum())
+    )
     forecast = ShardForecast(
         shard,
         membership,
-        base,
+        widened(base, prepared),
         evidence,
         panel.on_sale(timeline.history),
         components.sum(axis=2).T,
         _lost_demand(read, panel),
-        exceptions(read.until(timeline.history, timeline.horizon), panel, prepared.spiked),
+        exceptions(panel, prepared),
         {name: table for name, table in tables.items() if table is not None and table.height},
     )
     shares = [

@@ -84,9 +84,16 @@ class Explanation:
         span = count_of(self._result.horizon, timeline.noun)
         return f"{self._selection.series:,} series, over {span} from {day(timeline.future[0])}."
 
+    def _is_launch(self) -> bool:
+        """Every series of the node is young enough to borrow."""
+        young, keys = self._result.table("analogues"), [pl.selectors.by_name(key) for key in self._result.keys]
+        leaves = self._selection.leaves.select(keys)
+        return young is not None and leaves.join(young, on=self._result.keys, how="anti").head(1).collect().is_empty()
+
     def parts(self) -> dict[str, dict[str, float]]:
         """The named steps to the forecast, and those of the steps to the order that play a part."""
-        parts = {"Forecast": {STEP_NAMES[step]: units for step, units in self.steps.rows()}}
+        names = STEP_NAMES | {"base": "Launch rate, borrowed from others"} if self._is_launch() else STEP_NAMES
+        parts = {"Forecast": {names[step]: units for step, units in self.steps.rows()}}
         if self.order_steps is not None:
             shown = [row for place, row in enumerate(self.order_steps.rows()) if place < 4 or abs(row[1]) > 1e-4]
             parts["Order"] = {ORDER_STEP_NAMES[step]: units for step, units in shown}
@@ -177,6 +184,14 @@ def _notes(result: Result, leaf: Selection) -> list[str]:
 
     flag = leaf.leaves.select("_exception").collect().item()
     notes = [f"{EXCEPTIONS.get(flag, flag)}."] if flag else []
+    for row in rows("one_offs", "sales", "learned", "date", "to")[-3:]:
+        if row["learned"] is None:
+            notes.append(
+                f"{day(row['date'])} to {day(row['to'])} was unlike other years, and is left out as a one-off."
+            )
+        else:
+            sold, learned = exactly(row["sales"]), about(row["learned"])
+            notes.append(f"The sale of {sold} on {day(row['date'])} is taken as a one-off, and learned as {learned}.")
     notes += [
         f"Price elasticity: {row['elasticity']:.2f}." for row in rows("pricing", "elasticity") if row["elasticity"]
     ]

@@ -17,6 +17,7 @@ STEP_NAMES = {
 }
 EXCEPTIONS = {
     "spike": "A recent spike in sales was not carried forward",
+    "shock": "Some recent weeks were unlike other years, and were left out",
     "new": "No sales yet, so the forecast is borrowed from others",
     "stopped selling": "It sold steadily, and has stopped",
 }

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.forecasting.effects import fit_effects
 from engine.forecasting.ensemble import fit_weights
+from engine.forecasting.leaf_model import fit_leaves
 from engine.forecasting.seasonality.ridge import fit_ridge
 from engine.forecasting.windows import hindcast_origins
 from engine.panel import Driver
@@ -12,8 +12,7 @@ from tests.panels import MONDAY, job_of, panel_of
 
 
 def future_effects(panel):
-    effects, total = fit_effects(panel, job_of(pl.DataFrame()))
-    np.testing.assert_allclose(effects.factors(panel).total, total, rtol=1e-6)
+    total = fit_leaves(panel, job_of(pl.DataFrame()), []).preprocess(panel).panel.effects
     return total[:, panel.timeline.history :]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.design import calendar_design
 from engine.forecasting.seasonality.events import event_dates
 from engine.job.forecast import Holidays
@@ -70,12 +71,14 @@ def test_of_many_flags_the_trees_read_closely_those_that_move_sales():
 def test_holidays_come_from_the_country_and_each_region():
     events = event_dates(panel_of(np.ones((1, 365))), Holidays(country="US", regions=["TX", "CA"]))
     assert dt.date(2021, 11, 25) in events["Thanksgiving Day"]
-    assert events["Texas Independence Day"] == [dt.date(2021, 3, 2), dt.date(2022, 3, 2)]
+    assert events["Texas Independence Day"][:2] == [dt.date(2021, 3, 2), dt.date(2022, 3, 2)]
 
 
 def test_an_event_marks_the_week_that_holds_it():
     timeline = panel_of(np.ones((1, 10)), 2, "weekly").timeline
-    design = calendar_design(timeline, timeline, {"fair": [dt.date(2021, 1, 24)]}, ["fair"])
+    design = calendar_design(
+        timeline, timeline, {"fair": [dt.date(2021, 1, 24)]}, ["fair"], place_anchors([], timeline)
+    )
     marked = design.values[:, design.families == "event"][:, 0]
     assert timeline.dates.filter(pl.Series(marked == 1)).to_list() == [dt.date(2021, 1, 18)]
 

@@ -3,13 +3,14 @@
 import datetime as dt
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from dateutil.easter import easter
 
+from engine.forecasting.seasonality.anchors import Anchors
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.calendar import DAILY, MONTHLY, WEEKLY
 from engine.panel.timeline import Timeline
@@ -30,15 +31,20 @@ class Design:
     """`(terms,)`: the name of each term's family."""
     weekdays: Ints
     """`(periods,)`: 0 is Monday."""
+    anchors: Anchors
 
     def during(self, periods: slice) -> "Design":
-        return Design(self.values[periods], self.families, self.weekdays[periods])
+        return Design(
+            self.values[periods], self.families, self.weekdays[periods], self.anchors.after(periods.start or 0)
+        )
 
     def only(self, families: Iterable[str]) -> "Design":
-        return Design(self.values * np.isin(self.families, list(families)), self.families, self.weekdays)
+        return replace(self, values=self.values * np.isin(self.families, list(families)))
 
 
-def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence[str]) -> Design:
+def calendar_design(
+    timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence[str], anchors: Anchors
+) -> Design:
     """The terms of a calendar fitted on `fitted`, over the periods of `timeline`."""
     # Growth runs on for half a year past the fit, and then levels off.
     drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
@@ -55,7 +61,7 @@ def calendar_design(timeline: Timeline, fitted: Timeline, listed: Events, named:
         # One term for each day of the year finds feasts that no list names. It takes two years to tell them from noise.
         day = dates.select(DATE.dt.ordinal_day() - (DATE.dt.is_leap_year() & (DATE.dt.month() > 2))).to_numpy()
         values, names = np.column_stack([values, day == np.arange(1, 366)]), names + ["fixed_date"] * 365
-    return Design(values, np.array(names), timeline.dates.dt.weekday().to_numpy() - 1)
+    return Design(values, np.array(names), timeline.dates.dt.weekday().to_numpy() - 1, anchors)
 
 
 def seasons(timeline: Timeline) -> Families:

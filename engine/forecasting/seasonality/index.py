@@ -1,16 +1,18 @@
 """The seasonal index: how season, trend and events move demand, for the chain and then for each group within it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from engine.forecasting.seasonality import design as terms
 from engine.forecasting.seasonality.groups import Grouping, groupings, scale_rows, sum_rows
+from engine.forecasting.seasonality.recurring import apply_windows, find_windows
 from engine.forecasting.seasonality.ridge import fit_ridge
-from engine.forecasting.tuning import SEASONALITY
+from engine.forecasting.tuning import GROUP_WINDOWS, SEASONALITY
+from engine.models.features.history import bounded_pull
 from engine.panel.arrays import Flags, Floats, Ints
-from engine.panel.calendar import DAILY
+from engine.panel.calendar import DAILY, Calendar
 from engine.panel.timeline import Timeline
 
 EVENTS = ("event", "event_weekday", "near_event", "easter", "fixed_date")
@@ -26,18 +28,22 @@ class Layer:
     """`(groups + 1, terms)`. The last row is zero, for groups that the sample lacked."""
     shut: Flags
     """`(groups + 1, 7)`: weekdays on which the group never sells."""
+    windows: Floats
+    """`(groups + 1, most, Window)`"""
 
 
 @dataclass(frozen=True)
 class SeasonalIndex:
     layers: list[Layer]
 
-    def index(self, ids: pl.DataFrame, design: terms.Design) -> Floats:
+    def index(self, ids: pl.DataFrame, design: terms.Design, events_only: bool = False) -> Floats:
         """`(series, periods)` float32: the product of every layer."""
+        design = design.only(EVENTS) if events_only else design
         index = np.ones((ids.height, len(design.values)), np.float32)
         for layer in self.layers:
             present, rows = np.unique(layer.grouping.locate(ids), return_inverse=True)
             factors = _bounded(layer.coefficients[present] @ design.values.T)
+            apply_windows(layer.windows[present], design.anchors, factors, events_only)
             scale_rows(index, rows, factors * ~layer.shut[present][:, design.weekdays])
         return index
 
@@ -53,7 +59,7 @@ def fit_seasonal_index(
     """`sales` and `exposure` are `(series, history)`, 0 where unobserved. Each layer fits what the last one left."""
     reach = timeline.calendar.seasonal_years * timeline.year
     past = slice(max(timeline.history - reach, 0), timeline.history)
-    sales, exposure = np.ascontiguousarray(sales[:, past]), exposure[:, past]
+    sales, exposure = sales[:, past] * bounded_pull(sales[:, past].sum(axis=1))[:, None], exposure[:, past]
     leaves = np.ascontiguousarray(exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None])
     selling, ages = np.count_nonzero(sales, axis=1), np.arange(sales.shape[1])[::-1]
     lasting = len(design.families)
@@ -69,18 +75,37 @@ def fit_seasonal_index(
         shut = _shut(sold, expected, design.weekdays, np.bincount(rows, selling)) & (timeline.calendar is DAILY)
         trading = ~shut[:, design.weekdays]
         weight = weight * (expected * trading).any(axis=0)
+        windows = _sharp_seasons(sold, expected * trading, np.bincount(rows), design, timeline.calendar)
+        sharp = np.ones(sold.shape, np.float32)
+        apply_windows(windows, design.anchors, sharp, False)
+        # A group's dead season says nothing about the regression's terms.
+        trading, expected = trading & (sharp > 0.05), expected * sharp
         fine = len(grouping) > SEASONALITY.many_groups and timeline.history < 2 * timeline.year
         coefficients = _fit_layer(design.only(FINE) if fine else design, weight, sold, expected * trading, chain)
         if chain:
             weight = weight * _typical(
-                _log_ratio(sold, expected, expected > 0)[0] - design.values @ coefficients[0], weight > 0
+                _log_ratio(sold, expected, expected * trading > 0)[0] - design.values @ coefficients[0], weight > 0
             )
             coefficients = _fit_layer(design, weight, sold, expected * trading, chain)
-        scale_rows(leaves, rows, _bounded(coefficients @ design.values.T) * trading)
+        scale_rows(leaves, rows, _bounded(coefficients @ design.values.T) * sharp * ~shut[:, design.weekdays])
         coefficients *= _recurring_share(coefficients, design.families, timeline.history / timeline.year, chain)
-        unseen = ((0, 1), (0, 0))
-        layers.append(Layer(grouping, np.pad(coefficients[:, :lasting], unseen), np.pad(shut, unseen)))
+        kept = (coefficients[:, :lasting], shut, windows)
+        layers.append(Layer(grouping, *(np.concatenate([array, np.zeros_like(array[:1])]) for array in kept)))
     return SeasonalIndex(layers)
+
+
+def _sharp_seasons(sold: Floats, expected: Floats, members: Ints, design: terms.Design, calendar: Calendar) -> Floats:
+    """Each group's windows. They are found first, since the regression's waves would smear them."""
+    if calendar is DAILY and sold.shape[1] > calendar.year:
+        # A day on which a whole group is unobserved was a closure or a lost feed. Only a closure recurs.
+        padded = np.pad(expected, ((0, 0), (7, 7)), mode="reflect")
+        lone = (expected == 0) & ((members > 2)[:, None] & expected.any(axis=0) | (len(members) == 1))
+        slots = design.weekdays[:, None] == np.arange(7)
+        weekday = (sold @ slots + 1e-9) / (expected @ slots + 1e-9)
+        expected = np.where(lone, np.maximum(padded[:, :-14], padded[:, 14:]), expected) * weekday[:, design.weekdays]
+    # The more groups are searched, the more evidence each needs. A group's series can still find windows of their own.
+    evidence = GROUP_WINDOWS.evidence + SEASONALITY.evidence_per_log_group * float(np.log(len(sold)))
+    return find_windows(sold, expected, design.anchors, calendar, GROUP_WINDOWS._replace(evidence=evidence))
 
 
 def _with_walk(design: terms.Design, spacing: int) -> terms.Design:
@@ -88,7 +113,7 @@ def _with_walk(design: terms.Design, spacing: int) -> terms.Design:
     ages = np.arange(len(design.values))[::-1, None]
     ramps = np.clip((ages - np.arange(0, len(ages), spacing)) / spacing, 0, 1)
     families = np.array([*design.families, "level", *["walk"] * ramps.shape[1]])
-    return terms.Design(np.column_stack([design.values, np.ones(len(ages)), ramps]), families, design.weekdays)
+    return replace(design, values=np.column_stack([design.values, np.ones(len(ages)), ramps]), families=families)
 
 
 def _fit_layer(design: terms.Design, weight: Floats, sold: Floats, expected: Floats, chain: bool) -> Floats:

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from engine.forecasting.seasonality.groups import scale_rows
-from engine.models.features.history import sales_and_exposure
-from engine.panel import Panel
-from engine.panel.arrays import Floats, kernel
+from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.calendar import DAILY
+from engine.panel.timeline import Timeline
 
 
-def fit_profile_variance(panel: Panel) -> float:
+def fit_profile_variance(timeline: Timeline, sales: Floats, exposure: Floats) -> float:
     """How far series truly depart from their groups: the covariance of profiles from alternate weeks or years."""
-    if not panel.timeline.calendar.profile_half_life:
+    if not timeline.calendar.profile_half_life:
         return 0.0
-    season = panel.timeline.season
-    sold, expected, noise = _by_slot(panel, 2 * season)
+    season = timeline.season
+    sold, expected, noise = _by_slot(timeline, sales, exposure, 2 * season)
     gaps = (sold - expected) / np.maximum(expected + noise, 1e-9)
     weight = np.minimum(expected[:, :season], expected[:, season:]) / np.maximum(noise, 1e-9)
     weight = np.minimum(weight, 50) ** 2
@@ -21,26 +20,79 @@ def fit_profile_variance(panel: Panel) -> float:
     return float(np.clip(covariance, 0, 1))
 
 
-def apply_profile(panel: Panel, variance: float, *indices: Floats) -> None:
-    """Multiply each of `indices`, `(series, periods)`, in place by what `panel.effects` leaves unexplained."""
-    if variance <= 0 or not panel.timeline.calendar.profile_half_life:
+def apply_profile(timeline: Timeline, sales: Floats, exposure: Floats, variance: float, *indices: Floats) -> None:
+    """Multiply each of `indices`, `(series, periods)`, in place by what `exposure` leaves unexplained."""
+    if variance <= 0 or not timeline.calendar.profile_half_life:
         return
-    timeline = panel.timeline
-    sold, expected, noise = _by_slot(panel, timeline.season)
+    sold, expected, noise = _by_slot(timeline, sales, exposure, timeline.season)
     prior = noise / variance + 1e-9
     profile = ((sold + prior) / (expected + prior)).astype(np.float32)
-    profile = np.ascontiguousarray(profile[:, np.arange(timeline.periods) % timeline.season])
     for index in indices:
-        scale_rows(index, np.arange(len(panel)), profile)
+        _scale_slots(index, np.arange(len(index)), profile, np.arange(timeline.periods) % timeline.season)
 
 
-def _by_slot(panel: Panel, slots: int) -> tuple[Floats, Floats, Floats]:
+def apply_standing_orders(timeline: Timeline, sales: Floats, exposure: Floats, *indices: Floats) -> None:
+    """The same, unshrunk, where the day of the week, fortnight or month explains most of a series' recent sales.
+
+    `exposure` is multiplied too.
+    """
+    periods, calendar = np.arange(timeline.periods), timeline.calendar
+    cycles = [periods % length for length in calendar.order_cycles]
+    if calendar is DAILY:
+        cycles += [
+            timeline.dates.dt.day().to_numpy() - 1,
+            (timeline.dates.dt.month_end() - timeline.dates).dt.total_days().to_numpy(),
+        ]
+    slots = np.array(cycles, np.int64)
+    rows, chosen, profiles = _standing_orders(sales, exposure, slots, calendar.periods(182, at_least=24))
+    for cycle, slot in enumerate(slots):
+        for index in (exposure, *indices):
+            _scale_slots(index, rows[chosen == cycle], profiles[chosen == cycle], slot)
+
+
+def _by_slot(timeline: Timeline, sales: Floats, exposure: Floats, slots: int) -> tuple[Floats, Floats, Floats]:
     """Sold and expected units, `(series, slots)`, and each series' variance over its mean, `(series, 1)`."""
-    ages = np.arange(panel.timeline.history)[::-1]
-    weight = (0.5 ** (ages / (panel.timeline.calendar.profile_half_life or np.inf))).astype(np.float32)
-    sold, exposed, noise = _sum_slots(*sales_and_exposure(panel), weight, slots)
+    ages = np.arange(timeline.history)[::-1]
+    weight = (0.5 ** (ages / (timeline.calendar.profile_half_life or np.inf))).astype(np.float32)
+    sold, exposed, noise = _sum_slots(sales, exposure, weight, slots)
     rate = sold.sum(axis=1) / np.maximum(exposed.sum(axis=1), 1e-9)
     return sold, exposed * rate[:, None], noise[:, None]
+
+
+@kernel
+def _scale_slots(index: Floats, rows: Ints, profiles: Floats, slots: Ints) -> None:
+    for place, row in enumerate(rows):
+        for period in range(index.shape[1]):
+            index[row, period] *= profiles[place, slots[period]]
+
+
+@kernel
+def _standing_orders(sales: Floats, exposure: Floats, slots: Ints, span: int) -> tuple[Ints, Ints, Floats]:
+    """The rows that have one, their cycles and profiles, by a one-way analysis of variance over the last `span`."""
+    chosen, profiles = np.full(len(sales), -1), np.ones((len(sales), 31), np.float32)
+    first, sold, exposed = max(sales.shape[1] - span, 0), np.zeros(31), np.zeros(31)
+    for row in range(len(sales)):
+        y, e = sales[row, first:], exposure[row, first:]
+        total = time = squares = count = selling = np.float32(0)
+        for t in range(len(y)):
+            total, time, squares = total + y[t], time + e[t], squares + y[t] * y[t] / (e[t] + np.float32(1e-9))
+            count, selling = count + np.float32(e[t] > 0), selling + np.float32(y[t] > 0)
+        spread, best, prior = squares - total * total / time, 0.5, 0.0
+        # Only sales that vary as much as their mean can be lumps.
+        for cycle in range(len(slots) if selling > 3 and spread > 0.7 * total * total / time else 0):
+            sold[:], exposed[:], slot = 0, 0, slots[cycle, first:]
+            for t in range(len(y)):
+                sold[slot[t]], exposed[slot[t]] = sold[slot[t]] + y[t], exposed[slot[t]] + e[t]
+            between, used = -total * total / time, 0
+            for k in range(31):
+                between, used = between + sold[k] ** 2 / (exposed[k] + 1e-9), used + (exposed[k] > 0)
+            within = max(float(spread - between), 1e-6 * float(spread)) / max(float(count - used), 1.0)
+            explained = 1 - within / (spread / count)
+            if count >= 3.5 * used and explained > best and between > within * (3 * used + 30):
+                chosen[row], best, prior = cycle, 0.2 + 0.8 * float(explained), float(within / between * time)
+                profiles[row] = (sold * time / total + prior) / (exposed + prior)
+    rows = np.flatnonzero(chosen >= 0)
+    return rows, chosen[rows], profiles[rows]
 
 
 @kernel

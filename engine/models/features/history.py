@@ -14,6 +14,11 @@ RATES = tuple(f"rate{place}" for place in range(6))
 FAST, MEDIUM, SLOW = 2, 3, 4
 STATE = (*RATES, "selling_rate", "selling_share", "dispersion", "idle", "age", "availability", "effects")
 
+LARGEST_PULL = 30
+"""Times the ninth decile. Real best sellers stay below it."""
+FULL_EXPOSURE = np.float32(0.3)
+"""A period with less, as in a dead season, says little about the level, and fades older ones in proportion."""
+
 LANES = 64
 # Where each running sum's lanes lie in one flat buffer. The first two have lanes for each half-life.
 SOLD, EXPOSED = 0, len(RATES) * LANES
@@ -32,6 +37,12 @@ def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
         exposure *= panel.in_stock
     _zero_unobserved(sales.reshape(-1), exposure.reshape(-1))
     return sales, exposure
+
+
+def bounded_pull(sizes: Floats) -> Floats:
+    """Weights of 1 or less, so that a series that is kept in the wrong unit cannot decide a shared fit."""
+    limit = LARGEST_PULL * np.quantile(sizes[sizes > 0], 0.9, method="lower") if (sizes > 0).any() else 1
+    return (limit / np.maximum(sizes, limit)).astype(np.float32)
 
 
 def states(sales: Floats, exposure: Floats, calendar: Calendar, rows: Ints, origins: Ints) -> pl.DataFrame:
@@ -114,7 +125,7 @@ def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> No
         ys, es = sales[period], exposure[period]
         for lane in range(LANES):
             y, e = ys[lane], es[lane]
-            observed, hit = one if e > 0 else zero, one if y > 0 else zero
+            observed, hit = min(e / FULL_EXPOSURE, one), one if y > 0 else zero
             slow = one - observed * (one - decay[SLOW])
             rate = sums[SOLD + FAST * LANES + lane] / sums[EXPOSED + FAST * LANES + lane]
             rate += sums[SOLD + SLOW * LANES + lane] / sums[EXPOSED + SLOW * LANES + lane]
@@ -134,7 +145,7 @@ def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> No
         for k in range(len(RATES)):
             sold, exposed, rate = sums[SOLD + k * LANES :], sums[EXPOSED + k * LANES :], decay[k]
             for lane in range(LANES):
-                fade = rate if es[lane] > 0 else one
+                fade = one - min(es[lane] / FULL_EXPOSURE, one) * (one - rate)
                 sold[lane] = sold[lane] * fade + ys[lane] + _TINY * es[lane]
                 exposed[lane] = exposed[lane] * fade + es[lane]
 
