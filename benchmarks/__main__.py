@@ -23,6 +23,7 @@ BENCHMARKS = {
     "shapes": "shapes FOLDER --peer DATA",
     "read": "read FOLDER",
     "reading-parts": "reading_parts",
+    "databases": "databases DATA",
     "reconcile": "reconcile DATA/tourism/sales.parquet",
     "ets": "ets DATA",
     "solvers": "solvers",

@@ -1,7 +1,6 @@
-# A KubeRay RayJob for the nightly job. UNTRIED: it has never been applied to a Kubernetes cluster.
+# A KubeRay RayJob for the nightly job, for KubeRay 1.6 or later. It has never been applied to a Kubernetes cluster.
 #
-# It needs an image with shelfcast[s3] installed, and two secrets:
-#   kubectl create secret generic shelfcast-ray --from-literal=RAY_AUTH_TOKEN="$(openssl rand -hex 32)"
+# It needs the image that scripts/Dockerfile builds, and one secret:
 #   kubectl create secret generic shelfcast-s3 --from-literal=AWS_ACCESS_KEY_ID=... --from-literal=AWS_SECRET_ACCESS_KEY=...
 apiVersion: v1
 kind: ConfigMap
@@ -32,23 +31,16 @@ kind: RayJob
 metadata:
   name: shelfcast-nightly
 spec:
-  entrypoint: python -m engine run /etc/shelfcast/job.toml --out s3://retail/forecasts
+  entrypoint: python -m engine run /etc/shelfcast/job.toml --out s3://retail/forecasts --as-of yesterday
   shutdownAfterJobFinishes: true
-  backoffLimit: 2 # A new attempt takes over the finished shards of the last.
+  # A new attempt takes over the finished shards of the last. KubeRay cannot tell one exit status from another, so wrong
+  # input and a held night are tried again too, to the same end.
+  backoffLimit: 2
   activeDeadlineSeconds: 14400
-  submitterPodTemplate:
-    spec:
-      restartPolicy: Never
-      containers:
-        - name: submitter
-          image: &image registry.example.com/shelfcast:0.1.0
-          env: &settings
-            - { name: RAY_AUTH_MODE, value: token }
-            - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
-            - { name: RAY_USAGE_STATS_REPORT_URL, value: disabled }
-          envFrom:
-            - secretRef: { name: shelfcast-ray }
   rayClusterSpec:
+    rayVersion: "2.61.0" # The image's. KubeRay refuses authOptions without it.
+    authOptions:
+      mode: token # The operator makes a token, gives it to every container, and sends it in its own requests.
     headGroupSpec:
       rayStartParams:
         num-cpus: "0" # The head's cores are left to the driver, which fits the models and reconciles.
@@ -56,10 +48,11 @@ spec:
         spec:
           containers:
             - name: head
-              image: *image
-              env: *settings
+              image: &image registry.example.com/shelfcast:0.1.0
+              env: &settings
+                - { name: RAY_USAGE_STATS_ENABLED, value: "0" }
+                - { name: RAY_USAGE_STATS_REPORT_URL, value: disabled }
               envFrom: &secrets
-                - secretRef: { name: shelfcast-ray }
                 - secretRef: { name: shelfcast-s3 }
               resources:
                 limits: { cpu: "4", memory: 16Gi }

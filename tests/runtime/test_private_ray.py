@@ -32,6 +32,10 @@ def test_a_run_inside_another_uses_the_same_ray_and_leaves_it_running(seen):
     assert (seen["inner"], seen["heads"]) == (seen["tasks"], 1)
 
 
+def test_a_class_that_the_script_defines_forecasts_on_the_workers(seen):
+    assert seen["objects"] == pytest.approx([7, 7])
+
+
 def test_every_socket_is_on_loopback(seen):
     assert {host.removeprefix("::ffff:") for host in seen["hosts"]} - {"::1"} == {"127.0.0.1"}
 

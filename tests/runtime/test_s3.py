@@ -1,15 +1,21 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from engine import InputError, RunError
+from engine.data.readers import open_sales
+from engine.data.sources.fetch import fetched
 from engine.job import load_job
 from engine.pipeline.nightly import run
 from engine.runtime import lock, open_workspace
 from engine.runtime.files import as_path, files_under, latest, writing
+from tests.data.readers.reading import KINDS
+from tests.data.sources.stores import arrow, sales
+from tests.panels import job_of
 from tests.runtime.conftest import REPOSITORY
 from tests.runtime.retail import assert_same_run
 from tests.runtime.toy import expected, fail_at, run_toy, toy_job, values
@@ -102,10 +108,50 @@ def test_a_missing_bucket_is_the_users_mistake(s3):
         open_workspace(toy_job(), "s3://no-such-bucket/out", "").__enter__()
 
 
-def test_the_whole_job_reads_from_and_writes_to_a_bucket(s3, shop, reference):
+@pytest.fixture
+def downloaded(s3, monkeypatch):
+    """The bytes that are asked of the store, by object."""
+    import s3fs
+
+    sizes, call = Counter(), s3fs.S3FileSystem._call_s3
+
+    async def counted(self, method, *args, **options):
+        response = await call(self, method, *args, **options)
+        if method == "get_object":
+            sizes[options["Key"]] += response["ContentLength"]
+        return response
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counted)
+    return sizes
+
+
+def test_lakes_in_a_bucket_are_read_and_each_file_is_downloaded_once(s3, tmp_path, downloaded):
+    deltalake = pytest.importorskip("deltalake", reason="needs shelfcast[lakes]")
+    from pyiceberg.catalog.sql import SqlCatalog
+
+    deltalake.write_deltalake(tmp_path / "delta", arrow(sales()), partition_by="sku")
+    as_path(s3).fs.put(str(tmp_path / "delta"), f"{s3}/delta", recursive=True)
+    files = {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"}
+    catalog = SqlCatalog("shop", uri=f"sqlite:///{tmp_path}/catalog.db", warehouse=s3, **files)
+    catalog.create_namespace("mart")
+    catalog.create_table("mart.sales", arrow(sales()).schema).append(arrow(sales()))
+    for path in (f"{s3}/delta", f"{s3}/mart/sales"):
+        with fetched(job_of(path), tmp_path / "out") as job:
+            for _ in range(2):
+                assert sorted(open_sales(job.data).read(KINDS).rows()) == sorted(sales().rows())
+    data = {key: size for key, size in downloaded.items() if key.endswith(".parquet")}
+    assert len(data) == 4
+    assert data == {key: as_path(f"{s3}/{key}").stat().st_size for key in data}
+    assert not files_under(as_path(tmp_path / "out/.shelfcast/downloads"))
+
+
+def test_the_whole_job_reads_from_and_writes_to_a_bucket(s3, shop, reference, downloaded):
     as_path(s3).fs.put(str(shop.parent), f"{s3}/shop", recursive=True)
     job = json.loads(load_job(shop).model_dump_json(exclude_unset=True).replace(str(shop.parent), f"{s3}/shop"))
     assert job["data"]["sales"] == f"{s3}/shop/sales"
     result = run(load_job(job), f"{s3}/forecasts")
+    inputs = {key.removeprefix("shop/"): size for key, size in downloaded.items() if key.startswith("shop/")}
+    assert len(inputs) > 3
+    assert inputs == {name: (shop.parent / name).stat().st_size for name in inputs}
     assert_same_run(f"{s3}/forecasts", reference)
     assert result.orders.collect().height == result.manifest["series"]

@@ -66,7 +66,7 @@ def reading(name: str, what: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot be read as {what} ({cause}). Check that it is whole and readable.") from error
 
 
-def list_files(source: str, left_out: LeftOut | None = None) -> list[File]:
+def list_files(source: str, left_out: LeftOut | None = None, downloads: Path | None = None) -> list[File]:
     """In order of name. `book.xlsx#Prices` names a sheet."""
     sheet, left_out = None, {} if left_out is None else left_out
     if named := re.fullmatch(rf"(.*{WORKBOOKS})#(.+)", source, re.I):
@@ -81,7 +81,7 @@ def list_files(source: str, left_out: LeftOut | None = None) -> list[File]:
             raise InputError(f"{source}: its file system is not installed. For S3, install shelfcast[s3].") from None
         system.invalidate_cache()
         if path.is_file():
-            return _by_contents([_file(path, path.name, system.info(path.resolve().path), sheet)])
+            return _by_contents([_file(path, path.name, system.info(path.resolve().path), sheet, downloads)])
         root, found = _search(path)
         found = dict(_followed(system, found, frozenset()))
     found = {name.removeprefix(root.path).lstrip("/"): details for name, details in sorted(found.items())}
@@ -93,7 +93,7 @@ def list_files(source: str, left_out: LeftOut | None = None) -> list[File]:
         if details["type"] == "directory" or _is_hidden(inside):
             continue
         if details["size"] and TABLES.search(inside.split("/")[-1]):
-            files.append(_file(root / inside, f"{root.name}/{inside}", details, sheet))
+            files.append(_file(root / inside, f"{root.name}/{inside}", details, sheet, downloads))
         else:
             left_out.setdefault("files_skipped", []).append(f"{root.name}/{inside}")
     if not files:
@@ -173,10 +173,10 @@ def _followed(system: Any, found: dict[str, Any], inside: frozenset[Path]) -> It
             yield from _followed(system, below, inside | {target})
 
 
-def _file(path: UPath, name: str, details: dict[str, Any], sheet: str | None) -> File:
+def _file(path: UPath, name: str, details: dict[str, Any], sheet: str | None, downloads: Path | None) -> File:
     folders = [folder.partition("=") for folder in name.split("/")[:-1]]
     partitions = {
         unquote(key): None if value == HIVE_NULL else unquote(value) for key, equals, value in folders if key and equals
     }
     fingerprint = stamp(details) + (f":{sheet}" if sheet else "")
-    return File(path, name, details["size"], fingerprint, tuple(partitions.items()), sheet)
+    return File(path, name, details["size"], fingerprint, tuple(partitions.items()), sheet, downloads=downloads)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from upath import UPath
 
+from engine.data.readers.downloads import at_hand
+
 if TYPE_CHECKING:
     from engine.data.readers.files import File
 
@@ -27,12 +29,19 @@ def contents(path: UPath) -> str:
 def copies(files: list["File"]) -> dict[str, str]:
     """The name of each file that repeats another byte for byte, and that other's. Few files are read whole."""
 
-    def ends(file: "File") -> bytes:
-        read, path = file.path.fs.cat_file, file.path.path
-        return hashlib.sha256(read(path, 0, END_BYTES) + read(path, max(0, file.size - END_BYTES), file.size)).digest()
+    def whole(file: "File") -> str:
+        return contents(at_hand(file.path, file.size, file.downloads))
+
+    def ends(file: "File") -> str:
+        if file.size <= 16 * END_BYTES:
+            return whole(file)
+        spans = ((0, END_BYTES), (file.size - END_BYTES, file.size))
+        return hashlib.sha256(
+            b"".join(file.path.fs.cat_file(file.path.path, start=a, end=b) for a, b in spans)
+        ).hexdigest()
 
     groups = [sorted(files, key=lambda file: len(file.name))]
-    for key in (lambda file: (file.size, file.partitions), ends, lambda file: contents(file.path)):
+    for key in (lambda file: (file.size, file.partitions), ends, whole):
         groups = [alike for group in groups for alike in _alike(group, key)]
     return {copy.name: original.name for original, *others in groups for copy in others}
 

@@ -89,7 +89,7 @@ def _fixed(path: str, downloads: Path | None) -> str | Fetched:
     if "://" not in path:
         return path
     left_out: LeftOut = {}
-    files = [replace(file, downloads=downloads) for file in list_files(path, left_out)]
+    files = list_files(path, left_out, downloads)
     return Fetched(path, PurePath(path).name, files, left_out)
 
 

@@ -12,9 +12,27 @@ import polars as pl
 import psutil
 from threadpoolctl import threadpool_info
 
+import engine
 from engine import InputError, RunError
 from engine.job import load_job
+from engine.models.contract import Prediction
 from engine.runtime import open_workspace
+
+
+class Seven:
+    """As in a notebook, no worker can import it."""
+
+    def fit(self, panel):
+        return self
+
+    def predict(self, panel):
+        return Prediction(np.full((len(panel), panel.timeline.horizon), 7.0))
+
+
+def forecast_with_objects():
+    sales = pl.DataFrame({"ds": np.datetime64("2024-01-01") + np.arange(30), "unique_id": "a", "y": 3})
+    found = engine.forecast(sales, 2, models=["__main__:Seven", Seven()], levels=[], settings={"run.executor": "ray"})
+    return found["mean"].to_list()
 
 
 def look_around(item, array):
@@ -62,6 +80,7 @@ def main(folder):
         with open_workspace(job, folder / "inner", "") as inner:
             seen["inner"] = list(inner.map("look", look_around, range(3), np.zeros(1)))
         seen["tasks"] = list(work.map("look", look_around, range(3), np.zeros(100_000)))
+        seen["objects"] = forecast_with_objects()
         family = list(processes())
         sockets = [socket for process in family for socket in process["net_connections"] or ()]
         seen["hosts"] = sorted({end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end})
