@@ -42,7 +42,7 @@ def contenders(
 
 def _for_the_past(job: Job, window: int | None) -> Job:
     """Tonight's stock and overrides have no place there."""
-    job = job.model_copy(update=dict.fromkeys(("stock", "network", "purchasing")))
+    job = job.model_copy(update=dict.fromkeys(("stock", "network", "purchasing", "output")))
     history = {"history": window or job.data.history}
     return changed(job, data=history, forecast={"quantiles": [0.5]}, hierarchy={"overrides": None})
 

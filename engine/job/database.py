@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializer, ValidationInfo, model_validator
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-PASSWORD = re.compile(r"(://[^:/@\s]*):(?!\d+/[^@]*\?)(.+)(?=@)")
+PASSWORD = re.compile(r"(://[^:/\s]*):(?!\d+/[^@]*\?)(.+)(?=@)")
 """Up to the last `@`, since people do not escape the ones in a password."""
 SECRET_OPTION = re.compile(r"(?i)(?<=[?&])\w*(?:password|pwd|secret|token)=([^&]*)&?")
 FILE_URL = re.compile(r"((?:sqlite|duckdb):///)(.+)")

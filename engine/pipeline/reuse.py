@@ -19,6 +19,7 @@ _NIGHTLY: dict[str, Any] = {
     "launches": {"predecessors": None},
     "stock": None,
     "monitor": Monitor(),
+    "output": None,
     "run": Run(),
 }
 """Settings that change from night to night, with blanks. `fit` sees only the blanks, so it cannot depend on them."""

@@ -128,7 +128,10 @@ def _expanded(url: str, shown: str) -> str:
         within = ("://" in before and "@" in after) or before.endswith("=")
         return quote(os.environ[found[1]], safe="") if within else os.environ[found[1]]
 
-    return PASSWORD.sub(lambda found: f"{found[1]}:{quote(unquote(found[2]), safe='')}", VARIABLE.sub(value, url))
+    def escaped(found: re.Match[str]) -> str:
+        return f"{found[1].replace('@', '%40')}:{quote(unquote(found[2]), safe='')}"
+
+    return PASSWORD.sub(escaped, VARIABLE.sub(value, url))
 
 
 def _secrets(url: str) -> list[str]:

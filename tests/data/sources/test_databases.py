@@ -172,7 +172,7 @@ def test_no_error_shows_a_password(postgres):
                 InputError,
                 "authentication failed",
             ),
-            ({"url": f"postgresql://shop:{secret}@{down}", "table": "t"}, RunError, "refused"),
+            ({"url": f"postgresql://me@shop:{secret}@{down}", "table": "t"}, RunError, "refused"),
             ({"url": f"postgresql://shop:{secret}@{down}?what", "table": "t"}, InputError, "URI"),
             ({"url": f"teradata://shop:{secret}@{down}", "table": "t"}, InputError, "no ADBC driver"),
             ({"url": f"host=127.0.0.1 password={secret}", "table": "t"}, InputError, "must be a URL"),
