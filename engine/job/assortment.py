@@ -9,6 +9,7 @@ from engine.job.section import Section, Source
 
 class Stockouts(Section):
     method: Literal["mask", "flag", "impute", "ignore"] = "mask"
+    """What is learned from a period that was out of stock."""
     part_periods: Literal["learned", "proportional"] = "learned"
     """How the share of a period in stock becomes the share of its demand."""
     detect: bool = False

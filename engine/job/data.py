@@ -40,18 +40,23 @@ class Spelling(Section):
     """What a file cannot always say for itself."""
 
     day_first: bool | None = None
+    """True reads `01/02/2024` as 1 February. By default, the other dates of the column decide."""
     date_format: str | None = None
     """A `strptime` pattern, tried before the usual spellings."""
     decimal_mark: Literal[".", ","] | None = None
+    """For numbers that are written as text. By default, the other numbers of the column decide."""
     empty_values: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
     """More words that stand for an empty number, flag or date."""
     encoding: str | None = None
+    """Any of Python's codecs, such as `cp1252`. By default it is detected."""
     time_zone: str | None = None
     """The IANA zone in which timestamps become days."""
 
     # These hold for the sales table only.
     separator: str | None = Field(default=None, pattern=r"^[\t !#-/:-@\[-`{-~\x01\x1f]$")
+    """The character between the cells of the sales, if they are text. By default it is detected."""
     sheet: str | None = Field(default=None, coerce_numbers_to_str=True)
+    """The sheet of a workbook that holds the sales. By default, the one with the job's columns."""
     columns: Columns | None = Field(default=None, min_length=1)
     """The names of the columns, for files with no header."""
     count_rows: bool = False
@@ -79,19 +84,31 @@ class Spelling(Section):
 
 class Data(Spelling):
     sales: Source
+    """The sales: a row for each series and date, or finer rows, which are summed."""
     tables: Annotated[list[Source], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)
+    """Side tables, such as products, prices and promotions. Each is joined on the columns that it shares."""
     keys: Columns = Field(default_factory=lambda: [ONLY_KEY], max_length=16)
+    """The columns that identify a series. Without any, the sales are one series."""
     date: Column
+    """The column of dates or timestamps."""
     target: Column
+    """The column of units sold."""
     attributes: Columns = Field(default_factory=list, max_length=100)
+    """Columns that are constant within a series, such as its category, from any table."""
     price: Column | None = None
+    """The column of selling prices, from any table. The last price carries forward."""
     drivers: Columns = Field(default_factory=list, max_length=200)
+    """Other columns that move demand and are known in advance, such as a promotion flag."""
     in_stock: Column | None = None
+    """A column that is true or false, or the share of the period in which the item was available."""
     missing_rows: Literal["zero", "unknown"] = "zero"
+    """Whether a period with no row sold nothing, or was not observed."""
     frequency: Frequency | None = None
+    """The length of a period. By default it is inferred from the dates."""
     history: int | None = Field(default=None, ge=1, strict=True)
     """The most periods of history to use."""
     week_start: Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"] = "monday"
+    """The first day of the weeks that daily rows are summed into."""
     lifecycle: Source | None = None
     """Some or all of the keys, with any of `listed`, `delisted`, `closed_from` and `closed_to`."""
     corrections: Annotated[list[Source], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)

@@ -34,13 +34,17 @@ Level = Annotated[list[str], BeforeValidator(_a_list_of_columns)]
 
 class Forecast(Section):
     horizon: int = Field(ge=1, le=1000, strict=True)
+    """The number of periods to forecast."""
     quantiles: Quantiles = Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
+    """The quantiles to write beside the mean."""
     models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed"])
     """The leaves' models."""
     aggregate_models: Models = Field(default_factory=lambda: ["smoothed"])
+    """The models for every level above the leaves."""
     level_models: dict[str, Models] = Field(default_factory=dict)
     """Other models for single levels of aggregates, by the level's name."""
     ensemble: Literal["simple", "inverse_error", "stacked"] = "stacked"
+    """How several models are weighted: equally, by the inverse of their errors, or by stacking."""
     refits: int = Field(default=1, ge=1, le=12)
     """Earlier origins at which the models are fitted again, for the hindcasts."""
     parameters: dict[Model, dict[str, JsonValue]] = Field(default_factory=dict)
@@ -81,12 +85,16 @@ class Forecast(Section):
 
 class Holidays(Section):
     country: str | None = None
+    """An ISO 3166 code, such as `US`. Its public holidays become events."""
     regions: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list, max_length=100)
+    """Codes of that country's regions, whose holidays are added."""
 
 
 class Hierarchy(Section):
     levels: list[Level] = Field(default=[[]], max_length=50)
+    """The aggregates to forecast, each a list of keys and attributes. `[]` is the total."""
     method: Method = "auto"
+    """How the levels are reconciled, so that they add up."""
     middle: str | None = None
     """The level that middle-out keeps, by name."""
     overrides: Annotated[list[Source], BeforeValidator(listed)] | None = None

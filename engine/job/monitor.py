@@ -11,7 +11,9 @@ class Monitor(Section):
     break_size: float = Field(default=0.15, ge=0)
     """The least gap between sales and an earlier forecast, as a share of the forecast."""
     bias_size: float = Field(default=0.1, ge=0)
+    """The least bias that raises an alert, as a share of the forecast."""
     error_growth: float = Field(default=0.25, ge=0)
+    """The least growth in error, and the least harm by overrides, that raises an alert."""
     coverage_gap: float = Field(default=0.1, ge=0, le=1)
     """The least distance between the 80% interval's coverage and 0.8."""
     current: Source | None = None

@@ -17,7 +17,9 @@ class Pricing(Section):
     category: str | None = None
     """The key or attribute that groups similar products. Inferred when absent."""
     min_elasticity: float = -6.0
+    """The lower bound on every series' price elasticity."""
     max_elasticity: float = 0.0
+    """The upper bound. Equal bounds impose one elasticity."""
 
     cross_effects: bool | None = None
     """Fit cannibalisation and halo. By default, only when `pairs` or `baskets` is given."""
@@ -26,6 +28,7 @@ class Pricing(Section):
     baskets: Source | None = None
     """Till lines: the product column, and the column that `basket` names."""
     basket: str = "basket"
+    """The column of `baskets` that names the receipt."""
     max_rivals: int = Field(default=10, ge=1, le=100)
     """Candidates for each product from its category, and as many again from baskets."""
     cross_share: float = Field(default=0.9, gt=0, le=1)

@@ -35,22 +35,37 @@ class Terms(Section):
     """What may differ between series: by a rule, or by a column of the inventory table."""
 
     underage_cost: float | None = Field(default=None, ge=0)
+    """Of a unit of lost demand, or a unit backordered for one period. By default, price less `unit_cost`."""
     overage_cost: float | None = Field(default=None, gt=0)
+    """Of a unit left at the end of a period, or discarded. By default it follows from `unit_cost`."""
     unit_cost: float | None = Field(default=None, gt=0)
+    """What a unit costs to buy."""
     unit_price: float | None = Field(default=None, gt=0)
+    """What a unit sells for. By default, `data.price`."""
     holding_rate: float = Field(default=0.25, gt=0)
     """A year's holding cost, as a share of the unit cost."""
     service_level: float | None = Field(default=None, gt=0, lt=1)
+    """A target: the chance of no stock-out between two deliveries."""
     fill_rate: float | None = Field(default=None, gt=0, lt=1)
+    """Another target: the share of demand that is met from stock."""
     lead_time: int = Field(default=0, ge=0, le=LONGEST_WAIT)
+    """In periods. An order placed after period t can be sold from t + `lead_time` + 1."""
     lead_time_sd: float = Field(default=0, ge=0, le=LONGEST_WAIT)
+    """The lead time's standard deviation, in periods."""
     review_period: int = Field(default=1, ge=1, le=LONGEST_WAIT)
+    """Periods until the next order."""
     order_days: Weekdays | None = None
+    """The weekdays after whose sales an order may be placed, such as `mon, thu`. By default, every day."""
     delivery_days: Weekdays | None = None
+    """The weekdays on which a delivery can arrive. By default, every day."""
     shelf_life: int | None = Field(default=None, ge=1)
+    """Periods for which a delivery can be sold."""
     min_display: float = Field(default=0, ge=0)
+    """Units that should remain on the shelf after the expected demand."""
     pack_size: float | None = Field(default=None, gt=0)
+    """Orders are multiples of this."""
     min_order: float = Field(default=0, ge=0)
+    """The smallest order above nothing, in units."""
     unit_volume: float = Field(default=1, gt=0)
     """What a unit takes of a capacity limit."""
     hold_above: float = Field(default=10, ge=1)
@@ -67,13 +82,16 @@ class StockRule(Terms):
     """Terms for the series that match."""
 
     where: Where = Field(min_length=1)
+    """Keys or attributes, each with the values that a series must have."""
 
 
 class Limit(Section):
     """A bound on tonight's orders, for each group of `by` among the series that match."""
 
     by: list[str] = Field(default_factory=list)
+    """Keys or attributes. Each of their groups has the limit to itself."""
     where: Where = Field(default_factory=dict)
+    """Keys or attributes, each with the values that a series must have."""
     budget: float | None = Field(default=None, ge=0)
     """On the sum of order x unit_cost."""
     capacity: float | None = Field(default=None, ge=0)
@@ -88,9 +106,13 @@ class Limit(Section):
 
 class Stock(Terms):
     inventory: Source | None = None
+    """The keys, `on_hand`, and any term that differs by series. Without it, nothing is on hand."""
     open_orders: Source | None = None
+    """What is on its way: the keys, the `date` of arrival and the `quantity`."""
     leftover: Literal["carried", "discarded"] = "carried"
+    """Whether unsold stock stays on sale, or is thrown away when the next delivery comes."""
     shortage: Literal["lost", "backordered"] = "lost"
+    """Whether demand that finds no stock is lost, or waits for the next delivery."""
     missing_inventory: Literal["hold", "empty"] = "hold"
     """For a series that the inventory table leaves out: hold its order back, or take its shelf as empty."""
     overdue: Literal["expected", "cancelled"] = "expected"
@@ -98,7 +120,9 @@ class Stock(Terms):
     plan_horizon: int | None = Field(default=None, ge=1, le=LONGEST_PLAN)
     """Periods to plan. With a network, it is the forecast's horizon unless it is given."""
     rules: list[StockRule] = Field(default_factory=list, max_length=1000)
+    """Other terms for some series. A later rule beats an earlier one."""
     limits: list[Limit] = Field(default_factory=list, max_length=100)
+    """Budgets and capacities for tonight's orders."""
 
     @model_validator(mode="after")
     def _terms_agree(self) -> "Stock":
