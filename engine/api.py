@@ -205,13 +205,14 @@ def paths(run: Run, node: Mapping[str, str] | None = None, *, draws: int = 200, 
     return sample_paths(open_run(run), node or {}, draws, seed)
 
 
-def export(run: Run, path: str | Path, *, everything: bool = False, exact: bool = False) -> int:
-    """Write the orders as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
+def export(run: Run, path: str | Path, *, table: str = "orders", everything: bool = False, exact: bool = False) -> int:
+    """Write a table as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
     from engine.supply.export import write_csv
 
     if str(path).lower().endswith((".xlsx", ".xls", ".parquet")):
         raise InputError(f"{path}: the orders are written as CSV. Give a name that ends in .csv.")
-    return write_csv(open_run(run).orders, path, everything=everything, exact=exact)
+    rows = open_run(run).supply_table(table)
+    return write_csv(rows, path, everything=everything or table.endswith("plan"), exact=exact)
 
 
 def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settings: Settings = None) -> int:

@@ -25,6 +25,7 @@ Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for results.")
 AsOf = Annotated[str | None, typer.Option(metavar="DATE", help="The last date whose sales count, or yesterday.")]
 Horizon = Annotated[int | None, typer.Option(metavar="N", help="Periods to forecast. Needed with no job file.")]
 Work = Annotated[str | None, typer.Option(metavar="DIR", help="Keep the runs here. A cluster needs a shared folder.")]
+_TABLES = "orders, warehouse_orders, purchase_orders, plan, warehouse_plan, or purchases by supplier and week."
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Change a setting.")]
 
 
@@ -160,21 +161,31 @@ def replay(
     out: Out = "replay",
     as_of: Annotated[str | None, typer.Option(metavar="DATE", help="When the first order is placed.")] = None,
     rounds: Annotated[int, typer.Option(metavar="N", help="Orders to place.")] = 8,
+    actual_orders: Annotated[str | None, typer.Option(metavar="TABLE", help="Also play these past orders.")] = None,
     sets: Sets = None,
     work: Work = None,
 ) -> None:
     """Cost the ordering policy on history, against simple rules."""
-    from engine.report import write_replay
+    from engine.report.replay import costs_that_add_up, write_replay
 
     _refuse_a_file(out)
     with terminal.progress() as progress:
         result = engine.replay(
-            job, as_of=as_of, rounds=rounds, folder=work, settings=_settings(sets), progress=progress
+            job,
+            as_of=as_of,
+            rounds=rounds,
+            actual_orders=actual_orders,
+            folder=work,
+            settings=_settings(sets),
+            progress=progress,
         )
-    columns = ["policy", "cost", "holding_cost", "shortage_cost", "lost_units", "fill_rate", "turns", "saving"]
     with _writing(out):
         write_replay(result, f"{out}/replay.html")
-    terminal.show(result.summary[columns], [*result.notes, f"Cost against quantile is in {out}/replay.html."])
+    terminal.show(
+        costs_that_add_up(result.summary).drop("demand", "wasted_units", "saving_share"),
+        ["", "At Shelfcast's fill rate:"],
+    )
+    terminal.show(result.at_equal_service, ["", result.headline, *result.notes, f"More is in {out}/replay.html."])
 
 
 @app.command()
@@ -193,12 +204,13 @@ def what_if(
 def export(
     run: Run,
     out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file to write.")] = "orders.csv",
+    table: Annotated[str, typer.Option(metavar="NAME", help=_TABLES)] = "orders",
     everything: Annotated[bool, typer.Option("--everything", help="Also the lines that order nothing.")] = False,
     exact: Annotated[bool, typer.Option("--exact", help="Do not mark ids that a spreadsheet would run.")] = False,
 ) -> None:
     """Write a finished run's orders as CSV."""
     with _writing(out):
-        marked = engine.export(run, out, everything=everything, exact=exact)
+        marked = engine.export(run, out, table=table, everything=everything, exact=exact)
     print(f"Wrote {out}." + (f" {marked:,} lines have an id marked with ' so that it stays text." if marked else ""))
 
 

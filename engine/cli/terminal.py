@@ -43,6 +43,7 @@ def progress() -> Iterator["Progress"]:
 def summarise(result: "Result", out: str) -> None:
     import polars as pl
 
+    from engine.report.supply import supply_lines
     from engine.report.words import count_of
 
     manifest, future = result.manifest, result.timeline.future
@@ -54,6 +55,8 @@ def summarise(result: "Result", out: str) -> None:
     if (orders := result.table("orders")) is not None:
         lines, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.col("order").sum()).collect().row(0)
         print(f"Orders: {units:,.0f} units on {count_of(lines, 'line')}.")
+        for line in supply_lines(result):
+            print(line)
         if not result.has_inventory:
             print("The job has no stock.inventory, so nothing is taken to be on hand.")
     for line in [*counted(manifest["counts"]), *manifest["notes"], *map("Alert: {}".format, manifest["new_alerts"])]:

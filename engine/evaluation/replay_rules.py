@@ -27,9 +27,9 @@ class RuleTuning:
 
     usual_cover: float = 4 / 3
     """Buyers commonly add a third."""
-    covers: tuple[float, ...] = (0.6, 0.8, 1, 1.2, 1.45, 1.75, 2.2, 3, 4.5)
-    factors: tuple[float, ...] = (-0.5, 0, 0.5, 1, 1.5, 2, 2.5, 3.25, 4.5)
-    warehouse_factors: tuple[float, ...] = (-0.5, 0, 0.5, 1, 1.6, 2.5, 4)
+    covers: tuple[float, ...] = (0.7, 1, 1.25, 1.55, 2, 2.7, 4)
+    factors: tuple[float, ...] = (-0.3, 0.4, 1, 1.6, 2.3, 3.2, 4.5)
+    warehouse_factors: tuple[float, ...] = (-0.3, 0.4, 1.1, 2, 3.2)
 
 
 TUNING = RuleTuning()

@@ -18,6 +18,8 @@ _NIGHTLY: dict[str, Any] = {
     "hierarchy": {"overrides": None},
     "launches": {"predecessors": None},
     "stock": None,
+    "network": None,
+    "purchasing": None,
     "monitor": Monitor(),
     "output": None,
     "run": Run(),

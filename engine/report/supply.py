@@ -39,7 +39,7 @@ def supply_notes(result: Result, prefix: str, keys: pl.LazyFrame) -> list[str]:
     notes = []
     if (orders := rows(f"{prefix}orders")) is not None and result.manifest["settings"].get("network"):
         sources = orders.select(pl.col("source").unique().sort().fill_null("the supplier")).collect().to_series()
-        notes.append(f"Supplied by {', '.join(sources.head(5))}{' and others' * (len(sources) > 5)}.")
+        notes.append(f"It comes from {', '.join(sources.head(5))}{' and others' * (len(sources) > 5)}.")
     if (bought := rows("purchase_orders")) is not None:
         pos = bought.group_by("po").agg(pl.sum("order", "cost"), pl.first("arrival_date")).sort("po").collect()
         for po in pos.to_dicts() if pos.height <= 3 else ():
@@ -62,6 +62,25 @@ def supply_notes(result: Result, prefix: str, keys: pl.LazyFrame) -> list[str]:
                 f"and to end with {about(dates['stock'][-1])}."
             )
     return notes
+
+
+def supply_lines(result: Result) -> list[str]:
+    """For the end of a run."""
+    lines, stock = [], result.manifest["settings"]["stock"]
+    if (orders := result.table("warehouse_orders")) is not None:
+        count, units = orders.select(lines=(pl.col("order") > 0).sum(), units=pl.sum("order")).collect().row(0)
+        lines.append(f"Warehouse orders: {units:,.0f} units on {count_of(count, 'line')}.")
+    if (bought := result.table("purchase_orders")) is not None:
+        count, cost = bought.select(pl.col("po").n_unique(), pl.sum("cost")).collect().row(0)
+        lines.append(f"Purchase orders: {count:,}" + (f", for {cost:,.0f}." if cost else "."))
+    waiting = result.orders.select((pl.col("reason") == "not_an_order_day").sum()).collect().item()
+    if waiting or stock["order_days"]:
+        lines.append(
+            f"order_days means the weekday of the last sales, which tonight is {result.timeline.origin:%A}. "
+            f"For orders placed on the morning after, name the day before. "
+            f"{count_of(waiting, 'line')} had no order day."
+        )
+    return lines
 
 
 def _columns(names: list[str]) -> list[pl.Expr]:

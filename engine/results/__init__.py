@@ -28,6 +28,13 @@ STEPS = ("base", "season", "events", "price", "promotion", "model", "reconciliat
 """From the base rate to the published forecast. They add up to it."""
 AGGREGATES_FILE = "aggregates.parquet"
 """In a table that is a folder, the file of all the aggregates. Each shard of leaves has its `leaves_file`."""
+SUPPLY_TABLES = {
+    "orders": "[stock] section",
+    **dict.fromkeys(("warehouse_orders", "warehouse_plan"), "warehouse in [network]"),
+    "purchase_orders": "[purchasing] section",
+    **dict.fromkeys(("plan", "purchases"), "stock.plan_horizon"),
+}
+"""Each with what a job needs for it. "purchases" is the plan by supplier and week."""
 _SPAN = r"[1-9]\d*(d|w|mo|q|y)"
 
 
@@ -84,9 +91,15 @@ class Result:
 
     @property
     def orders(self) -> pl.LazyFrame:
-        if (orders := self.table("orders")) is None:
-            raise InputError("This run has no orders, because its job has no [stock] section.")
-        return orders
+        return self.supply_table("orders")
+
+    def supply_table(self, name: str) -> pl.LazyFrame:
+        """One of `SUPPLY_TABLES`. Raises `InputError` if this run has none."""
+        if name not in SUPPLY_TABLES:
+            raise InputError(f'There is no table "{name}". Choose one of {", ".join(SUPPLY_TABLES)}.')
+        if (table := self.table("plan" if name == "purchases" else name)) is None:
+            raise InputError(f"This run has no {name}, because its job has no {SUPPLY_TABLES[name]}.")
+        return self.purchases().lazy() if name == "purchases" else table
 
     def purchases(self, every: str = "1w") -> pl.DataFrame:
         """What the plan buys from suppliers, tonight included: `order`, `cases` and `cost` by supplier and `date`.

@@ -15,6 +15,7 @@ from engine.runtime.files import scan_parquet, write_parquet
 from engine.supply.chain import Chain
 from engine.supply.holds import hold
 from engine.supply.lines import Lines
+from engine.supply.network.tiers import with_echelon_costs
 from engine.supply.night import first_lines
 from engine.supply.problem import Listings, read_problem
 from engine.supply.reasons import CODES
@@ -77,7 +78,8 @@ def stored_lines(
     if own is not None:
         listings = replace(listings, remaining=own["remaining"].to_numpy())
         ids = ids.hstack(own.drop("remaining", *_LASTING_HOLDS))
-    lines = first_lines(chain, ids, read_problem(chain.stock, listings, demand, inventory, open_orders)[0])
+    problem, _ = read_problem(chain.stock, listings, demand, inventory, open_orders)
+    lines = first_lines(chain, ids, with_echelon_costs(problem, ids, chain) if chain.sources else problem)
     for reason in _LASTING_HOLDS if own is not None else ():
         order = own[reason].to_numpy()  # type: ignore[index]
         lines = hold(lines, ~np.isnan(order), reason, order)

@@ -56,6 +56,12 @@ class Costs:
     overage: Floats
     carried: bool
 
+    @staticmethod
+    def of(terms: SeriesTerms) -> "Costs":
+        """A unit that a store does not take is held in its warehouse, so only the echelon holding cost counts."""
+        overage = np.nan_to_num(terms.overage_cost, nan=1) - terms.upstream_holding
+        return Costs(terms.underage_cost + terms.upstream_holding, overage, terms.carried)
+
     def worth(self, cycle: OrderCycle, rows: Ints, sold: Floats, overstock: Floats | float = 0) -> Floats:
         """`(rows,)`: the gain from a unit ordered tonight, rather than in the best of the later cycles or never.
 

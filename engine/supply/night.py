@@ -17,7 +17,7 @@ from engine.supply.holds import check_against_sales, check_records
 from engine.supply.limits import Bids, Claims, allocate, limit_claims, make_bids
 from engine.supply.lines import Changes, Lines, decide_lines, hash_of
 from engine.supply.network.shared_error import recent_surprises
-from engine.supply.network.tiers import with_warehouses
+from engine.supply.network.tiers import with_echelon_costs, with_warehouses
 from engine.supply.network.warehouses import Bidder, plan_tiers, stock_claims
 from engine.supply.part import Part
 from engine.supply.plan.rolling import with_cycle_stock
@@ -52,6 +52,7 @@ def draft_lines(
     """A shard's orders, as each series would place them alone."""
     problem, counts = read_problem(chain.stock, Listings.of(panel, remaining), demand, inventory, open_orders)
     ids = panel.ids.with_columns(chain.sources.of(panel.ids), recent_surprises(panel)) if chain.sources else panel.ids
+    problem = with_echelon_costs(problem, ids, chain) if chain.sources else problem
     return check_against_sales(first_lines(chain, ids, problem), panel), counts
 
 

@@ -54,8 +54,7 @@ def decide(problem: OrderProblem) -> Iterator[tuple[Ints, Decision]]:
 def _decide_block(terms: SeriesTerms, flows: Flows, schedule: Schedule) -> Decision:
     arrival, cover = schedule.arrival, int(schedule.cover[0])
     cycle, packs = project_cycle(terms, flows, arrival, cover), Packs.of(terms, flows.whole)
-    stated = Costs(terms.underage_cost, np.nan_to_num(terms.overage_cost, nan=1), terms.carried)
-    unbounded, costs = _ideal_order(cycle, terms, stated, flows, arrival, packs)
+    unbounded, costs = _ideal_order(cycle, terms, Costs.of(terms), flows, arrival, packs)
 
     life = np.nan_to_num(terms.shelf_life).astype(int)
     fresh = flows.span(arrival[:, None], (arrival + life)[:, None]).mean[:, 0]

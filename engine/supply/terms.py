@@ -46,6 +46,8 @@ class SeriesTerms:
     min_order: Floats
     unit_volume: Floats
     hold_above: Floats
+    upstream_holding: Floats
+    """What holding a unit for a period would cost in its warehouse instead."""
 
 
 def resolve_terms(
@@ -65,7 +67,9 @@ def resolve_terms(
     if inventory is not None:
         own = inventory[[name for name in inventory.columns if name not in ids.columns]]
         _overlay(terms, read_terms(own, "stock.inventory", counts))
-    return SeriesTerms(stock.leftover == "carried", stock.shortage == "lost", **terms)
+    return SeriesTerms(
+        stock.leftover == "carried", stock.shortage == "lost", **terms, upstream_holding=np.zeros(ids.height)
+    )
 
 
 def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> dict[str, Floats]:

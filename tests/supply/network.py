@@ -12,6 +12,7 @@ from engine.panel import Panel
 from engine.panel.timeline import Timeline
 from engine.supply.horizon import periods_needed
 from engine.supply.night import draft_lines, open_part, steps, take_steps
+from tests.supply.optimum import cheapest_top_up, serial_cost, serial_optimum
 from tests.supply.shop import SUNDAY, chain_for, plan_orders
 
 HISTORY = 196
@@ -121,3 +122,49 @@ def assert_balanced(plan):
     demand, receipt, lost, waste, stock = (grid(plan, name) for name in ("demand", "receipt", "lost", "waste", "stock"))
     np.testing.assert_allclose(np.diff(stock), (receipt - demand + lost - waste)[:, 1:], atol=2e-3)
     assert min(receipt.min(), lost.min(), waste.min(), (demand - lost).min(), plan["order"].min()) >= -1e-5
+
+
+def two_level_costs(cases, copies=4):
+    """A store under a warehouse, for each `(rate, lead times, holding costs, penalty)`, with the warehouse's first.
+
+    With backorders both order up to a level, whose exact cost is given as a multiple of Clark and Scarf's optimum.
+    """
+    rate, lead_times, holding, penalty = (np.repeat(values, copies, axis=0) for values in zip(*cases, strict=True))
+    columns = {
+        "lead_time": lead_times.T[::-1].ravel(),
+        "overage_cost": holding.T[::-1].ravel(),
+        "underage_cost": np.tile(penalty, 2),
+    }
+    shops = Shops(steady(rate, 1, 30), {"shortage": "backordered"}, [{"store": "s0", "source": "dc"}], None, columns)
+    store = shops.night(1000).orders["target_level"].to_numpy() + rate * lead_times[:, 1]
+    warehouse = shops.night(np.append(store.round(), 0 * store)).warehouse_orders["order"].to_numpy()
+    costs = list(map(serial_cost, rate, lead_times, holding, penalty, warehouse, store.round()))
+    return np.reshape(costs, (-1, copies)).mean(axis=1) / [serial_optimum(*case) for case in cases]
+
+
+def top_up_costs(seed, orders=12, lines=10):
+    """Of meeting some random minimums: as the night does, and the least possible."""
+    random, count = np.random.default_rng(seed), orders * lines
+    rate, pack, value = (
+        np.exp(random.normal(1, 1, count)),
+        random.choice([1.0, 4, 6, 12], count),
+        random.uniform(1, 8, count),
+    )
+    columns = {"pack_size": pack, "unit_cost": value, "unit_price": 3 * value}
+    minimum = (rate * value).reshape(lines, orders).sum(axis=0) * random.uniform(4, 8, orders)
+    terms = [{"vendor": f"v{place}", "min_value": least} for place, least in enumerate(minimum)]
+    on_hand = np.round(rate * random.uniform(2, 12, count)) * (np.arange(count) >= orders)
+    found = Shops(steady(rate), {}, None, terms, columns, suppliers=orders).night(on_hand).orders
+    added, order = found["brought_forward"].to_numpy(), found["order"].to_numpy()
+    wait = (
+        np.maximum(found["projected_stock"].to_numpy() + order - added - found["target_level"].to_numpy(), 0) / rate
+        + 0.5
+    )
+    holding = value * 0.25 / 365.25
+    ours, best = (holding * added * (wait + added / (2 * rate))).reshape(lines, orders).sum(axis=0), []
+    for place in range(orders):
+        own = slice(place, None, orders)
+        assert order[own] @ value[own] >= minimum[place] * (1 - 1e-7)
+        missing = minimum[place] - (order - added)[own] @ value[own]
+        best.append(cheapest_top_up(holding[own], wait[own], rate[own], pack[own], value[own], missing, 120))
+    return ours, np.array(best)

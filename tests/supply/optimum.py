@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize, stats
 
 
 @dataclass
@@ -54,3 +55,29 @@ class Problem:
                 break
             value = value + 0.8 * (gain - gain.flat[0])
         return gain.flat[0]
+
+
+def serial_cost(rate, lead_times, holding, penalty, warehouse, store):
+    """Clark and Scarf's warehouse and store with Poisson demand and backorders: the exact cost of two stock levels."""
+    outcomes = np.arange(150)
+    above, below = (stats.poisson(rate * (lead_time + 1)).pmf(outcomes) for lead_time in lead_times)
+    balance = (store - np.maximum(outcomes - warehouse, 0))[:, None] - outcomes
+    in_store = np.maximum(holding[1] * balance, -penalty * balance) @ below
+    return above @ (holding[0] * np.maximum(warehouse - outcomes, 0) + in_store)
+
+
+def serial_optimum(rate, lead_times, holding, penalty):
+    """The store's best level is the newsvendor's at the echelon holding cost. The warehouse's is found by search."""
+    store = stats.poisson(rate * (lead_times[1] + 1)).ppf((penalty + holding[0]) / (penalty + holding[1]))
+    middle = int(rate * (lead_times[0] + 1))
+    return min(
+        serial_cost(rate, lead_times, holding, penalty, level, store) for level in range(middle - 20, middle + 25)
+    )
+
+
+def cheapest_top_up(holding, wait, rate, pack, value, missing, most=40):
+    """By HiGHS: a binary variable for each further pack of each line, at the cost of holding it until it is needed."""
+    units = np.arange(most + 1)[:, None] * pack
+    costs = np.diff(holding * units * (wait + units / (2 * rate)), axis=0).ravel()
+    enough = optimize.LinearConstraint(np.tile(pack * value, most), lb=missing)
+    return optimize.milp(costs, constraints=enough, integrality=np.ones(len(costs)), bounds=(0, 1)).fun

@@ -11,11 +11,16 @@ from engine.forecasting.distribution.demand import Demand
 from engine.panel import UNKNOWN
 from engine.panel.arrays import Floats, Ints
 from engine.supply.chain import Chain
+from engine.supply.costs import promised, with_costs
 from engine.supply.figures import OrderFigures
 from engine.supply.lines import Lines, hash_of
 from engine.supply.network.sources import SOURCE, looping
 from engine.supply.part import Part, Warehouses
-from engine.supply.problem import Listings, read_problem
+from engine.supply.position import aligned
+from engine.supply.problem import Listings, OrderProblem, read_problem
+from engine.supply.rows import with_rows
+from engine.supply.terms import resolve_terms
+from engine.supply.tuning import TUNING
 
 
 def with_warehouses(leaves: Lines, chain: Chain) -> Part:
@@ -27,6 +32,18 @@ def with_warehouses(leaves: Lines, chain: Chain) -> Part:
     for ids in tiers[1:]:
         part = _with_tier(part, ids, chain)
     return part
+
+
+def with_echelon_costs(problem: OrderProblem, ids: pl.DataFrame, chain: Chain) -> OrderProblem:
+    """For the leaves that order by costs from a warehouse."""
+    terms, calendar = problem.terms, chain.timeline.calendar
+    rows = np.flatnonzero(ids[SOURCE].is_not_null().to_numpy() & ~promised(terms) & terms.carried)
+    above = ids[chain.ids][rows].with_columns(ids[SOURCE][rows].alias(chain.location))
+    inventory = None if chain.inventory is None else aligned(chain.inventory, above, tuple(chain.keys))
+    own = resolve_terms(chain.stock, above, inventory, Counter(), {"unit_cost": terms.unit_cost[rows]})
+    upstream = np.nan_to_num(with_costs(replace(own, carried=True), np.nan, calendar, Counter()).overage_cost)
+    counted = np.clip(TUNING.echelon_bound * (terms.overage_cost[rows] - upstream), 0, upstream)
+    return replace(problem, terms=replace(terms, upstream_holding=with_rows(terms.upstream_holding, rows, counted)))
 
 
 def _warehouse_ids(leaves: Lines, chain: Chain) -> list[pl.DataFrame]:

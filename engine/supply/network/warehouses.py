@@ -116,7 +116,12 @@ def _customers_orders(part: Part, height: int, wanted: Floats, periods: int) -> 
 
     mean = part.total(means.order, height)
     expected = running(mean)[np.arange(len(mean)), own.schedule.end]
-    dispersion = np.divide(total, expected, out=np.ones(len(mean)), where=expected > 0)
+    # With no order expected in that time, later ones are taken to be as uncertain as the sales behind them.
+    sales, spread = (
+        np.concatenate([getattr(t.problem.demand, m).sum(axis=1) for t, _, _ in tiers]) for m in ("mean", "variance")
+    )
+    dispersion = part.total(spread, height) / np.maximum(part.total(sales, height), 1e-9)
+    dispersion = np.divide(total, expected, out=dispersion, where=expected > 0)
     return replace(own.demand, mean=mean.astype(np.float32), variance=(mean * dispersion[:, None]).astype(np.float32))
 
 
@@ -155,6 +160,8 @@ def _service_level(part: Part, height: int, demand: Demand) -> Floats:
     holding, cover = np.nan_to_num(own.terms.overage_cost, nan=1), own.schedule.cover
     covers, theirs = part.gather("problem.schedule.cover", height), part.gather("problem.terms.overage_cost", height)
     held = np.where(np.arange(len(source)) < len(part.tiers[0]) * (not part.tiers[0].problem.terms.carried), 1, covers)
+    upstream = part.gather("problem.terms.upstream_holding", height)
+    theirs = theirs - upstream
     overage = np.where(np.isnan(theirs), holding[source], theirs)
     underage = average(part.gather("figures.underage", height) * overage / np.nan_to_num(theirs, nan=1))
     # An underage cost of its own weighs the stores' lost sales up or down.
@@ -164,7 +171,7 @@ def _service_level(part: Part, height: int, demand: Demand) -> Floats:
     balanced, apart = part.total(spread, height), np.sqrt(part.total(spread**2, height))
     pooled = balanced**TUNING.balance * apart ** (1 - TUNING.balance) * np.minimum(cover / average(covers), 1)
     deviation = np.sqrt(running(demand.variance)[np.arange(len(cover)), own.schedule.end]) + 1e-9
-    passed_on = holding * np.minimum(average(covers), cover)
+    passed_on = holding * np.minimum(average(covers), cover) - average(upstream * held)
     return induced_service_level(
         holding * cover, passed_on, np.maximum(underage, 1e-12), average(overage * held), pooled / deviation
     )

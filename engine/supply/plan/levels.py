@@ -42,8 +42,7 @@ def reorder_levels(problem: OrderProblem, timeline: Timeline, periods: int) -> R
     gaps = np.concatenate([day.next_order + 1 for day in week])
 
     row, period = np.nonzero(_order_days(problem.schedule.next_order, gaps.reshape(days, series), periods))
-    case = (period + 1) % days * series + row
-    kind = kind[case]
+    kind = kind[(period + 1) % days * series + row]
     arrival, cover = period + 1 + kinds.arrival[kind], kinds.cover[kind]
     mean = _extended(problem, timeline, max(int((arrival + cover).max(initial=0)), periods) + _AHEAD)
     totals = running(mean)
@@ -64,9 +63,12 @@ def reorder_levels(problem: OrderProblem, timeline: Timeline, periods: int) -> R
     if terms.carried:
         rate = rate_from(period + 1, placed)
         # What expires before the next delivery never counts against an order.
-        level = np.where(cover < gaps[case], np.inf, ended - placed + safety_stocks(kinds, kind, rate))
-    if terms.lost:
+        level = np.where(
+            kinds.terms.shelf_life[kind] <= cover, np.inf, ended - placed + safety_stocks(kinds, kind, rate)
+        )
+    if terms.lost or np.isinf(level).any():
         cap = ended - arrived + empty_shelf_margins(kinds, kind, rate_from(arrival, arrived))
+        cap = cap if terms.lost else np.where(np.isinf(level), cap, np.inf)
     if terms.carried and (ending := np.flatnonzero(np.isfinite(problem.schedule.remaining)[row])).size:
         level[ending] = np.minimum(
             level[ending], _until_delisted(problem, mean, noise, row[ending], period[ending] + 1)

@@ -12,7 +12,7 @@ import polars as pl
 from engine.forecasting.distribution.demand import Demand
 from engine.forecasting.distribution.search import first_crossing
 from engine.panel.arrays import Flags, Floats, Ints
-from engine.supply.costs import promised
+from engine.supply.costs import Costs, promised
 from engine.supply.packs import Packs
 from engine.supply.policy import decide
 from engine.supply.position import InventoryPosition
@@ -61,13 +61,15 @@ class Kinds:
 
     def rounded(self) -> "Kinds":
         """With costs as ratios to the holding cost, and those and the noise on a grid."""
-        terms, overage = self.terms, np.nan_to_num(self.terms.overage_cost, nan=1)
+        terms, stated = self.terms, Costs.of(self.terms)
+        overage = stated.overage
         unit_cost = np.where(np.isnan(terms.shelf_life), np.nan, terms.unit_cost / overage)
-        underage = np.where(promised(terms), np.nan, terms.underage_cost / overage)
+        underage = np.where(promised(terms), np.nan, stated.underage / overage)
         costs = {
             "underage_cost": _on_grid(underage, TUNING.cost_grid),
             "unit_cost": _on_grid(unit_cost, TUNING.rate_grid**2),
         }
+        costs["upstream_holding"] = 0 * overage
         unused = dict.fromkeys(_UNUSED, np.ones(len(overage)))
         counting = _on_grid(self.noise.counting, TUNING.noise_grid)
         excess = _on_grid(self.noise.excess + TUNING.least_noise, TUNING.noise_grid**2, TUNING.least_noise)
@@ -121,28 +123,41 @@ def _interpolate(kinds: Kinds, kind: Ints, rate: Floats, answer: Callable[[Kinds
 
 
 def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
-    """Under lost sales, a unit less in stock adds less than a unit to the order. So the level is read where the policy
-    usually works: at the position at which it orders one cover's demand, with earlier orders like it on their way.
+    """Under lost sales, a unit less in stock adds less than a unit to the order.
+
+    So the level is read where the policy usually works: at the position at which it orders about one cover's demand,
+    with earlier orders like it on their way.
     """
-    problem, periods = _steady_problem(kinds, rate), kinds.arrival + kinds.cover
-    step, deviation = Packs.of(kinds.terms, kinds.whole).step, np.sqrt(problem.demand.variance[:, 0] * periods)
+    problem, periods, packs = (
+        _steady_problem(kinds, rate),
+        kinds.arrival + kinds.cover,
+        Packs.of(kinds.terms, kinds.whole),
+    )
+    deviation = np.sqrt(problem.demand.variance[:, 0] * periods)
     unit = np.maximum(deviation / 4, 1e-3 * rate)
     unit = np.where(kinds.whole, np.maximum(np.round(unit), 1), unit)
     later = np.maximum(kinds.arrival[:, None] - 1 - np.arange(problem.supply.receipts.shape[1]), 0)
-    pipeline = Packs(step, step).below(later.T // kinds.cover * kinds.cover * rate).T
+    pipeline = Packs(packs.step, packs.step).below(later.T // kinds.cover * kinds.cover * rate).T
+    # A position is spread evenly over the lead time if it is too low for that pipeline, or would expire on the shelf.
+    pipeline[kinds.terms.shelf_life <= kinds.arrival] = np.inf
+    arrived, most = 1 - later / np.maximum(kinds.arrival, 1)[:, None], rate * kinds.cover * TUNING.usual_order
+    guess = (rate * periods - packs.below(most) + 1.3 * deviation + kinds.terms.min_display) / unit
 
-    usual = Packs.of(kinds.terms, kinds.whole).below(rate * kinds.cover * TUNING.usual_order)
+    def usual(rows: Ints, position: Floats) -> Floats:
+        earlier = position / np.maximum(kinds.arrival / kinds.cover, 1)[rows]
+        return take_rows(packs, rows).below(np.minimum(most[rows], earlier))
 
     def wanted(rows: Ints, units: Floats) -> Floats:
-        supplied = np.maximum((units * unit[rows])[:, None] - pipeline[rows], 0)
+        position = units * unit[rows]
+        supplied = np.maximum(position[:, None] - pipeline[rows], position[:, None] * arrived[rows])
         supply = InventoryPosition.of(np.zeros(len(rows)), np.diff(supplied, prepend=0))
-        order, ideal = _orders(replace(take_rows(problem, rows), supply=supply))
-        gap = (ideal - usual[rows] - step[rows] / 2) / unit[rows]
-        return np.where(order > usual[rows] + 1e-9, np.maximum(gap, 0.5), np.minimum(gap, -0.5))
+        (order, ideal), goal = _orders(replace(take_rows(problem, rows), supply=supply)), usual(rows, position)
+        gap = (ideal - goal - packs.step[rows] / 2) / unit[rows]
+        more = (order > goal + 1e-9) & (units < 10 * guess[rows] + 100)
+        return np.where(more, np.maximum(gap, 0.5), np.minimum(gap, -0.5))
 
-    guess = (rate * periods - usual + 1.3 * deviation + kinds.terms.min_display) / unit
     enough = first_crossing(wanted, guess, np.where(deviation > 2 * unit, 2, 1), np.ones(len(rate), bool))
-    return (enough - 0.5) * unit + usual - rate * periods
+    return (enough - 0.5) * unit + usual(np.arange(len(rate)), enough * unit) - rate * periods
 
 
 def _empty_shelf_margin(kinds: Kinds, rate: Floats) -> Floats:

@@ -58,7 +58,8 @@ def _settle(baskets: Baskets) -> tuple[Floats, Ints]:
     order, ones = economic, np.ones(len(po))
     # If the cheapest lines overfill the truck, the densest are preferred more and more.
     for density in (0, 1, 8):
-        open_ = needed & ~meets(order)
+        if not (open_ := needed & ~meets(order)).any():
+            break
         trial = offers.order if density else economic
         for weight, goal in ((offers.value, terms.min_value), (ones, terms.min_units)):
             dense = weight / offers.volume / np.maximum(baskets.total(weight) / baskets.total(offers.volume), 1e-30)[po]

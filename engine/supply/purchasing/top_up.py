@@ -35,7 +35,7 @@ class Baskets:
     def bracket(self, appeal: Floats, weight: Floats, goal: Floats, floor: Floats) -> tuple[Floats, Floats]:
         """Lagrangian relaxation: the orders just under and just over `goal`, at prices in proportion to `appeal`."""
         low, high = np.full(self.count, -30.0), np.full(self.count, 40.0)
-        for _ in range(26):
+        for _ in range(26 if len(self.po) else 0):
             middle = (low + high) / 2
             under = self.total(weight * self.at_price(np.exp(middle)[self.po] * appeal, floor)) < goal
             low, high = np.where(under, middle, low), np.where(under, high, middle)
@@ -89,6 +89,8 @@ def _exchange(baskets: Baskets, order: Floats, floor: Floats, weight: Floats, go
     for _ in range(8):
         lower = np.maximum(offers.packs.below(order - offers.packs.step), floor)
         dropped = baskets.best(np.where((lower < order) & ~tried, offers.cost(lower) - offers.cost(order), np.inf))
+        if not len(dropped):
+            break
         trial = order.copy()
         trial[dropped] = lower[dropped]
         trial = _complete(baskets, trial, weight, goal, dropped)
