@@ -22,6 +22,7 @@ BENCHMARKS = {
     "interfaces": "interfaces FOLDER",
     "shapes": "shapes FOLDER --peer DATA",
     "read": "read FOLDER",
+    "ingest": "ingest FOLDER",
     "reading-parts": "reading_parts",
     "databases": "databases DATA",
     "reconcile": "reconcile DATA/tourism/sales.parquet",

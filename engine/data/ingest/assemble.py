@@ -88,12 +88,13 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     sales, read = _sales(special["sales"], keys, data.target, periods, findings)
     outlet = ids.get_column(recipe.outlet) if recipe.outlet else pl.repeat("", keys.height, eager=True)
-    no_row = sales == NO_ROW
+    inferred = slice(None if recipe.drivers.keys() & special["sales"].layout.values.keys() else 0)
+    no_row = sales[inferred] == NO_ROW
     totals, settled = settle(sales, start, closed, outlet, 0.0 if data.missing_rows == "zero" else np.nan)
     _count_settled(settled, keys, start, recipe, findings)
 
     tallies = Counter({name: float(values.sum()) for name, values in (read | settled).items()})
-    no_row &= ~np.isnan(sales)
+    no_row &= ~np.isnan(sales[inferred])
     plans = [ShardPlan(plan, ids, data, periods) for plan in recipe.plans]
     known = KnownAhead(tables, plans, ids, sales, no_row, start, closed, data, periods, findings, tallies)
     prices, links = known.price(data.price) if data.price else None, [table.links(ids) for table in recipe.corrections]

@@ -19,7 +19,7 @@ SALES_TALLIES = (
 )
 _CLASH = np.dtype([("group", np.int64), ("day", np.int64), ("one", np.float32), ("other", np.float32)])
 _BEFORE, _AFTER = -1, -2
-_SHORTEST_RUN = 8
+_SHORTEST_RUN = 48
 _TINY = np.float32(2.0**-80)
 _index = np.uint32
 """Numba tests a signed index for counting from the end, on every use."""
@@ -97,8 +97,6 @@ def _copy_run(day: Ints, values: Floats, low: int, period_of: Ints, into: Floats
 
     `into` must be `blank` there, and no value below `least`. NaN is blank too, and below every number.
     """
-    if len(day) < _SHORTEST_RUN:
-        return 0
     first = period_of[day[0] - low]
     count = min(len(day), len(into) - first)
     if first < 0 or count < _SHORTEST_RUN or period_of[day[count - 1] - low] != first + count - 1:
@@ -124,7 +122,9 @@ def _copy_sales(
     rows_after = units_after = rows_before = units_before = 0.0
     for label in labels:
         first, stop = bounds[label], bounds[label + 1]
-        run = _copy_run(day[first:stop], target[first:stop], low, period_of, sales, NO_ROW, 0.0)
+        run = 0
+        if stop - first >= _SHORTEST_RUN:
+            run = _copy_run(day[first:stop], target[first:stop], low, period_of, sales, NO_ROW, 0.0)
         copied += run
         for row in range(_index(first + run), _index(stop)):
             period, units = period_of[_index(day[row] - low)], target[row]
@@ -149,7 +149,9 @@ def _copy_values(
     folded[:] = np.nan
     for label in labels:
         first, stop = bounds[label], bounds[label + 1]
-        run = _copy_run(day[first:stop], values[first:stop], low, period_of, folded, np.nan, -np.inf)
+        run = 0
+        if stop - first >= _SHORTEST_RUN:
+            run = _copy_run(day[first:stop], values[first:stop], low, period_of, folded, np.nan, -np.inf)
         for row in range(_index(first + run), _index(stop)):
             period = period_of[_index(day[row] - low)]
             if period >= 0 and np.isnan(folded[_index(period)]):

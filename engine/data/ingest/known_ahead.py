@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from engine import InputError
+from engine.data.ingest.codes import pooled, read_only
 from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.folding import Folded, fold
@@ -31,7 +32,7 @@ class KnownAhead:
     ids: pl.DataFrame
     sales: Floats
     no_row: Flags
-    """`(series, history)`: on sale, with no row, and so taken to have sold nothing."""
+    """`(series, history)`: on sale, with no row, and so taken to have sold nothing. Empty if it is not needed."""
     start: Ints
     closed: Flags | None
     data: Data
@@ -60,9 +61,8 @@ class KnownAhead:
         share, _, of_sales = self._overlaid(name, self.periods.as_of)
         planned = [plan.driver(name, None, is_switch=False)[:, : share.shape[1]] for plan in self._planning(name)]
         share = self._per_series(_with_plans(share, planned, of_sales))
-        missing = np.isnan(share)
-        self.findings.add_series("missing_in_stock_values", self._count(missing, 0, share.shape[1]), self._keys)
-        return np.where(missing, np.float32(1), share)
+        self.findings.add_series("missing_in_stock_values", self._count(share, 0, share.shape[1]), self._keys)
+        return _filled(share, 1)
 
     def driver(self, name: str, type_: DriverType) -> Floats:
         """`(series or 1, periods)`"""
@@ -73,13 +73,13 @@ class KnownAhead:
         values = _with_plans(values, [cells[:1] for cells in planned] if type_.is_event else planned, of_sales)
         if of_sales is not None and self.no_row.any():
             values = self._between_sales(name, np.array(values), of_sales, planned)
-        missing, where = np.isnan(values), f' in "{name}"'
+        where = f' in "{name}"'
         # A list of events names only the dates that have one, so it misses nothing.
         if type_.kind == "number" or any(table.layout.on for table in self._having(name)):
             past, future = (0, timeline.history), (timeline.history, timeline.periods)
-            self.findings.add_series("missing_driver_values", self._count(missing, *past), self._keys, where)
-            self.findings.add_series("missing_future_driver_values", self._count(missing, *future), self._keys, where)
-        return values if type_.kind == "number" else np.where(missing, np.float32(0), values)
+            self.findings.add_series("missing_driver_values", self._count(values, *past), self._keys, where)
+            self.findings.add_series("missing_future_driver_values", self._count(values, *future), self._keys, where)
+        return values if type_.kind == "number" else _filled(values, 0)
 
     def _between_sales(self, name: str, values: Floats, of_sales: Floats, planned: list[Floats]) -> Floats:
         """Till lines show a driver only in periods that sold. Taken as none in the rest, it would seem to sell."""
@@ -109,12 +109,10 @@ class KnownAhead:
     def _per_series(self, array: Floats) -> Floats:
         return np.broadcast_to(array, (self.ids.height, *array.shape[1:]))
 
-    def _count(self, missing: Floats, first: int, stop: int) -> Ints:
-        """`(series,)`: in these periods, while each series is on sale."""
-        counted = missing[:, first:stop] & (np.arange(first, stop) >= self.start[:, None])
-        if self.closed is not None:
-            counted &= ~self.closed[:, first:stop]
-        return np.count_nonzero(counted, axis=1)
+    def _count(self, values: Floats, first: int, stop: int) -> Ints:
+        """`(series,)`: the missing values in these periods, while each series is on sale."""
+        closed = np.zeros((0, 0), bool) if self.closed is None else self.closed
+        return _count_missing(read_only(values, np.float32), self.start, closed, first, stop)
 
     def _overlaid(
         self, name: str, last_day: int, type_: DriverType | None = None
@@ -144,7 +142,8 @@ class KnownAhead:
             _refuse_clash(table, name, folded, type_)
             self.findings.add("duplicate_table_values", folded.duplicates * table.counted, [layout.name])
         group = table.group_of(self.ids) if layout.on else np.zeros(1, np.int32)
-        return np.broadcast_to(folded.values[group], (len(group), length)), folded.before[group]
+        values = folded.values.take(group, 0, pooled((len(group), folded.values.shape[1]), np.float32), "wrap")
+        return np.broadcast_to(values, (len(group), length)), folded.before[group]
 
     def _values(self, table: ShardTable, name: str, type_: DriverType | None) -> Floats:
         """`(rows,)`, NaN where missing."""
@@ -160,6 +159,12 @@ class KnownAhead:
             self.findings.add("prices_not_positive", count * table.counted, [table.layout.name])
             return np.where(free, np.float32("nan"), values)
         return values
+
+
+def _filled(values: Floats, otherwise: float) -> Floats:
+    filled = pooled(values.shape, np.float32)
+    _fill(read_only(values, np.float32).ravel(), np.float32(otherwise), filled.ravel())
+    return filled
 
 
 def _first_known(layers: Sequence[Floats]) -> Floats:
@@ -192,6 +197,26 @@ def _refuse_clash(table: ShardTable, name: str, folded: Folded, type_: DriverTyp
         f'{layout.name}: {", ".join(filter(None, where))} has both {one} and {other} in "{name}". '
         "Keep one row, or add the column that tells the two apart."
     )
+
+
+@kernel
+def _fill(values: Floats, otherwise: np.float32, filled: Floats) -> None:
+    for place in range(len(values)):
+        filled[place] = otherwise if np.isnan(values[place]) else values[place]
+
+
+@kernel
+def _count_missing(values: Floats, start: Ints, closed: Flags, first: int, stop: int) -> Ints:
+    counts = np.zeros(len(start), np.int64)
+    for series in range(len(start)):
+        begin, count = max(first, start[series]), 0
+        own = values[series if len(values) > 1 else 0, begin:stop]
+        for period in range(len(own)):
+            count += np.isnan(own[period])
+        if count and len(closed):
+            count -= (np.isnan(own) & closed[series, begin:stop]).sum()
+        counts[series] = count
+    return counts
 
 
 @kernel

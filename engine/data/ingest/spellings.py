@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pyarrow.compute as pc
 
 from engine.data.ingest.buckets import label_hashes, loose_hash
 from engine.data.ingest.codes import Coded, encode
@@ -17,7 +18,7 @@ from engine.panel.arrays import Ints
 def respelled(table: ShardTable, sales: ShardTable, findings: Findings) -> ShardTable:
     """With the sales' spelling of each id that the sales lack, where just one of theirs fits and the table lacks it."""
     keys, text = [key for key in sales.layout.on if key in table.layout.on], table.rows.text
-    if not any(_has_twins(text[key].words, sales.rows.text[key].words) for key in keys):
+    if not any(_has_twins(text[key], sales.rows.text[key]) for key in keys):
         return table
     own, sold = table.rows.groups(keys), distinct([sales.groups.ids], keys)
     strange, unmet = np.flatnonzero(find(own.ids, sold, keys) < 0), np.flatnonzero(find(sold, own.ids, keys) < 0)
@@ -49,9 +50,9 @@ def count_changed_ids(sales: ShardTable, as_of: int, findings: Findings) -> None
         findings.add_series("ids_changed_in_sales", spans.select(follows).to_series().to_numpy(), ids)
 
 
-def _has_twins(own: pl.Series, sold: pl.Series) -> bool:
-    strange = own.filter(~own.is_in(sold.implode()))
-    return bool(strange.len()) and bool(np.isin(loose_hash(strange), loose_hash(sold)).any())
+def _has_twins(own: Coded, sold: Coded) -> bool:
+    strange = own.arrow.filter(pc.invert(pc.is_in(own.arrow, sold.arrow)))
+    return len(strange) > 0 and bool(np.isin(loose_hash(pl.Series(strange)), loose_hash(sold.words)).any())
 
 
 def _hashes(ids: pl.DataFrame, keys: Sequence[str]) -> Ints:

@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol
 
+import numpy as np
 import polars as pl
 
 from engine.data.readers import limits
@@ -123,18 +124,12 @@ def _ids(distinct: CodedCells) -> CodedCells:
 
 
 def _are_tidy(ids: pl.Series) -> bool:
-    """Whether they can stand as they are. One search of them all is much quicker than one of each."""
-    text = f"\n{ids.str.join(chr(10)).item()}\n"
-    marks = (
-        "\n\n",
-        "\n ",
-        " \n",
-        "\t",
-        "\r",
-        "E+",
-        *(() if text.isascii() else f"\xa0\u200b\u202f\u3000\ufeff{POINT}"),
-    )
-    return not any(mark in text for mark in marks)
+    """Whether they are plain ASCII with no space at an end, and no plus sign of a rounded number."""
+    _, offsets, data = ids.to_arrow().buffers()
+    edges, letters = np.frombuffer(offsets, np.int64, len(ids) + 1), np.frombuffer(data or b"", np.uint8)
+    if not np.diff(edges).all() or ((letters < ord(" ")) | (letters > ord("~")) | (letters == ord("+"))).any():
+        return False
+    return not ((letters[edges[:-1]] == ord(" ")) | (letters[edges[1:] - 1] == ord(" "))).any()
 
 
 def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
