@@ -19,6 +19,8 @@ class Timeline:
     horizon: int
     month_end: bool = False
     """Months are dated by their last day."""
+    week_end: bool = False
+    """Weeks are."""
 
     @property
     def periods(self) -> int:

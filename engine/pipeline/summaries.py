@@ -66,6 +66,7 @@ def _manifest(context: Context, model: FittedModel, counts: Counter[str]) -> dic
             "history": timeline.history,
             "horizon": timeline.horizon,
             "month_end": timeline.month_end,
+            "week_end": timeline.week_end,
         },
         "series": dataset.series,
         "shards": len(dataset.shards),

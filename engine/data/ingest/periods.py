@@ -9,6 +9,7 @@ import numpy as np
 
 from engine import InputError
 from engine.data.ingest.census import Census
+from engine.data.readers.guess.vocabulary import words
 from engine.job.data import Data
 from engine.panel.arrays import Ints
 from engine.panel.calendar import CALENDARS, DAILY, MONTHLY, WEEKDAYS, WEEKLY, Calendar
@@ -58,7 +59,7 @@ class Periods:
 
     def of(self, days: Ints) -> Ints:
         """The period that holds each day. It may lie outside the timeline."""
-        first = np.array(day_number(self.timeline.first))
+        first = np.array(self.first_day(0))
         if self.timeline.calendar is MONTHLY:
             return _months(days) - _months(first)
         return (days - first) // int(self.timeline.calendar.days)
@@ -67,7 +68,7 @@ class Periods:
         first = day_number(self.timeline.first)
         if self.timeline.calendar is MONTHLY:
             return int(_month_starts(_months(np.array(first)) + period))
-        return first + period * int(self.timeline.calendar.days)
+        return first - 6 * self.timeline.week_end + period * int(self.timeline.calendar.days)
 
 
 def extend(timeline: Timeline) -> Timeline:
@@ -108,7 +109,9 @@ def find_periods(
         days, rows = days[days <= last], rows[days <= last]
 
     calendar = CALENDARS[data.frequency] if data.frequency else _infer_calendar(days, rows, name, locate)
-    periods = Periods(_anchored(calendar, days, data, horizon), last)
+    timeline = _anchored(calendar, days, data, horizon)
+    last -= (last - day_number(timeline.first)) % 7 * timeline.week_end
+    periods = Periods(timeline, last)
     history = int(periods.of(np.array(last))) + 1
     under_way = periods.first_day(history) > last + 1 and days[-1] < periods.first_day(history - 1)
     if under_way and as_of == yesterday(data):  # This week's or month's rows cannot be there yet.
@@ -193,6 +196,7 @@ def _infer_calendar(days: Ints, rows: Ints, name: str, locate: Callable[[int], s
 def _anchored(calendar: Calendar, days: Ints, data: Data, horizon: int) -> Timeline:
     """Rows that are already weekly or monthly keep their anchor. Finer ones go to the start of the week or month."""
     first, month_end = int(days[0]), False
+    week_end = calendar is WEEKLY and not np.ptp(_weekdays(days)) and _ends_its_week(first, data)
     if calendar is WEEKLY and np.ptp(_weekdays(days)):
         first -= (date_of(first).weekday() - WEEKDAYS.index(data.week_start)) % 7
     if calendar is MONTHLY:
@@ -203,7 +207,14 @@ def _anchored(calendar: Calendar, days: Ints, data: Data, horizon: int) -> Timel
             first = int(_month_starts(_months(days[0]) + 1)) - 1
         elif not same_day:
             first = int(_month_starts(_months(days[0])))
-    return Timeline(calendar.frequency, date_of(first), 1, horizon, month_end)
+    return Timeline(calendar.frequency, date_of(first), 1, horizon, month_end, week_end)
+
+
+def _ends_its_week(day: int, data: Data) -> bool:
+    """Dates alone cannot tell. The job may, or the column's name."""
+    if "week_start" in data.model_fields_set:
+        return WEEKDAYS[date_of(day + 1).weekday()] == data.week_start
+    return bool({"end", "ending", "ended", "ends", "weekending", "weekend"} & set(words(data.date).split()))
 
 
 def _partial_periods(periods: Periods, days: Ints, rows: Ints) -> tuple[int, ...]:

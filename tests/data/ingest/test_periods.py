@@ -88,3 +88,14 @@ def test_four_years_are_not_taken_for_months_with_no_sales():
 def test_quarters_are_not_taken_for_months_with_no_sales():
     with pytest.raises(InputError, match="every 3 months"):
         ingested(on([dt.date(year, month, 1) for year in (2022, 2023) for month in (1, 4, 7, 10)]))
+
+
+@pytest.mark.parametrize(
+    ("column", "settings", "week"), [("date", {}, 1), ("WEEK_END_DATE", {}, 2), ("date", {"week_start": "monday"}, 2)]
+)
+def test_a_daily_plan_falls_in_the_week_that_a_date_begins_or_ends(column, settings, week):
+    sales = table("sku date units", *[("a", 6 + 7 * n, 1) for n in range(4)]).rename({"date": column})
+    plan = table("sku date promo", ("a", 16, 1), ("a", 40, 0)).rename({"date": column})
+    panel = ingested(sales, as_of=30, date=column, tables=[plan], drivers=["promo"], **settings).panel
+    assert panel.timeline.origin == day(27)
+    assert panel.drivers["promo"].values[0].nonzero()[0].tolist() == [week]

@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 import engine
 from engine import InputError
+from engine.panel.calendar import DAILY
 from engine.pipeline.nightly import run
 from tests.data.ingest.jobs import NAN, assert_same, ingested, job_for, table
 
@@ -168,10 +169,10 @@ def test_an_extended_panel_is_the_same_for_every_horizon_and_its_far_plans_are_n
         "stock": {"inventory": table("sku store on_hand", ("c", "x", 1))},
     }
     short, long = (ingested(SALES, tables=[plan], horizon=h, extended=True, **settings) for h in (2, 28))
-    assert (short.dataset.timeline.horizon, short.panel.timeline.horizon) == (2, 30)
+    assert (short.dataset.timeline.horizon, short.panel.timeline.horizon) == (2, DAILY.reach(2))
     assert_same(short.panel, long.panel)
     assert_array_equal(short.panel.price[0, 18:22], [2, 2, 1, 1])
-    assert short.panel.on_sale().sum(axis=1).tolist() == [33, 25, 11, 0]
+    assert short.panel.on_sale()[:, :33].sum(axis=1).tolist() == [33, 25, 11, 0]
 
     faulty = pl.concat([plan, table("sku store date price promo", ("a", "x", 20, 3.0, 1), ("a", "x", 21, 0.0, 0))])
     assert ingested(SALES, tables=[faulty], **settings).dataset.counts == short.dataset.counts
