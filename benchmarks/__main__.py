@@ -33,6 +33,7 @@ BENCHMARKS = {
     "supply-plan": "supply plan",
     "supply-optimum": "supply optimum",
     "supply-replay": "supply replay DATA",
+    "gate": "gate DATA",
     "m5-accuracy": "accuracy DATA --only m5",
     "peers": "accuracy DATA --only peers",
     "vn2-orders": "accuracy DATA --only orders",

@@ -15,7 +15,7 @@ import polars as pl
 from engine import InputError
 from engine.data.ingest import Dataset
 from engine.job import Job
-from engine.pipeline.gate import continuity, dates, feeds, stock
+from engine.pipeline.gate import continuity, dates, feeds, inventory_age, stock
 from engine.pipeline.gate.evidence import FOLDER, Evidence, gather
 from engine.pipeline.gate.night import Fault, Night
 from engine.results import Result, open_run
@@ -28,7 +28,8 @@ CHECKS: tuple[Callable[[Night], Iterable[Fault]], ...] = (
     feeds.sales_in_another_unit,
     feeds.prices_in_another_unit,
     stock.faulty_inventory,
-    stock.old_inventory,
+    stock.inventory_in_another_unit,
+    inventory_age.old_inventory,
     stock.faulty_open_orders,
     stock.many_suspect_lines,
     continuity.other_series,
@@ -50,9 +51,14 @@ def review(draft: Result, job: Job, dataset: Dataset, as_of: dt.date | None, wor
         evidence.save(work.output)
         night = Night(job, dataset, evidence, draft, as_of, published, before)
         faults += [fault for check in CHECKS for fault in check(night)]
-    released = set(published.manifest.get("gate", {}).get("faults", ())) if published else set()
+    remembered = published.manifest.get("gate", {}) if published else {}
+    released = set(remembered.get("faults", ()))
     held = _listed(fault for fault in faults if fault.key not in released)
-    memory = {"faults": sorted({fault.key for fault in faults} - {""}), "inventories": stock.inventories_seen(night)}
+    memory = {
+        "faults": sorted({fault.key for fault in faults} - {""}),
+        "inventories": inventory_age.inventories_seen(night),
+        "nights": remembered.get("nights", 1) + night.moved_on,
+    }
     return replace(draft, manifest=draft.manifest | {"held": list(map(asdict, held)), "gate": memory})
 
 

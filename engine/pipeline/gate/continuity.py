@@ -23,7 +23,9 @@ UNMATCHED = {
 def out_of_place(draft: Result, published: Result) -> Iterator[Fault]:
     """Another job, or an earlier night. Nothing else about the two runs can then be compared."""
     ours, theirs = (_job_in_words(run) for run in (draft, published))
+    # Someone who tries settings on one night's data may well run it with orders and then without.
     lost_orders = published.manifest["settings"]["stock"] and not draft.manifest["settings"]["stock"]
+    lost_orders = lost_orders and published.manifest.get("gate", {}).get("nights", 0) > 1
     if ours != theirs or lost_orders:
         ours, theirs = (ours, theirs) if ours != theirs else (f"{ours}, with no orders", "the same, with orders")
         yield Fault("another_job", "", f"This job forecasts {ours}. The folder's forecasts {theirs}. {ELSEWHERE}")

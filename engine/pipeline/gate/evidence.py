@@ -120,6 +120,7 @@ def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:
     ceiling = np.maximum(usual * SETTINGS.sales_factor, highest * SETTINGS.beyond_record)[:, None]
     floor = np.minimum(usual / SETTINGS.sales_factor, lowest / SETTINGS.beyond_record)[:, None]
     whole = np.minimum(sales, 2.0**30).astype(np.int32)
+    factors = SETTINGS.pack_factors + SETTINGS.copy_factors
     exact = doubted & (whole == sales)
     return {
         "selling": selling,
@@ -129,7 +130,7 @@ def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:
         "below": doubted & (sales < floor),
         "fractions": doubted & (sales != np.rint(sales)),
         "first_sales": selling & (panel.start >= begin)[:, None],
-        **{f"multiples_of_{factor}": exact & (whole % factor == 0) for factor in SETTINGS.pack_factors},
+        **{f"multiples_of_{factor}": exact & (whole % factor == 0) for factor in factors},
     }
 
 

@@ -28,7 +28,8 @@ def sales_in_another_unit(night: Night) -> Iterator[Fault]:
         was_whole = (_earlier(col("fractions")).max() == 0) & (_earlier(col("selling")).sum() > 2 * col("selling"))
         words = pl.format("{} sold fractions, which none did before", col("fractions").cast(int))
         signs.append((most("fractions", "selling") & was_whole.over("outlet"), words))
-    for factor in reversed(SETTINGS.pack_factors):
+    copies = SETTINGS.copy_factors if night.dataset.counts["duplicate_rows_summed"] else ()
+    for factor in (*reversed(SETTINGS.pack_factors), *copies):
         share = col(f"multiples_of_{factor}") / col("selling")
         chance = _earlier(share).max().clip(1 / factor).over("outlet") ** col("selling")
         signs.append(((share == 1) & (chance < SETTINGS.coincidence), pl.lit(f"all sold multiples of {factor}")))

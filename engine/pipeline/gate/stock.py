@@ -1,25 +1,16 @@
 """Checks of the inventory, the open orders, and the order lines that came of them."""
 
-import datetime as dt
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
 from polars import col
 
-from engine import InputError
-from engine.data.readers import Table, open_sales, open_table
-from engine.data.readers.files import File
-from engine.job.data import plain_name
-from engine.pipeline.gate.dates import is_nightly
 from engine.pipeline.gate.evidence import outlet_name
 from engine.pipeline.gate.feeds import most
 from engine.pipeline.gate.night import Fault, Night, chain_of
 from engine.pipeline.gate.tuning import SETTINGS
 
-SNAPSHOT_DATE = re.compile(r"((snapshot|stock|inventory|as.?of|extract|report).?)?date|as.?of")
 SUSPECT_LINES = {
     "far_beyond_past_sales": "would order far more than they have ever sold. Check the plans and the terms",
     "implausible_stock": "have far more stock than they could sell. Check the unit of on_hand",
@@ -59,70 +50,41 @@ def faulty_inventory(night: Night) -> Iterator[Fault]:
             "selling. Check that the table is whole, and that it spells ids as the sales do."
         ),
     )
-    if not night.moved_on:
+
+
+def inventory_in_another_unit(night: Night) -> Iterator[Fault]:
+    """The typical stock has moved further than deliveries or sales can explain."""
+    if not night.moved_on or night.published is None or (orders := night.published.table("orders")) is None:
         return
-    emptied = (col("stocked") == 0) & (col("listed") > 0) & most("stocked_before", "active_before")
-    emptied &= col("stocked_before") >= 4 * SETTINGS.fewest_series
+    emptied = (col("stocked") == 0) & (col("listed") > 0) & (col("stocked_before") >= 4 * SETTINGS.fewest_series)
     ratio = pl.when(emptied).then(0.0).otherwise(shifted("log_stock", "stocked", SETTINGS.shift_factor))
+    moved = night.beside_before("outlets").with_columns(ratio=ratio).drop_nulls("ratio")
+    if moved.is_empty():
+        return
+    position = pl.sum_horizontal("on_hand", "on_order", "order")
+    supplied = _by_outlet(night, orders.filter(position > 0), supplied=position.log().mean().exp())
+    sold = night.evidence.sales.filter("new").group_by("outlet").agg(sold=_typical_total("log_units", "selling").sum())
+    for table in (supplied, sold):
+        moved = moved.join(table, "outlet", "left", nulls_equal=True, maintain_order="left")
+    too_much = _typical_total("log_stock", "stocked") > SETTINGS.shift_factor * col("supplied") * col("stocked")
+    too_little = col("sold") < SETTINGS.majority * _typical_total("log_stock_before", "stocked_before")
     yield from night.faults(
         "inventory_unit",
-        outlets.with_columns(ratio=ratio).drop_nulls("ratio"),
+        moved.filter(pl.when(col("ratio") > 1).then(too_much).otherwise(too_little)),
         lambda row: f"the typical stock is {row['ratio']:,.3g} times the published night's. Check the unit of on_hand.",
     )
 
 
-def inventories_seen(night: Night) -> dict[str, str]:
-    """The origin at which each recent inventory was first used, by a checksum of its stock."""
-    known = dict(night.published.manifest.get("gate", {}).get("inventories", {})) if night.published else {}
-    if (checksum := _checksum(night)) is not None:
-        known[checksum] = known.pop(checksum, str(night.dataset.timeline.origin))
-    return dict(list(known.items())[-SETTINGS.inventories_remembered :])
+def _typical_total(logs: str, count: str) -> pl.Expr:
+    """As if every series had the geometric mean."""
+    return ((col(logs) / col(count)).exp() * col(count)).fill_nan(0)
 
 
-def _checksum(night: Night) -> str | None:
-    """None where so little is stocked that it may well stay the same."""
-    chain = chain_of(night.evidence.outlets).row(0, named=True)
-    return f"{chain['stock_checksum']:.0f}" if chain["stocked"] >= SETTINGS.fewest_series else None
-
-
-def old_inventory(night: Night) -> Iterator[Fault]:
-    """By its own date column, by having been used on earlier nights, or by when its file was written."""
-    job, origin, limit = night.job, night.dataset.timeline.origin, dt.timedelta(SETTINGS.stale_inventory_days)
-    if job.stock is None or job.stock.inventory is None or (checksum := _checksum(night)) is None:
-        return
-    table = open_table(job.stock.inventory, job.data, keyed=True)
-    used = dt.date.fromisoformat(inventories_seen(night)[checksum])
-    if (dated := _snapshot_date(table, job.data.date)) and origin - dated >= limit / 2:
-        since, words = dated, f"is dated {dated}"
-    elif origin - used > limit:
-        since, words = used, f"has the very stock that it had on {used}"
-    elif (
-        is_nightly(night)
-        and (written := _written(table))
-        and (_written(open_sales(job.data)) or written) > written + limit
-    ):
-        since, words = written, f"was last written on {written}, weeks before the sales"
-    else:
-        return
-    words = f"The inventory {words}, but the orders are for {origin}. Export today's stock."
-    yield Fault("old_inventory", f"old_inventory: {since}", words)
-
-
-def _snapshot_date(table: Table, sales_date: str) -> dt.date | None:
-    for column in table.columns:
-        if SNAPSHOT_DATE.fullmatch(plain_name(column)) or plain_name(column) == plain_name(sales_date):
-            with suppress(InputError):  # The job makes no use of this column, so it may hold anything.
-                return table.read({column: "date"}).select(pl.nth(0).max()).item()
-    return None
-
-
-def _written(table: Table) -> dt.date | None:
-    """Of its last few files by name. Some packagers stamp every file with a date decades ago."""
-    paths = [part.origin.path for part in table.parts[-3:] if isinstance(part.origin, File)]
-    with suppress(NotImplementedError, OSError, ValueError):
-        written = max(path.fs.modified(path.path) for path in paths).date()
-        return written if written.year > 2000 else None
-    return None
+def _by_outlet(night: Night, orders: pl.LazyFrame, **figures: pl.Expr) -> pl.DataFrame:
+    """Figures of some order lines, for the chain and, if it is a key, for each outlet."""
+    name = outlet_name(night.dataset)
+    groups = [pl.lit(None, pl.String), *([pl.selectors.by_name(name).as_expr()] if name in night.dataset.keys else [])]
+    return pl.concat(orders.group_by(outlet=group).agg(**figures) for group in groups).collect()
 
 
 def faulty_open_orders(night: Night) -> Iterator[Fault]:
@@ -165,14 +127,12 @@ def many_suspect_lines(night: Night) -> Iterator[Fault]:
     """What is a slip in one line is a faulty feed in most of them."""
     if night.draft is None or (orders := night.draft.table("orders")) is None:
         return
-    name = outlet_name(night.dataset)
-    outlet = pl.selectors.by_name(name).as_expr() if name in night.dataset.keys else pl.lit("")
-    reasons = orders.select(outlet.alias("outlet"), "reason").filter(col("reason").is_in(SUSPECT_LINES))
-    counts = reasons.group_by("outlet", "reason").len().collect()
-    chain = counts.group_by("reason").agg(pl.sum("len"))
-    counts = pl.concat([counts, chain], how="diagonal").join(night.evidence.outlets, "outlet", nulls_equal=True)
+    lines = orders.filter(col("reason").is_in(list(SUSPECT_LINES)))
+    counts = _by_outlet(night, lines, lines=pl.len(), reason=col("reason").mode().min())
     yield from night.faults(
         "suspect_lines",
-        counts.filter(most("len", "active")).sort("outlet", "len"),
-        lambda row: f"{row['len']:,} of {row['series']:,.0f} lines {SUSPECT_LINES[row['reason']]}.",
+        night.evidence.outlets.join(counts, "outlet", nulls_equal=True, maintain_order="left").filter(
+            most("lines", "active")
+        ),
+        lambda row: f"{row['lines']:,} of {row['series']:,.0f} lines {SUSPECT_LINES[row['reason']]}.",
     )

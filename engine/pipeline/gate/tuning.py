@@ -16,8 +16,10 @@ class GateSettings:
     """A price is out of scale this far from the last one. Half price, or double, is a plan."""
     beyond_record: float = 1.5
     """Either must also lie this far outside all that the series has known, so that a yearly peak is no news."""
-    pack_factors: tuple[int, ...] = (2, 3, 5, 7)
-    """Doubled rows, cases and grams make every quantity a multiple of one of these."""
+    pack_factors: tuple[int, ...] = (4, 5, 6)
+    """Cases, dozens and grams make every quantity a multiple of one of these."""
+    copy_factors: tuple[int, ...] = (2, 3)
+    """So do rows that came twice or three times. No unit is this small, so it counts only if some rows do repeat."""
     coincidence: float = 1e-7
     """The chance of that, below which it is no accident in thousands of stores."""
 

@@ -35,7 +35,7 @@ class Chain:
         sales = cells.with_columns(units=random.poisson(rate.repeat(PERIODS + 14)).astype(float))
         self.sales = sales.filter(pl.col("date") <= self.origin)
         self.open_orders = ids.with_columns(date=self.date(PERIODS + 1), quantity=1.0 + random.poisson(rate))
-        self.inventory = ids.with_columns(on_hand=np.random.default_rng(self.back).poisson(2 * rate).astype(float))
+        self.inventory = ids.with_columns(on_hand=np.random.default_rng(self.back).poisson(3 * rate).astype(float))
 
     def date(self, period):
         return self.first + dt.timedelta(period * self.step)

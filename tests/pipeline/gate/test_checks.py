@@ -118,6 +118,16 @@ def test_the_published_night_shows_a_faulty_feed(out, table, change, check):
     assert check in spoiled(table, change).checks_failed(out)
 
 
+def test_a_large_delivery_is_no_change_of_unit(tmp_path):
+    before, tonight = Chain(back=1), Chain()
+    before.inventory = times(before.inventory, "on_hand", 0.1)
+    before.run(tmp_path)
+    assert tonight.checks_failed(tmp_path) == {}
+    tonight.inventory = times(tonight.inventory, "on_hand", 12, ONE_STORE)
+    tonight.sales = pl.concat([tonight.sales, tonight.sales.filter(TONIGHT).with_columns(date=LAST + DAY)])
+    assert 'store "t1"' in tonight.checks_failed(tmp_path)["inventory_unit"]
+
+
 def test_a_forecast_that_collapses_overnight_is_held(out):
     closing = pl.DataFrame({"closed_from": [LAST + DAY], "closed_to": [LAST + 99 * DAY]})
     assert "forecast_jumped" in Chain(settings={"data.lifecycle": closing}).checks_failed(out)
