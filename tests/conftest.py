@@ -1,4 +1,4 @@
-"""A real PostgreSQL on loopback, for any test that asks for `postgres`."""
+"""How the tests share the cores, and a real PostgreSQL on loopback for any test that asks for `postgres`."""
 
 import os
 import secrets
@@ -11,6 +11,14 @@ import time
 from pathlib import Path
 
 import pytest
+
+# OpenMP's idle threads would spin on cores that the other test processes need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """None for a few files, which would not repay starting them. Each worker compiles kernels, so more gain little."""
+    return min(os.cpu_count(), 4) if any(Path(argument).is_dir() for argument in config.args) else 0
 
 
 def postgres_programs():

@@ -1,6 +1,7 @@
 """Small panels and jobs, made in memory."""
 
 import datetime as dt
+import json
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,14 @@ from engine.panel import Panel
 from engine.panel.timeline import Timeline
 
 MONDAY = dt.date(2021, 1, 4)
+CHEAP_MODELS = {"forecast.models": ["smoothed"], "forecast.aggregate_models": ["smoothed"], "forecast.refits": 1}
+"""For every test that is not about accuracy."""
+
+
+def with_cheap_models(job_file):
+    lines = "".join(f"{name.removeprefix('forecast.')} = {json.dumps(value)}\n" for name, value in CHEAP_MODELS.items())
+    job_file.write_text(job_file.read_text().replace("[forecast]\n", f"[forecast]\n{lines}"))
+    return job_file
 
 
 def panel_of(sales, horizon=28, frequency="daily", ids=None, **arrays):
@@ -29,8 +38,8 @@ def long_table(units, **columns):
     return table.filter(pl.col("units").is_not_nan()).with_columns(sku="p" + pl.col("sku").cast(pl.String).str.zfill(4))
 
 
-def job_of(sales, horizon=14, **settings):
-    """`settings` are written `section__key`."""
+def job_of(sales, horizon=14, *, default_models=False, **settings):
+    """`settings` are written `section__key`. The models are cheap ones, unless the defaults are what is tested."""
     sections = {"data": {"sales": sales, "keys": ["sku"], "date": "date", "target": "units"}}
     changes = {name.replace("__", "."): value for name, value in settings.items()}
-    return load_job(sections, {"forecast.horizon": horizon} | changes)
+    return load_job(sections, {"forecast.horizon": horizon} | ({} if default_models else CHEAP_MODELS) | changes)

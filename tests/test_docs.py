@@ -10,6 +10,8 @@ import pytest
 
 from engine.cli import main
 from engine.job import load_job
+from engine.synthetic import write_retailer
+from tests.panels import CHEAP_MODELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
@@ -40,8 +42,17 @@ def test_every_piece_of_a_job_file_is_valid(text, monkeypatch):
     assert all(key in getattr(job, name).model_fields_set for name, key in (setting.split(".") for setting in settings))
 
 
+def small_retailer(folder, products, stores, days, **options):
+    return write_retailer(folder, min(products, 40), min(stores, 2), min(days, 150), **options)
+
+
 def test_the_first_run_and_then_every_python_example_work_as_written(tmp_path, monkeypatch, capsys):
+    """But for a smaller retailer and cheaper models."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("engine.synthetic.write_retailer", small_retailer)
+    monkeypatch.setattr(
+        "engine.api.load_job", lambda job, settings=(): load_job(job, CHEAP_MODELS | dict(settings or ()))
+    )
     for line in "".join(blocks(ROOT / "docs" / "first-run.md", "sh")).splitlines():
         monkeypatch.setattr(sys, "argv", shlex.split(line))
         with pytest.raises(SystemExit, match="0"):

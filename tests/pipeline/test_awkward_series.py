@@ -31,7 +31,7 @@ def means(result):
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
     units = np.vstack([*AWKWARD.values(), np.random.default_rng(0).poisson(3, (40, 210))])
-    job = job_of(long_table(units), stock__underage_cost=3, stock__overage_cost=1)
+    job = job_of(long_table(units), default_models=True, stock__underage_cost=3, stock__overage_cost=1)
     return engine.run(job, tmp_path_factory.mktemp("awkward"))
 
 
@@ -62,7 +62,9 @@ def test_a_stopped_series_orders_nothing_and_a_spike_is_an_exception(result):
 
 
 def test_slow_poisson_demand_has_poisson_quantiles(tmp_path):
-    result = engine.run(job_of(long_table(np.random.default_rng(1).poisson(0.3, (60, 300)))), tmp_path)
+    result = engine.run(
+        job_of(long_table(np.random.default_rng(1).poisson(0.3, (60, 300))), default_models=True), tmp_path
+    )
     typical = result.forecast.filter(level="sku").select(pl.col("^q.*$").median()).collect()
     assert typical.row(0) == (0, 0, 0, 1, 2)
 
@@ -97,7 +99,10 @@ def test_one_short_series_is_forecast(tmp_path, days, levels):
 
 def test_the_unit_of_measure_does_not_matter(tmp_path):
     kilos = np.random.default_rng(4).gamma(3, 0.4, (20, 150))
-    small, large = (engine.run(job_of(long_table(kilos * k)), tmp_path / str(k)).forecast.collect() for k in (1, 1000))
+    small, large = (
+        engine.run(job_of(long_table(kilos * k), default_models=True), tmp_path / str(k)).forecast.collect()
+        for k in (1, 1000)
+    )
     for column in ("mean", "q0.9"):
         assert large[column].sum() == pytest.approx(1000 * small[column].sum(), rel=0.02)
 

@@ -22,7 +22,7 @@ def test_sales_after_a_hindcasts_origin_change_nothing_in_it():
 
     def hindcasts(sales):
         panel = panel_of(sales)
-        model = fit_leaves(panel.at(origins[0]), job_of(pl.DataFrame()), [band])
+        model = fit_leaves(panel.at(origins[0]), job_of(pl.DataFrame(), default_models=True), [band])
         return [model.predict(each, band, np.full(2, 0.5))[0] for each in model.windows(panel, origins, band)]
 
     known = hindcasts(sales)

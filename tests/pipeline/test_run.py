@@ -59,8 +59,8 @@ def test_the_shards_do_not_change_the_result(retailer, finished, tmp_path):
 def test_neither_row_order_nor_later_sales_change_the_result(tmp_path):
     units = np.random.default_rng(0).poisson(4, (30, 140))
     later = long_table(np.where(np.arange(140) >= 120, 500, units)).sample(fraction=1, shuffle=True, seed=1)
-    one = engine.run(job_of(long_table(units[:, :120])), tmp_path / "one")
-    other = engine.run(job_of(later), tmp_path / "other", as_of=MONDAY + dt.timedelta(119))
+    one = engine.run(job_of(long_table(units[:, :120]), default_models=True), tmp_path / "one")
+    other = engine.run(job_of(later, default_models=True), tmp_path / "other", as_of=MONDAY + dt.timedelta(119))
     assert_frame_equal(in_order(one), in_order(other))
 
 

@@ -1,6 +1,7 @@
 """A small retailer in several shards, and a comparison of two runs on it."""
 
 import json
+import re
 import sys
 
 import polars as pl
@@ -10,13 +11,15 @@ from engine.job import load_job
 from engine.pipeline.nightly import run
 from engine.runtime.files import latest, scan_parquet
 from engine.synthetic import write_retailer
+from tests.panels import with_cheap_models
 
 COMMAND = [sys.executable, "-m", "engine"]
 
 
-def write_shop(folder, days=200, **options):
-    job = write_retailer(folder, products=30, stores=4, days=days, seed=3, **options)
-    job.write_text(job.read_text() + "\n[run]\nshard_size = 30\n")
+def write_shop(folder, days=120, **options):
+    job = with_cheap_models(write_retailer(folder, products=20, stores=3, days=days, seed=3, **options))
+    levels = re.sub(r"levels = .*", 'levels = [[], ["store"], ["category"]]', job.read_text())
+    job.write_text(levels + "\n[run]\nshard_size = 20\n")
     return job
 
 

@@ -35,7 +35,7 @@ def run_until(job, out, fatal_place):
 
 def kill_at(place, job, out):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["engine.pipeline.nightly", "lightgbm"])
+    context.set_forkserver_preload(["engine.pipeline.nightly"])
     driver = context.Process(target=run_until, args=(job, out, place))
     driver.start()
     driver.join()

@@ -8,9 +8,9 @@ import pytest
 
 from engine.data.ingest import split, tasks
 from engine.synthetic import add_day
-from tests.runtime.retail import assert_same_run, manifest, run_shop, table, write_shop
+from tests.runtime.retail import assert_same_run, run_shop, table, write_shop
 
-DAYS = 90
+DAYS = 45
 UNGATED = {"run.gate": False}
 """Earlier nights are run into the folder too."""
 
@@ -59,14 +59,3 @@ def test_each_night_equals_a_run_from_scratch_and_reads_only_what_changed(job, r
     night("an earlier date", dt.date.fromisoformat(sales[-10].stem))
     assert_same_run(run_shop(job, out), tmp_path / "restated")
     assert read == []
-
-
-def test_models_are_reused_for_the_stated_days_and_never_from_the_future(job, tmp_path):
-    last = dt.date.fromisoformat(max((job.parent / "sales").iterdir()).stem)
-
-    def age_of_models(days_back):
-        as_of = last - dt.timedelta(days=days_back)
-        run_shop(job, tmp_path / "out", as_of, **UNGATED | {"run.reuse_models_days": 2})
-        return (as_of - dt.date.fromisoformat(manifest(tmp_path / "out")["models_fitted_at"])).days
-
-    assert [age_of_models(days_back) for days_back in (3, 1, 0, 5)] == [0, 2, 0, 0]

@@ -14,7 +14,12 @@ from engine.pipeline.gate.tuning import SETTINGS
 
 def is_nightly(night: Night) -> bool:
     """Old data in a new folder is someone trying things, and nobody waits for its orders."""
-    return night.published is not None or night.as_of == yesterday(night.job.data)
+    return night.published is not None or _is_up_to_date(night)
+
+
+def _is_up_to_date(night: Night) -> bool:
+    """Its as-of date is yesterday, or nearly."""
+    return night.as_of is not None and 0 <= (yesterday(night.job.data) - night.as_of).days < SETTINGS.late_days
 
 
 def missing_sales(night: Night) -> Iterator[Fault]:
@@ -27,7 +32,7 @@ def missing_sales(night: Night) -> Iterator[Fault]:
     selling = has_rows.copy()
     if sales["selling"].max() >= SETTINGS.fewest_series:  # type: ignore[operator]
         selling[-sales.height :] = sales["selling"] > 0  # Rows of zeros are no sales either.
-    for present, least in ((has_rows, 1), (selling, long)):
+    for present, least in ((has_rows, 1 if _is_up_to_date(night) else long), (selling, long)):
         seen = np.flatnonzero(present)
         stops = np.diff(np.cumsum(trading & ~present)[np.append(seen, timeline.history - 1)])
         # A stop that is over hurts only if it is long: its end may be a day with the wrong date.

@@ -32,8 +32,8 @@ class GateSettings:
     repeated_share: float = 0.9
     """With this share of equal quantities, rows for the same series and dates are copies."""
 
-    late_days: int = 4
-    """A stop in the sales this long is more than a long weekend."""
+    late_days: int = 5
+    """A stop in the sales this long is more than a long weekend, or a storm. A run that is up to date waits for none."""
     moving_feast_days: int = 35
     """A closure is expected this close to the date of one in an earlier year. Easter moves by as much."""
     stale_inventory_days: int = 14
