@@ -33,7 +33,7 @@ class GateSettings:
     """With this share of equal quantities, rows for the same series and dates are copies."""
 
     late_days: int = 5
-    """A stop in the sales this long is more than a long weekend, or a storm. A run that is up to date waits for none."""
+    """A stop in the sales this long is more than a long weekend, or a storm. An up-to-date run allows none."""
     moving_feast_days: int = 35
     """A closure is expected this close to the date of one in an earlier year. Easter moves by as much."""
     stale_inventory_days: int = 14
