@@ -4,12 +4,24 @@ import polars as pl
 
 from engine.report import figures
 from engine.report.page import Card, Chapter, Chart, Columns, Notes, Tabs, Tile, table_of
-from engine.report.words import change, count_of, percent, plain
+from engine.report.words import change, count_of, exactly, percent, plain
 from engine.results import Result
 
 OURS = "forecast"
 COVERAGES = {"coverage_80": "Inside the 80% range", "coverage_95": "Inside the 95% range"}
 COVERAGE_COLUMNS: Columns = {name: (heading, percent) for name, heading in COVERAGES.items()}
+COUNT_COLUMN: Columns = {"count": ("Observations", exactly)}
+ERROR = "Error (WAPE)"
+MEASURES = (
+    "Error is the absolute error as a share of sales (WAPE), so it is larger for small series than for their sums. "
+    "Gain is how much of the best simple rule's error the forecast saves. A bias above zero is too high."
+)
+
+
+def error_tile(wape: float | None, best_rule: float | None, observations: int, period: str) -> Tile:
+    """Of the leaves. Every page leads with this same figure."""
+    note = f"per series and {period}, on {count_of(observations, 'observation')}; best simple rule {percent(best_rule)}"
+    return Tile(ERROR, percent(wape), note)
 
 
 def accuracy(result: Result) -> tuple[list[Tile], Chapter]:
@@ -26,22 +38,17 @@ def accuracy(result: Result) -> tuple[list[Tile], Chapter]:
     by_level = by_level.with_columns(gain=1 - pl.col(OURS) / pl.min_horizontal(baselines))
     columns: Columns = {
         "level": ("Level", str),
-        OURS: ("Error", percent),
+        OURS: (ERROR, percent),
         **{model: (plain(model), percent) for model in baselines},
         "gain": ("Gain", percent),
         "bias": ("Bias", change),
         **COVERAGE_COLUMNS,
+        **COUNT_COLUMN,
     }
     steps = {level: _by_model(sums.filter(pl.col("level") == level), "step") for level in reversed(levels)}
     ahead, errors = (f"{result.timeline.noun.capitalize()}s ahead", {m: plain(m) for m in (OURS, *baselines)})
     cards = [
-        Card(
-            "By level",
-            table_of(by_level, columns),
-            "Error is the absolute error as a share of sales (WAPE). Gain is how much of the best simple rule's error "
-            "the forecast saves. A bias above zero is too high.",
-            wide=True,
-        ),
+        Card("By level", table_of(by_level, columns), MEASURES, wide=True),
         Card("Error by horizon", _by_horizon(steps, errors, ahead)),
         Card("Coverage by horizon", _by_horizon(steps, COVERAGES, ahead)),
     ]
@@ -51,10 +58,8 @@ def accuracy(result: Result) -> tuple[list[Tile], Chapter]:
         "fitted to these same errors, so the figures flatter a little. “shelfcast backtest” is the independent test."
     )
     finest = by_level.row(-1, named=True)
-    best = percent(by_level[baselines].min_horizontal()[-1])
-    tile = Tile(
-        "Error on past sales", percent(finest[OURS]), f"per series and {result.timeline.noun}; best simple rule {best}"
-    )
+    best = by_level[baselines].min_horizontal()[-1]
+    tile = error_tile(finest[OURS], best, int(finest["count"]), result.timeline.noun)
     return [tile], Chapter("Accuracy", cards, note)
 
 
@@ -68,7 +73,8 @@ def _by_model(sums: pl.DataFrame, by: str) -> pl.DataFrame:
 
     errors = {name: ratio(name, pl.col("absolute_error"), pl.col("actual")) for name in sorted(sums["model"].unique())}
     coverages = {name: ratio(OURS, pl.col(name) * count, count) for name in COVERAGES}
-    return sums.group_by(by).agg(**errors, **coverages, bias=ratio(OURS, pl.col("error"), pl.col("actual"))).sort(by)
+    bias = ratio(OURS, pl.col("error"), pl.col("actual"))
+    return sums.group_by(by).agg(**errors, **coverages, bias=bias, count=count.filter(model == OURS).sum()).sort(by)
 
 
 def _by_horizon(steps: dict[str, pl.DataFrame], names: dict[str, str], ahead: str) -> Tabs:

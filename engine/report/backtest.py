@@ -7,7 +7,7 @@ import polars as pl
 
 from engine.panel.calendar import CALENDARS
 from engine.report import figures
-from engine.report.accuracy import COVERAGE_COLUMNS, COVERAGES, OURS
+from engine.report.accuracy import COUNT_COLUMN, COVERAGE_COLUMNS, COVERAGES, ERROR, MEASURES, OURS, error_tile
 from engine.report.page import Card, Chapter, Chart, Columns, Notes, Page, Tabs, Tile, table_of
 from engine.report.words import MISSING, about, change, count_of, day, percent, plain
 
@@ -20,33 +20,39 @@ def _score(number: float | None) -> str:
 
 
 _METRICS: Columns = {
-    "wape": ("WAPE", percent),
+    "wape": (ERROR, percent),
     "bias": ("Bias", change),
     "mae": ("MAE", about),
     "rmse": ("RMSE", about),
     **{name: (name.upper(), _score) for name in ("mase", "wrmsse", "wspl")},
     **COVERAGE_COLUMNS,
+    **COUNT_COLUMN,
 }
+_RULES = ("naive", "seasonal_naive", "moving_average")
 _MODELS: Columns = {"model": ("Model", plain), **_METRICS}
 
 
 def write_backtest(backtest: "Backtest", path: str | Path) -> None:
     ours, period = pl.col("model") == OURS, CALENDARS[backtest.frequency].noun
-    summary = backtest.summary.filter(ours).row(0, named=True)
+    leaves = next(iter(_levels(backtest.by_level).values()))
+    scores = leaves.filter(ours).row(0, named=True)
+    best = leaves.filter(pl.col("model").is_in(_RULES)).select(pl.min("wape")).item()
+    gain = 1 - scores["wape"] / best if best and scores["wape"] is not None else None
     tiles = [
-        Tile("Error (WAPE)", percent(summary["wape"]), "mean over levels"),
-        Tile("Gain", percent(summary["gain_seasonal_naive"]), "over seasonal naive"),
-        Tile("Bias", change(summary["bias"]), "above zero is too high"),
-        Tile(COVERAGES["coverage_80"], percent(summary["coverage_80"]), "of outcomes"),
+        error_tile(scores["wape"], best, int(scores["count"]), period),
+        Tile("Gain", percent(gain), "of the best simple rule's error is saved"),
+        Tile("Bias", change(scores["bias"]), "above zero is too high"),
+        Tile(COVERAGES["coverage_80"], percent(scores["coverage_80"]), "of outcomes"),
     ]
     by_model = {level: table_of(rows, _MODELS) for level, rows in _levels(backtest.by_level).items()}
     by_class = {
-        level: table_of(rows, {"demand_class": ("Kind of demand", plain), "count": ("Periods", about), **_METRICS})
+        level: table_of(rows, {"demand_class": ("Kind of demand", plain), **_METRICS})
         for level, rows in _levels(backtest.by_class.filter(ours)).items()
     }
     by_level = table_of(backtest.by_level.filter(ours), {"level": ("Level", str), **_METRICS})
     overall = [
-        Card("Models", Tabs({"Mean over levels": table_of(backtest.summary, _MODELS)} | by_model), wide=True),
+        Card("Models", Tabs(by_model | {"Mean over levels": table_of(backtest.summary, _MODELS)}), MEASURES, wide=True),
+        Card("Is the difference more than noise?", Notes(backtest.verdicts()), wide=True),
         Card("The forecast by level", by_level, wide=True),
         Card("The forecast by kind of demand", Tabs(by_class), wide=True),
     ]

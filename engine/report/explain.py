@@ -13,10 +13,10 @@ from engine.report.page import Card, Chapter, Chart, Notes, Page, Tile
 from engine.report.plot import fan_of
 from engine.report.selection import Selection, select
 from engine.report.supply import select_warehouse, supply_notes
-from engine.report.words import EXCEPTIONS, REASONS, STEP_NAMES, about, count_of, day, exactly, percent
+from engine.report.words import EXCEPTIONS, STEP_NAMES, about, count_of, day, exactly, percent, printable
 from engine.results import STEPS, Result, node_name
 from engine.results.display import as_html
-from engine.supply.reasons import NOT_TONIGHT
+from engine.supply.reasons import NOT_TONIGHT, REASONS
 
 ORDER_STEP_NAMES = {
     "expected_demand": "Demand to cover",
@@ -64,8 +64,7 @@ class Explanation:
         for end, steps in self.parts().items():
             lines += ["", *_column_of_sums(steps, end)]
         lines += ["", *self.notes] if self.notes else []
-        # An id must not be able to drive the terminal.
-        return ["".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in line) for line in lines]
+        return list(map(printable, lines))
 
     def save(self, path: str | Path) -> None:
         """Write the charts as one HTML page."""

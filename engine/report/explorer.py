@@ -8,6 +8,7 @@ from engine.forecasting.distribution.demand import Demand
 from engine.panel.arrays import Floats, Ints
 from engine.report import figures
 from engine.report.digest import Digest
+from engine.report.explain import ORDER_STEP_NAMES, sum_order_steps
 from engine.report.page import Card, Chapter, Explorer
 from engine.report.picks import pick_nodes
 from engine.report.words import STEP_NAMES, count_of, day
@@ -19,18 +20,20 @@ SCENARIOS = (0.1, 0.9, 0.99)
 """Conservative, optimistic and stress. The expected scenario is the mean."""
 
 
-def explorer(result: Result, digest: Digest, named: list[int]) -> Chapter:
+def explorer(result: Result, digest: Digest, named: dict[int, list[str]]) -> Chapter:
+    """`named` has the rows of leaves that the page mentions elsewhere, with what it says of them."""
     starts, spans = _spans(result)
     numbers = result.timeline.calendar.kept_history + 5 * result.horizon + 4 * len(spans) + 20
-    picked = pick_nodes(result, digest, named, MOST_NUMBERS // numbers)
+    picked = pick_nodes(result, digest, list(named), MOST_NUMBERS // numbers)
     wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
     nodes = wanted.collect(engine="streaming")
     is_leaf = nodes["level"] == result.leaf_level
     # Apart, since `Result.demand` can skip most rows when it is asked for leaves alone.
     parts = [_curves(result, part, starts) for part in (nodes.filter(~is_leaf), nodes.filter(is_leaf)) if part.height]
-    table = picked.select("row", ids=pl.concat_list(pl.exclude("row").cast(pl.String))).join(pl.concat(parts), on="row")
+    ids = pl.concat_list(pl.exclude("row", "series").cast(pl.String))
+    table = picked.select("row", "series", ids=ids).join(pl.concat(parts), on="row")
     if digest.has_orders:
-        table = table.join(digest.leaves.select("row", "order", "on_hand", "on_order"), on="row", how="left")
+        table = table.join(_orders(result, digest, picked["row"]), on="row", how="left")
 
     levels = result.levels
     shared = {
@@ -39,16 +42,33 @@ def explorer(result: Result, digest: Digest, named: list[int]) -> Chapter:
             {"name": name, "nodes": level["nodes"], "columns": [result.ids.index(c) for c in level["columns"]]}
             for name, level in levels.items()
         ],
+        "series": result.manifest["series"],
+        "causes": named,
         "spans": spans,
         "money": digest.money,
         "horizon": count_of(result.horizon, result.timeline.noun),
         "fan": figures.fan(result, [nodes["_history"][0], *[[]] * 5]),
         "steps": figures.waterfall({STEP_NAMES[step]: 0 for step in STEPS}, "Forecast"),
+        "order_steps": figures.waterfall(dict.fromkeys(ORDER_STEP_NAMES.values(), 0), "Order"),
     }
     every = sum(level["nodes"] for level in levels.values())
-    note = f"This page holds {table.height:,} of {every:,} series and totals. “shelfcast explain” has them all."
+    note = f"This page holds {table.height:,} of {every:,} series and totals. “shelfcast serve” has them all."
     body = Explorer(shared, table.sort("value", "ids", descending=[True, False]).write_json())
     return Chapter("Forecast", [Card("", body, wide=True)], note if table.height < every else "")
+
+
+def _orders(result: Result, digest: Digest, rows: pl.Series) -> pl.DataFrame:
+    """Of those `rows` that are leaves."""
+    wanted = digest.leaves.filter(pl.col("row").is_in(rows.implode())).select("row", "_line")
+    orders = result.orders.drop(pl.selectors.by_name(*result.keys)).with_row_index("_line")
+    lines = (
+        orders.filter(pl.col("_line").is_in(wanted["_line"].implode()))
+        .collect(engine="streaming")
+        .join(wanted, "_line")
+    )
+    steps = lines.group_by("row").agg(**sum_order_steps(lines.lazy()))
+    steps = steps.select("row", order_steps=pl.concat_list(pl.col(list(ORDER_STEP_NAMES)).round(2)))
+    return lines.select("row", "order", "on_hand", "on_order").join(steps, on="row")
 
 
 def _spans(result: Result) -> tuple[Ints, list[str]]:

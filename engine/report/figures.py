@@ -14,6 +14,7 @@ Values = Sequence[Any] | pl.Series | Floats
 
 INK, MUTED, GRID, BLUE, GREEN, RUST = "#1c2733", "#66727f", "#e9ecef", "#1f5f99", "#3c8d72", "#c4613c"
 COLOURS = (BLUE, "#d9a441", RUST, GREEN, "#8a76b5", "#9aa5b1", "#6db1d1")
+MARKS = {"Out of stock": RUST, "On promotion": "#d9a441", "One-off": "#8a76b5", "Corrected": GREEN}
 FONT = "-apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 BANDS = (0.025, 0.975, 0.1, 0.9)
 """The quantiles that a fan takes, in its order."""
@@ -26,16 +27,64 @@ def text(label: object) -> str:
 
 def fan(result: Result, values: Sequence[Values]) -> Figure:
     """`values` are the recent sales, the mean and then, where they are known, the `BANDS`."""
-    history, mean, *bands = values
     timeline = result.timeline
-    past, future = timeline.dates[: timeline.history].tail(len(history)), timeline.future[: result.horizon]
+    past, future = timeline.dates[: timeline.history].tail(len(values[0])), timeline.future[: result.horizon]
+    return _figure(_fan_traces(past, future, values), yaxis={"rangemode": "tozero"})
+
+
+def _fan_traces(past: Values, future: Values, values: Sequence[Values]) -> list[dict[str, Any]]:
+    history, mean, *bands = values
     traces = [_line("Sales", past, history, color=MUTED, width=1.4), _line("Forecast", future, mean, color=BLUE)]
     edges = [("95% range", "low", 0), ("95% range", "high", 0.12), ("80% range", "low", 0), ("80% range", "high", 0.2)]
     for (name, edge, shade), band in zip(edges, bands, strict=False):
         trace = _line(name, future, band, color="rgba(31,95,153,0.3)", width=0, hover=f"{name}, {edge}")
         fill = {"fill": "tonexty", "fillcolor": f"rgba(31,95,153,{shade})"} if shade else {"showlegend": False}
         traces.append(trace | fill | {"legendgroup": name})
-    return _figure(traces, yaxis={"rangemode": "tozero"})
+    return traces
+
+
+def marked_fan(
+    past: Values,
+    future: Values,
+    curves: Sequence[Values],
+    *,
+    last_year: Values | None,
+    price: Values | None,
+    shares: Mapping[str, Values],
+    points: Mapping[str, tuple[Values, Values]],
+) -> Figure:
+    """A fan with its context. `last_year`, `price` and `shares`, which are shaded, run over the past and the future."""
+    dates = [*_listed(past), *_listed(future)]
+    traces = _fan_traces(past, future, curves)
+    if last_year is not None:
+        traces.insert(0, _line("Last year", dates, last_year, color="#b9c2cb", width=1.2, dash="dot"))
+    if price is not None:
+        traces.append(_line("Price", dates, price, color=GREEN, width=1, shape="hvh") | {"yaxis": "y3"})
+    for name, share in shares.items():
+        bar = {"type": "bar", "name": name, "x": dates, "y": _listed(share), "yaxis": "y2", "opacity": 0.22}
+        traces.append(bar | {"marker": {"color": MARKS[name], "line": {"width": 0}}, "hovertemplate": "%{y:.0%}"})
+    for name, (x, y) in points.items():
+        marker = {"color": MARKS[name], "size": 9, "symbol": "diamond"}
+        traces.append(_line(name, x, y) | {"mode": "markers", "marker": marker})
+    over = {"overlaying": "y", "fixedrange": True, "showgrid": False, "zeroline": False}
+    axes = {
+        "yaxis2": over | {"visible": False, "range": [0, 1]},
+        "yaxis3": over
+        | {
+            "side": "right",
+            "tickmode": "auto",
+            "rangemode": "tozero",
+            "automargin": True,
+            "tickfont": {"color": GREEN},
+        },
+    }
+    return _figure(traces, yaxis={"rangemode": "tozero"}, barmode="overlay", bargap=0, **axes)
+
+
+def stock_plan(dates: Values, stock: Values, flows: Mapping[str, Values]) -> Figure:
+    figure = stacked(dates, flows)
+    figure["data"].append(_line("Stock", dates, stock, color=INK, width=2))
+    return figure
 
 
 def lines(

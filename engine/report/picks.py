@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from engine.report.digest import Digest
+from engine.report.digest import Digest, shared_value
 from engine.results import Result
 
 LEAVES_UNDER_EACH = 3
 
 
 def pick_nodes(result: Result, digest: Digest, named: list[int], most: int) -> pl.DataFrame:
-    """At most `most` nodes, with `row` and the ids. An aggregate has every id that all its leaves share.
+    """At most `most` nodes, with `row`, a count of `series` and the ids. An aggregate has those that its leaves share.
 
     `named` are the rows of leaves that the page mentions elsewhere.
     """
@@ -21,22 +21,19 @@ def pick_nodes(result: Result, digest: Digest, named: list[int], most: int) -> p
         nodes = digest.aggregates.filter(pl.col("level") == name)
         top = digest.largest(nodes, max(room // (len(levels) - done), 1))
         found = _look_under(digest, top, [digest.aliases[column] for column in level["columns"]])
-        picked.append(found.select("row", *ids))
+        picked.append(found.select("row", "series", *ids))
         under += found["largest"].explode().to_list()
         room -= top.height
     rows = list(dict.fromkeys([*named, *under, *digest.largest(digest.leaves, most)["row"]]))
     leaves = digest.leaves.filter(pl.col("row").is_in(rows[: max(most - sum(map(len, picked)), 1)]))
-    return pl.concat([*picked, leaves.select("row", *ids)])
+    return pl.concat([*picked, leaves.select("row", pl.lit(1, pl.UInt32).alias("series"), *ids)])
 
 
 def _look_under(digest: Digest, nodes: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """For each of one level's `nodes`, the ids that its leaves share, and the rows of the `largest` of them."""
     leaves, parents = digest.leaves.lazy().rename({"row": "leaf"}), nodes.lazy().select("row", *columns)
     pairs = leaves.join(parents, on=columns, nulls_equal=True) if columns else leaves.join(parents, how="cross")
-    shared = [
-        pl.when(pl.col(alias).to_physical().min() == pl.col(alias).to_physical().max()).then(pl.col(alias).first())
-        for alias in digest.aliases.values()
-    ]
+    shared = map(shared_value, digest.aliases.values())
     largest = pl.col("leaf").top_k_by("_value", LEAVES_UNDER_EACH).alias("largest")
-    found = pairs.group_by("row").agg(*shared, largest)
+    found = pairs.group_by("row").agg(*shared, largest, series=pl.len())
     return parents.select("row").join(found, on="row", maintain_order="left").collect()

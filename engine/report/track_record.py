@@ -3,12 +3,18 @@
 import polars as pl
 
 from engine.report import figures
-from engine.report.accuracy import COVERAGE_COLUMNS
+from engine.report.accuracy import COUNT_COLUMN, COVERAGE_COLUMNS, ERROR
 from engine.report.page import Card, Chapter, Chart, Columns, Notes, Tabs, table_of
 from engine.report.words import about, change, count_of, day, percent
 from engine.results import Result
 
-_COLUMNS: Columns = {"level": ("Level", str), "wape": ("Error", percent), "bias": ("Bias", change), **COVERAGE_COLUMNS}
+_COLUMNS: Columns = {
+    "level": ("Level", str),
+    "wape": (ERROR, percent),
+    "bias": ("Bias", change),
+    **COVERAGE_COLUMNS,
+    **COUNT_COLUMN,
+}
 
 
 def track_record(result: Result) -> Chapter:
@@ -29,6 +35,7 @@ def track_record(result: Result) -> Chapter:
         Card("By date of sale", charts("date")),
         Card("By horizon", charts("step", x_title=ahead, x_format="d")),
     ]
+    cards += _beside_the_current_system(result)
     finest = [*levels.values()][-1]
     count, after, before = finest.select(pl.col("overridden", "overridden_error", "statistical_error").sum()).row(0)
     if count:
@@ -41,13 +48,30 @@ def track_record(result: Result) -> Chapter:
     return Chapter("Track record", cards, note)
 
 
+def _beside_the_current_system(result: Result) -> list[Card]:
+    table = result.table("comparison")
+    sums = None if table is None else table.select(pl.selectors.numeric().sum()).collect()
+    if sums is None or not sums["actual"].item():
+        return []
+    rows = pl.concat(
+        sums.select(
+            "count",
+            level=pl.lit(name),
+            wape=pl.col(f"{of}absolute_error") / pl.col("actual"),
+            bias=pl.col(f"{of}error") / pl.col("actual"),
+        )
+        for name, of in (("Shelfcast", ""), ("Current system", "current_"))
+    )
+    return [Card("Beside the current system", table_of(rows, {**_COLUMNS, "level": ("Forecast", str)}), wide=True)]
+
+
 def _scores(sums: pl.DataFrame, by: str) -> pl.DataFrame:
     def share(top: str, bottom: str) -> pl.Expr:
         return pl.when(pl.col(bottom).sum() > 0).then(pl.col(top).sum() / pl.col(bottom).sum())
 
     coverages = {f"coverage_{width}": share(f"inside_{width}", "count") for width in (80, 95)}
     errors = {"wape": share("absolute_error", "actual"), "bias": share("error", "actual")}
-    return sums.group_by(by).agg(**errors, **coverages).sort(by)
+    return sums.group_by(by).agg(pl.sum("count"), **errors, **coverages).sort(by)
 
 
 def _chart(scores: pl.DataFrame, by: str, **axis: str) -> Chart:

@@ -3,8 +3,6 @@
 import datetime as dt
 import math
 
-from engine.supply.reasons import REASONS as REASONS
-
 STEP_NAMES = {
     "base": "Base rate",
     "season": "Season",
@@ -62,3 +60,8 @@ def count_of(count: int, noun: str) -> str:
 def plain(name: str) -> str:
     """One of the engine's own snake_case names, as words."""
     return name.replace("_", " ").capitalize()
+
+
+def printable(line: str) -> str:
+    """An id must not be able to drive the terminal."""
+    return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in line)

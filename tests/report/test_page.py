@@ -6,7 +6,7 @@ import pytest
 
 from engine.api import backtest, replay
 from engine.pipeline import nightly as pipeline
-from engine.report import explorer, write_backtest, write_replay
+from engine.report import explorer, today, write_backtest, write_replay
 from engine.report.digest import read_digest
 from engine.report.explain import explain
 from engine.report.picks import pick_nodes
@@ -34,6 +34,13 @@ def test_a_held_order_and_an_empty_shelf_lead_the_exceptions(shop, page):
     assert by_sku["p0011"] == [reason, f"{2 * held:.0f}"]
     assert "short before an order can arrive" in by_sku["p0010"][0]
     assert float(first[2]) >= float(second[2])
+
+
+def test_a_list_that_is_cut_says_how_much_is_left_out(shop, monkeypatch):
+    monkeypatch.setattr(today, "ORDER_LINES", 1)
+    rows = today.decisions(shop, read_digest(shop)).section.cards[0].body.rows
+    rest = shop.orders.filter(pl.col("order") > 0).collect()["order"].sort(descending=True)[1:]
+    assert [rows[1].cells[0], rows[1].cells[-1]] == [f"{len(rest)} more, not on this page", about(2 * rest.sum())]
 
 
 def test_the_bands_are_the_published_quantiles(shop, page):
@@ -102,8 +109,10 @@ def test_a_replays_page_draws_cost_against_quantile(shop_job, tmp_path):
 def test_a_backtests_page_sets_the_forecast_beside_the_baselines(shop_job, tmp_path):
     tested = backtest(shop_job, folds=2)
     write_backtest(tested, tmp_path / "backtest.html")
-    rows = [row[:2] for row in Read(tmp_path / "backtest.html").rows if row]
-    assert [wape for _, wape in rows[:4]] == [f"{wape:.1%}" for wape in tested.summary["wape"]]
+    written, leaves = Read(tmp_path / "backtest.html"), tested.by_level.filter(level="sku")
+    rows = [row[:2] for row in written.rows if row]
+    assert [wape for _, wape in rows[:4]] == [f"{wape:.1%}" for wape in leaves["wape"]]
+    assert f"Error (WAPE)\n{leaves['wape'][0]:.1%}\nper series and day, on {leaves['count'][0]:.0f} obs" in written.text
     assert {name for name, _ in rows[:4]} == {"Forecast", "Naive", "Seasonal naive", "Moving average"}
 
 
