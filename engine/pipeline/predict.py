@@ -19,6 +19,7 @@ from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
 from engine.pipeline.aggregates import predict_aggregates
 from engine.pipeline.fitted_model import BandModel, FittedModel, Hindcasts
+from engine.pipeline.history import keep_aggregates_history
 from engine.pipeline.survey import Context, Survey
 from engine.runtime import Stored, Workspace
 from hierarchy import Evidence, Membership, Partial, Share, level_name, summarise
@@ -84,6 +85,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
         components.append(part.components)
         counts += part.counts
 
+    keep_aggregates_history(sums[0], work)
     bases, evidence, history_mean = [], [], sums[0].sales.mean(axis=1)
     for fitted, of_band in zip(model.bands, sums, strict=True):
         bases += [predict_aggregates(context, fitted, of_band, survey.sample, work)] if nodes.height else []

@@ -8,6 +8,7 @@ import polars as pl
 
 from engine.pipeline.decide import Decisions
 from engine.pipeline.fitted_model import FittedModel
+from engine.pipeline.history import keep_leaves_history
 from engine.pipeline.predict import Forecasts
 from engine.pipeline.survey import Context
 from engine.results import STEPS
@@ -36,6 +37,7 @@ def summarise_run(
         for name, table in tables.items():
             if table is not None:
                 write_parquet(table, work.output / f"{name}.parquet")
+    keep_leaves_history(context.dataset, work)
     return _manifest(context, model, counts + forecasts.counts + decisions.counts)
 
 

@@ -1,0 +1,37 @@
+"""The run folder's `history/`: every node's whole past, packed as ingestion left it, so keeping it is only a copy.
+
+A file has the name and the order of nodes of its file in `nodes/`, and a row for each `(nodes, periods)` array.
+"""
+
+from collections.abc import Mapping
+
+import polars as pl
+import pyarrow as pa
+from upath import UPath
+
+from engine.data.ingest.packing import Packed
+from engine.panel.arrays import Floats, Ints
+from engine.runtime.files import scan_parquet, write_parquet
+
+PROMOTION = "promotion:"
+"""Begins the name of a driver's array. The others are `sales`, `in_stock` and `price`."""
+
+
+def write_history(arrays: Mapping[str, Packed | None], run: UPath, file: str) -> None:
+    rows = [
+        (name, packed.shape, packed.small.to_pybytes(), packed.others.to_pybytes(), packed.other_count)
+        for name, packed in arrays.items()
+        if packed is not None
+    ]
+    table = pl.DataFrame(rows, ["name", "shape", "small", "others", "other_count"], orient="row")
+    write_parquet(table, run / "history" / file, compression="uncompressed", statistics=False)
+
+
+def read_history(run: UPath, file: str, rows: Ints) -> dict[str, Floats]:
+    """Those rows of each array. There are none in a run that kept no history."""
+    if not (path := run / "history" / file).exists():
+        return {}
+    return {
+        name: Packed(tuple(shape), pa.py_buffer(small), pa.py_buffer(others), count).unpack().take(rows, 0, mode="clip")
+        for name, shape, small, others, count in scan_parquet(path).collect().iter_rows()
+    }
