@@ -38,6 +38,7 @@ class HeldError(RunError):
 
 
 _VERBS = (
+    "amend",
     "backtest",
     "check",
     "demo",
@@ -51,6 +52,7 @@ _VERBS = (
     "release",
     "replay",
     "run",
+    "serve",
     "submit",
     "what_if",
 )

@@ -1,9 +1,10 @@
 """The verbs, for Python and for the command line."""
 
 import datetime as dt
+import getpass
 import logging
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,9 +45,11 @@ def run(
     Raises `HeldError` if the night is not fit to publish.
     """
     from engine.pipeline import nightly as pipeline
+    from engine.report.planning.next_run import with_decisions
 
     job = to_job(job, settings, horizon)
-    return pipeline.run(job, out, to_date(as_of, job), progress=progress)
+    day = to_date(as_of, job)
+    return pipeline.run(with_decisions(job, out, day), out, day, progress=progress)
 
 
 def forecast(
@@ -205,14 +208,47 @@ def paths(run: Run, node: Mapping[str, str] | None = None, *, draws: int = 200, 
     return sample_paths(open_run(run), node or {}, draws, seed)
 
 
-def export(run: Run, path: str | Path, *, table: str = "orders", everything: bool = False, exact: bool = False) -> int:
-    """Write a table as CSV. Returns how many lines have an id that was marked so that spreadsheets keep it text."""
-    from engine.supply.export import write_csv
+def export(
+    run: Run,
+    path: str | Path,
+    *,
+    table: str = "orders",
+    node: Mapping[str, str] | None = None,
+    everything: bool = False,
+    exact: bool = False,
+) -> int:
+    """Write the orders with the planners' amendments, as CSV or as a workbook (.xlsx).
 
-    if str(path).lower().endswith((".xlsx", ".xls", ".parquet")):
-        raise InputError(f"{path}: the orders are written as CSV. Give a name that ends in .csv.")
-    rows = open_run(run).supply_table(table)
-    return write_csv(rows, path, everything=everything or table.endswith("plan"), exact=exact)
+    A `node` keeps only its leaves' lines. Returns how many lines of a CSV file have an id that was marked so that
+    spreadsheets keep it text.
+    """
+    from engine.report.planning.export import export
+
+    return export(open_run(run), path, table, node or {}, everything=everything, exact=exact)
+
+
+def amend(run: Run, workbook: str | Path, *, why: str = "", who: str | None = None) -> list[str]:
+    """Save the orders that were typed into an exported workbook: all of them, or none. Returns each in words."""
+    from engine.report.planning.typed_amendments import load_amendments
+
+    return load_amendments(open_run(run), str(workbook), who or getpass.getuser(), why)
+
+
+def serve(
+    out: str | Path,
+    *,
+    port: int = 8740,
+    host: str = "127.0.0.1",
+    allow_hosts: Sequence[str] = (),
+    user_header: str | None = None,
+    announce: Callable[[str], None] = print,
+) -> None:
+    """Serve the planners' workbench until interrupted. `announce` is given the link to open."""
+    try:
+        from engine.report.workbench.server import serve
+    except ModuleNotFoundError as error:
+        raise InputError(f"The workbench needs {error.name}: pip install 'shelfcast[serve]'.") from None
+    serve(out, host, port, allow_hosts, user_header, lambda held: release(open_run(held)), announce)
 
 
 def submit(job: str | Path, address: str, out: str, *, as_of: Day = None, settings: Settings = None) -> int:

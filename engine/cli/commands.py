@@ -1,5 +1,6 @@
 """The commands. Each parses its arguments, calls a verb of `engine.api` and prints the result."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,6 +51,7 @@ def demo(out: Out = "shelfcast-demo") -> None:
     with terminal.progress() as progress:
         result = engine.demo(out, progress=progress)
     terminal.summarise(result, out)
+    print(f"To open the planners' workbench: shelfcast serve {shlex.quote(out)}")
 
 
 @app.command()
@@ -203,15 +205,43 @@ def what_if(
 @app.command()
 def export(
     run: Run,
-    out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file to write.")] = "orders.csv",
+    node: Annotated[list[str] | None, typer.Argument(metavar="KEY=VALUE...", help="Only this node's lines.")] = None,
+    out: Annotated[str, typer.Option(metavar="FILE", help="The CSV file or .xlsx workbook to write.")] = "orders.csv",
     table: Annotated[str, typer.Option(metavar="NAME", help=_TABLES)] = "orders",
     everything: Annotated[bool, typer.Option("--everything", help="Also the lines that order nothing.")] = False,
     exact: Annotated[bool, typer.Option("--exact", help="Do not mark ids that a spreadsheet would run.")] = False,
 ) -> None:
-    """Write a finished run's orders as CSV."""
+    """Write the orders, with the planners' amendments, as CSV or a workbook."""
     with _writing(out):
-        marked = engine.export(run, out, table=table, everything=everything, exact=exact)
+        marked = engine.export(run, out, table=table, node=_node(node), everything=everything, exact=exact)
     print(f"Wrote {out}." + (f" {marked:,} lines have an id marked with ' so that it stays text." if marked else ""))
+
+
+@app.command()
+def amend(
+    run: Run,
+    workbook: Annotated[str, typer.Argument(metavar="FILE.xlsx", help="An exported workbook with other orders.")],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="For the lines that give no reason of their own.")] = "",
+    who: Annotated[str | None, typer.Option(metavar="NAME", help="By default, your login name.")] = None,
+) -> None:
+    """Load the amendments that were typed into a workbook."""
+    print(*engine.amend(run, workbook, why=why, who=who), sep="\n")
+
+
+@app.command()
+def serve(
+    run: Run,
+    port: Annotated[int, typer.Option(metavar="N", help="0 takes any free port.")] = 8740,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Listen here, for other machines.")] = "127.0.0.1",
+    allow_host: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Also answer to this name.")] = None,
+    user_header: Annotated[str | None, typer.Option(metavar="NAME", help="A sign-in proxy's header of names.")] = None,
+) -> None:
+    """Open the planners' workbench."""
+
+    def announce(link: str) -> None:
+        print(f"The workbench is at {link}\nPress Ctrl-C to stop it.", flush=True)
+
+    engine.serve(run, port=port, host=host, allow_hosts=allow_host or (), user_header=user_header, announce=announce)
 
 
 @app.command()

@@ -5,9 +5,10 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from engine.job.database import without_password
 from engine.job.section import Section
 
-PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries", "keep", "gate"})
+PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries", "keep", "gate", "decisions"})
 """Settings that change neither the result nor its shards, so that a run may be resumed under other values."""
 
 
@@ -28,6 +29,8 @@ class Run(Section):
     reuse_models_days: int = Field(default=0, ge=0)
     gate: bool = True
     """Hold a night whose input looks faulty, in place of publishing it."""
+    decisions: str | None = None
+    """A PostgreSQL URL for the planners' decisions. By default, they are in `decisions.sqlite` in the output folder."""
 
     @model_validator(mode="before")
     @classmethod
@@ -42,3 +45,11 @@ class Run(Section):
                 "must be the head node's host:port, or auto. A URL belongs to `shelfcast submit --address`"
             )
         return address
+
+    @field_validator("decisions")
+    @classmethod
+    def _can_be_kept_in_the_manifest(cls, url: str | None) -> str | None:
+        """`serve` and `export` find it there."""
+        if url is not None and without_password(url) != url:
+            raise ValueError("write its password as ${NAME}, and set that variable wherever Shelfcast runs")
+        return url

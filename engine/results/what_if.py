@@ -17,8 +17,9 @@ from engine.forecasting.pricing.spillover import Spillover, find_spillover
 from engine.forecasting.pricing.terms import Term
 from engine.job import Job
 from engine.job.section import as_source
-from engine.panel.arrays import Floats
+from engine.panel.arrays import Floats, Ints
 from engine.results import Result, demand_of, open_run
+from engine.results.supply_inputs import stored_chain, stored_lines
 from engine.results.what_if_orders import Reordering
 from engine.runtime.files import as_path, files_under, scan_parquet, write_parquet
 from engine.supply.position import aligned
@@ -95,6 +96,20 @@ def what_if(run: Result | str | Path, plan: Any, out: str | Path | None = None) 
     for name in ("totals", "by_date", "series") if out is not None else ():
         write_parquet(getattr(answer, name), as_path(str(out)) / f"{name}.parquet")
     return answer
+
+
+def orders_if_scaled(result: Result, file: str, rows: Ints, ratio: Floats) -> Floats:
+    """`(2,)`: what these rows of a file of leaves would each order alone, before and after their demand is scaled.
+
+    `ratio` is `(horizon,)`.
+    """
+    run, shard = _open(result), file.removeprefix("leaves-")
+    stored, demand, chain = run.plan(shard), _demand(run, shard), stored_chain(result)
+    moved = _scaled(demand, np.r_[ratio, np.ones(demand.mean.shape[1] - len(ratio))].astype(np.float32))
+    lines = (
+        stored_lines(result, chain, file, stored.ids, d, stored.plan.get(None), stored.closed) for d in (demand, moved)
+    )
+    return np.array([side.order[rows].sum() for side in lines])
 
 
 def _open(result: Result) -> _Run:

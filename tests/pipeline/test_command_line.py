@@ -122,7 +122,7 @@ def test_a_wrong_place_or_name_for_a_result_exits_2(shelfcast):
     shelfcast("run", "shop/job.toml", "--set", "stock.service_level=0.9")
     for line, message in {
         "export out --out shop": "shop: cannot write",
-        "export out --out orders.xlsx": ".csv",
+        "export out --out orders.xls": ".csv or .xlsx",
         "paths out --out shop/job.toml/paths.parquet": "cannot write",
         "paths out --out paths.csv": ".parquet",
         "explain out --chart shop/job.toml/why.html": "cannot write",

@@ -5,10 +5,13 @@ import numpy as np
 import polars as pl
 import pytest
 
+import engine
 from engine.pipeline import nightly as pipeline
 from engine.report import write_report
+from engine.report.planning.night import Night
 from engine.results import open_run
 from tests.panels import job_of, long_table
+from tests.report import chain
 from tests.report.pages import MARKUP
 
 SKUS = [f"p{row:04}" for row in range(12)]
@@ -65,3 +68,30 @@ def marked_up(tmp_path_factory):
     result.manifest["notes"] += MARKUP
     write_report(result)
     return result
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    return engine.run(chain.job(), tmp_path_factory.mktemp("chain"), as_of=chain.FIRST).folder.parent.parent
+
+
+@pytest.fixture
+def out(first_night, tmp_path):
+    """A folder with the chain's first night, and no decisions yet."""
+    return shutil.copytree(first_night, tmp_path / "out", symlinks=True)
+
+
+@pytest.fixture
+def night(out):
+    return Night(open_run(out))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("there is no Chromium on PATH")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)

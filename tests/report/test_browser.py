@@ -1,9 +1,8 @@
 """The pages in a real browser, with no network."""
 
-import shutil
-
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from engine.pipeline import nightly as pipeline
 from engine.report.explain import explain
@@ -11,18 +10,6 @@ from engine.report.plot import plot
 from engine.report.words import about
 from tests.panels import job_of, long_table
 from tests.report.pages import MARKUP
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no Chromium on PATH")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 @pytest.fixture
@@ -46,21 +33,30 @@ def drawn_forecast(page):
 def test_a_planner_drills_from_the_total_to_a_series_and_back(page, shop):
     page.goto((shop.folder / "report.html").as_uri())
     assert page.inner_text("#name") == "Total"
-    page.click("#children button:has-text('a1')")
-    assert page.locator("#children button span:first-child").all_inner_texts() == ["p0010", "p0007", "p0004", "p0001"]
-    page.click("#children button:has-text('p0007')")
+    page.click("#children a:has-text('a1')")
+    expect(page.locator("#name")).to_have_text("a1")
+    assert page.locator("#children a span:first-child").all_inner_texts() == ["p0010", "p0007", "p0004", "p0001"]
+    page.click("#children a:has-text('p0007')")
+    expect(page.locator("#name")).to_have_text("p0007")
     leaf = explain(shop, {"sku": "p0007"})
     assert drawn_forecast(page) == pytest.approx(leaf.forecast, rel=1e-3)
     assert page.locator("#steps .bartext").all_text_contents()[-2:] == ["0", about(leaf.forecast)]
     assert page.locator("#scenarios tr:last-child td").nth(2).inner_text() == about(leaf.forecast)
-    page.click("#trail button:has-text('Total')")
+    page.click("#trail a:has-text('Total')")
+    expect(page.locator("#name")).to_have_text("Total")
     assert drawn_forecast(page) == pytest.approx(explain(shop, {}).forecast, rel=1e-3)
 
     page.fill("#search", "0002")
-    assert page.locator("#children button").count() == 1
+    assert page.locator("#children a").count() == 1
     page.click(".choices button:has-text('Held back')")
     page.click(".pane:not([hidden]) .link")
-    assert page.inner_text("#command") == "shelfcast explain DIR sku=p0011"
+    expect(page.locator("#command")).to_have_text("shelfcast explain DIR sku=p0011")
+    assert "the inventory table does not have it" in page.inner_text("#causes")
+    assert page.evaluate("document.getElementById('order-steps').data[0].y")[-2:] == ["Held back", "Order"]
+    page.reload()
+    expect(page.locator("#name")).to_have_text("p0011")
+    page.go_back()
+    expect(page.locator("#name")).to_have_text("Total")
 
 
 def test_a_phone_needs_no_sideways_scrolling(page, shop):
@@ -80,12 +76,12 @@ def test_one_series_opens_with_or_without_a_total(page, levels, first, tmp_path)
 def test_markup_and_formulas_stay_text(page, marked_up, tmp_path):
     page.goto((marked_up.folder / "report.html").as_uri())
     assert page.locator("#level option").all_text_contents() == ["By <i>group", "By sku"]
-    for place in ("#children button span:first-child", "article:first-child .link"):
+    for place in ("#children a span:first-child", "article:first-child .link"):
         assert sorted(page.locator(place).all_text_contents()) == sorted(MARKUP)
     assert page.locator(".alert").all_text_contents() == [f"warning {text}" for text in MARKUP]
     assert set(MARKUP) <= set(page.locator(".notes li").all_text_contents())
-    page.locator("#children button", has_text=MARKUP[1]).click()
-    assert page.inner_text("#name") == MARKUP[1]
+    page.locator("#children a", has_text=MARKUP[1]).click()
+    expect(page.locator("#name")).to_have_text(MARKUP[1])
     assert page.inner_text("#command") == f"shelfcast explain DIR '<i>group={MARKUP[1]}'"
     assert page.locator("img").count() == 0
     assert page.evaluate("window.ran") is None

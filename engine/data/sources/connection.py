@@ -31,7 +31,7 @@ class Database:
     def __init__(self, url: str, name: str) -> None:
         """`name` is the table or setting that messages begin with."""
         self.shown = f"{name} ({without_password(url)})"
-        self._url = _expanded(url, self.shown)
+        self._url = expanded(url, self.shown)
         scheme, _, self._place = self._url.partition("://")
         self.kind = re.sub(r"^postgres$", "postgresql", scheme.partition("+")[0].lower())
         self.connection: Any = None
@@ -118,7 +118,7 @@ class Database:
         return driver.connect(url)
 
 
-def _expanded(url: str, shown: str) -> str:
+def expanded(url: str, shown: str) -> str:
     """With the environment's values, and a password escaped as a URL needs it."""
 
     def value(found: re.Match[str]) -> str:

@@ -1,0 +1,1 @@
+"""What planners do with a finished run, whether in the workbench or in a workbook. No run is ever changed."""
