@@ -24,9 +24,9 @@ from benchmarks.tables import show
 from engine.job import load_job
 from engine.job.section import as_source
 from engine.job.sources import sources, with_sources
-from engine.synthetic import write_retailer
+from engine.synthetic import add_network, write_retailer
 from tests.conftest import execute, postgres_programs, serve_postgres
-from tests.data.sources.stores import arrow, change, write_iceberg, write_table
+from tests.data.sources.stores import arrow, write_iceberg, write_table
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 FETCH = "import sys; from engine.data.sources.fetch import *; from engine.job import *; "
@@ -95,33 +95,37 @@ def demo(url: str, folder: Path) -> None:
     """Each table is first filled with other rows, overwritten, given rows that are then deleted, and compacted."""
     from deltalake import DeltaTable, write_deltalake
 
-    def marked(frame: pl.DataFrame, live: bool) -> pl.DataFrame:
-        return frame.with_columns(live=live)
+    def with_strays(frame: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+        """Each row once more under another id, and the condition that finds those."""
+        column = frame.select(pl.selectors.string()).columns[0]
+        return pl.concat([frame, frame.with_columns(pl.lit("stray").alias(column))]), f"{column} = 'stray'"
 
     def delta(name: str, frame: pl.DataFrame) -> Path:
-        write_deltalake(path := folder / "delta" / name, arrow(marked(frame, True)))
-        write_deltalake(path, arrow(marked(frame[::2], True)), mode="overwrite")
-        write_deltalake(path, arrow(pl.concat([marked(frame[1::2], True), marked(frame, False)])), mode="append")
-        DeltaTable(path).delete("NOT live")
+        rows, stray = with_strays(frame)
+        write_deltalake(path := folder / "delta" / name, arrow(frame))
+        write_deltalake(path, arrow(rows[::2]), mode="overwrite")
+        write_deltalake(path, arrow(rows[1::2]), mode="append")
+        DeltaTable(path).delete(stray)
         DeltaTable(path).optimize.compact()
         return path
 
     def iceberg(name: str, frame: pl.DataFrame) -> Path:
-        table, path = write_iceberg(folder / "iceberg", name, marked(frame, True))
-        table.overwrite(arrow(marked(frame[::2], True)))
-        table.append(arrow(pl.concat([marked(frame[1::2], True), marked(frame, False)])))
-        table.delete("live = false")
+        rows, stray = with_strays(frame)
+        table, path = write_iceberg(folder / "iceberg", name, frame)
+        table.overwrite(arrow(rows[::2]))
+        table.append(arrow(rows[1::2]))
+        table.delete(stray)
         table.overwrite(table.scan().to_arrow())  # pyiceberg has no compaction of its own.
         return path
 
     def postgres(name: str, frame: pl.DataFrame) -> dict:
-        write_table(url, name, frame[::3])
-        source = write_table(url, name, pl.concat([marked(frame, False), marked(frame.reverse(), True)]))
-        change(url, f"DELETE FROM {name} WHERE NOT live")
-        execute(url, f"VACUUM FULL {name}")
+        rows, stray = with_strays(frame)
+        write_table(url, name, frame)
+        source = write_table(url, name, rows.reverse())
+        execute(url, f"DELETE FROM {name} WHERE {stray}", f"VACUUM FULL {name}")
         return source
 
-    job = write_retailer(folder / "demo", products=200, stores=6, days=800)
+    job = add_network(write_retailer(folder / "demo", products=200, stores=6, days=800).parent)
     expected, rows = engine.run(job, folder / "demo-out"), []
     for name, place in {"PostgreSQL": postgres, "Delta": delta, "Iceberg": iceberg}.items():
         found = engine.run(moved(job, place, folder / f"{name}.toml"), folder / f"{name}-out")

@@ -42,12 +42,17 @@ class Backtest:
     sums: pl.DataFrame
     """What the others are made from, by all those labels. `engine.metrics.figures(sums, by)` gives any other cut."""
     origins: list[dt.date]
+    """The last period of history of each fold."""
     horizon: int
+    """The periods that each fold forecast."""
     frequency: Frequency
+    """Of the periods."""
     window: int | None
     """The periods of history that each fold saw, or None for all."""
     series: int
+    """How many there are."""
     notes: list[str]
+    """What to bear in mind when reading the scores, in sentences."""
 
     def verdicts(self) -> list[str]:
         """For each other model, whether its RMSE on the leaves differs from the job's own by more than noise."""

@@ -41,10 +41,13 @@ _SPAN = r"[1-9]\d*(d|w|mo|q|y)"
 @dataclass(frozen=True)
 class Result:
     folder: UPath
+    """The run's own folder, which later runs do not change."""
     manifest: dict[str, Any] = field(repr=False)
+    """The contents of `manifest.json`."""
 
     @property
     def keys(self) -> list[str]:
+        """The columns that identify a series."""
         return list(self.manifest["settings"]["data"]["keys"])
 
     @property
@@ -59,10 +62,12 @@ class Result:
 
     @property
     def leaf_level(self) -> str:
+        """The name of the series' own level."""
         return next(reversed(self.levels))
 
     @property
     def aggregate_levels(self) -> list[list[str]]:
+        """The columns of each level above the leaves."""
         return [level["columns"] for level in self.levels.values()][:-1]
 
     @property
@@ -77,11 +82,13 @@ class Result:
 
     @cached_property
     def timeline(self) -> Timeline:
+        """The periods: `frequency`, `dates`, `origin` and `future`."""
         timeline = self.manifest["timeline"]
         return Timeline(**timeline | {"first": dt.date.fromisoformat(timeline["first"])})
 
     @property
     def forecast(self) -> pl.LazyFrame:
+        """A row per node and period, as a lazy Polars frame."""
         return scan_parquet(self.folder / "forecast")
 
     @property
@@ -91,6 +98,7 @@ class Result:
 
     @property
     def orders(self) -> pl.LazyFrame:
+        """A row per leaf, as a lazy Polars frame."""
         return self.supply_table("orders")
 
     def supply_table(self, name: str) -> pl.LazyFrame:

@@ -20,6 +20,7 @@ class Paths:
     leaves: pl.DataFrame
     """The keys and attributes of each leaf."""
     dates: pl.Series
+    """The forecast's periods."""
     draws: Floats
     """`(leaves, dates, draws)`. The sum over any set of leaves is a path of their total."""
 

@@ -20,13 +20,19 @@ ALWAYS_SHOWN = ("duplicate_rows_summed", "return_rows", "unmatched_ids", "missin
 @dataclass(frozen=True)
 class Check:
     series: int
+    """How many there are."""
     timeline: Timeline
+    """The periods: `frequency`, `dates`, `origin` and `future`."""
     horizon: int
     """The periods that a run writes. Orders may take the timeline further."""
     zero_share: float
+    """The share of the observed periods that sold nothing."""
     findings: Findings
+    """Each kind of repair, with its count and examples."""
     accounting: dict[str, Any]
+    """Where every row and unit of the sales went."""
     notes: list[str]
+    """What a run would say of this input, in sentences."""
 
     @property
     def counts(self) -> Counter[str]:
