@@ -14,7 +14,7 @@ from engine.synthetic import write_retailer
 from tests.panels import CHEAP_MODELS
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
 DATA = {"sales": "sales.csv", "keys": ["sku", "store"], "date": "date", "target": "units", "attributes": ["category"]}
 
 

@@ -14,6 +14,7 @@ PLACEMENT = frozenset({"executor", "address", "workers", "task_cpus", "retries",
 
 class Run(Section):
     executor: Literal["local", "ray"] = "local"
+    """Run the shards as threads on this machine, or as Ray tasks. An `address` implies Ray."""
     address: str | None = None
     """The Ray cluster to join, as `host:port` or `auto`. Without it, the run starts a private Ray."""
     workers: int | None = Field(default=None, ge=1, le=100_000)
@@ -27,6 +28,7 @@ class Run(Section):
     shard_size: int = Field(default=20_000, ge=1)
     """Series in a shard, roughly. It sets memory, and never changes the result."""
     reuse_models_days: int = Field(default=0, ge=0)
+    """Days for which fitted models are reused. With 0, every run fits them again."""
     gate: bool = True
     """Hold a night whose input looks faulty, in place of publishing it."""
     decisions: str | None = None

@@ -35,6 +35,7 @@ ORDER_STEP_NAMES = {
 @dataclass(frozen=True)
 class Explanation:
     node: dict[str, str]
+    """The keys or attributes that were asked for."""
     forecast: float
     """Units over the horizon, as published."""
     steps: pl.DataFrame
@@ -44,6 +45,7 @@ class Explanation:
     order_steps: pl.DataFrame | None
     """`step` (each of `ORDER_STEP_NAMES`) and `units`, which add up to `order`."""
     notes: list[str]
+    """What else is worth knowing of this node, in sentences."""
     _result: Result = field(repr=False)
     _selection: Selection = field(repr=False)
 
@@ -60,6 +62,7 @@ class Explanation:
         return as_html(node_name(self.node), [self._scope(), *self.notes], tables)
 
     def lines(self) -> list[str]:
+        """As the command prints it."""
         lines = [node_name(self.node), self._scope()]
         for end, steps in self.parts().items():
             lines += ["", *_column_of_sums(steps, end)]

@@ -35,6 +35,7 @@ class WhatIf:
     series: pl.DataFrame
     """Each leaf that the plan touches, itself or through a rival: its ids, each measure's columns and `caveat`."""
     counts: Counter[str]
+    """Rows of the plan that were left out or repaired, by name."""
     notes: list[str]
     """What the run cannot know of this plan, in sentences."""
 
