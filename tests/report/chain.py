@@ -17,7 +17,10 @@ EMPTY, PROMOTED = range(100, 105), [day for day in range(DAYS - 20) if day % 50 
 
 
 def sales():
-    """Product k sells about 10(k + 1) a day, and twice that on promotion. All milk was out of stock on `EMPTY`."""
+    """Product k sells about 10(k + 1) a day, and twice that on promotion. All milk was out of stock on `EMPTY`.
+
+    The south has had the odd product for only ten days.
+    """
     product, store, day = np.indices((len(NAMES), 2, DAYS + 30)).reshape(3, -1)
     promoted, in_stock = np.isin(day, PROMOTED) & (product == 1), ~(np.isin(day, EMPTY) & (product == 1))
     table = pl.DataFrame(
@@ -32,6 +35,9 @@ def sales():
             "deal": promoted,
             "in_stock": in_stock,
         }
+    )
+    table = table.filter(
+        (pl.col("sku") != ODD) | (pl.col("store") == "north") | (pl.col("date") > FIRST - dt.timedelta(10))
     )
     return table.with_columns(pl.when(pl.col("date") <= NEXT).then("units"))
 

@@ -122,6 +122,8 @@ class NodeView:
         keys = {night.digest.aliases[key]: key for key in night.result.keys}
         lines = night.digest.leaves.lazy().filter(night.matching(self.node)).select(*keys, *night.figures).rename(keys)
         tables = {"orders": lines if night.figures else None, "purchase_orders": None, "plan": None}
+        if (analogues := night.result.table("analogues")) is not None:
+            tables["analogues"] = analogues.cast(dict.fromkeys(night.result.keys, pl.Categorical))
         selection = Selection(lines, self.leaves.height, rows)
         return replace(explain_selection(_Narrowed(night.result, tables), self.node, selection), notes=[])
 
