@@ -23,7 +23,7 @@ def fit_stockouts(sample: Panel, settings: Stockouts) -> FittedStockouts:
     """One series has too few part periods to show how much demand they meet, so the sample's pool them."""
     if sample.in_stock is None:
         return FittedStockouts(**dict(settings))
-    excess, room, noise = _part_periods(_packed(sample.sales), _packed(sample.in_stock))
+    excess, room, noise, _, _ = _part_periods(_packed(sample.sales), _packed(sample.in_stock))
     weight = room / (room**2 / 4 + noise + 1e-12)  # Series differ by about a half, so no large one decides.
     lateness = (weight @ excess + 2) / (weight @ room + 4)
     return FittedStockouts.model_validate(dict(settings) | {"lateness": float(np.clip(lateness, 0, 1))})
@@ -63,16 +63,15 @@ def lost_demand(panel: Panel, recorded: Floats | None = None) -> Floats:
 
 
 def _reported_share(panel: Panel, in_stock: Floats, settings: Stockouts) -> tuple[Floats, Counter[str]]:
-    seen = ~np.isnan(panel.sales)
-    empty, short = (int(np.count_nonzero(seen & periods)) for periods in (in_stock == 0, in_stock < 1))
-    counts = +Counter(periods_out_of_stock=empty, periods_partly_in_stock=short - empty)
-    if short == empty or settings.part_periods == "proportional":
+    in_stock = _packed(in_stock)
+    excess, room, noise, empty, partly = _part_periods(_packed(panel.sales), in_stock)
+    counts = +Counter(periods_out_of_stock=int(empty.sum()), periods_partly_in_stock=int(partly.sum()))
+    if not partly.any() or settings.part_periods == "proportional":
         return in_stock, counts
-    excess, room, noise = _part_periods(_packed(panel.sales), _packed(in_stock))
     prior = 4 * noise + 1e-12  # A standard deviation of one half.
     typical = settings.lateness if isinstance(settings, FittedStockouts) else 0.5
     lateness = np.clip((excess * room + typical * prior) / (room**2 + prior), 0, 1)
-    return _share_of_demand(_packed(in_stock), lateness), counts
+    return _share_of_demand(in_stock, lateness.astype(np.float32)), counts
 
 
 def _packed(array: Floats) -> Floats:
@@ -80,30 +79,38 @@ def _packed(array: Floats) -> Floats:
 
 
 @kernel
-def _early(share: float) -> float:
+def _early(share: np.float32) -> np.float32:
     """The share of demand met in a share of the time, where shelves empty late and on busy days."""
-    return 1 - (1 - share) ** 4
+    missed = (np.float32(1) - share) * (np.float32(1) - share)
+    return np.float32(1) - missed * missed
 
 
 @kernel
 def _share_of_demand(in_stock: Floats, lateness: Floats) -> Floats:
-    shares = in_stock.copy()
-    for row, share in enumerate(shares):
-        for period in range(len(share)):
-            share[period] += lateness[row] * (_early(share[period]) - share[period])
+    shares = np.empty_like(in_stock)
+    for row, time in enumerate(in_stock):
+        for period in range(len(time)):
+            shares[row, period] = time[period] + lateness[row] * (_early(time[period]) - time[period])
     return shares
 
 
 @kernel
 def _part_periods(sales: Floats, in_stock: Floats) -> Floats:
-    """`(3, series)`: what part periods sold beyond their share of time, what `_early` allows, and the noise in it."""
-    sums, history = np.empty((3, len(sales))), sales.shape[1]
+    """`(5, series)`: what part periods sold beyond their share of time, what `_early` allows, and the noise in it.
+
+    Then the periods that were out of stock, and partly in stock.
+    """
+    sums, history = np.empty((5, len(sales))), sales.shape[1]
     for row in range(len(sales)):
         sold, share = sales[row], in_stock[row]
-        excess = room = noise = 0.0
+        excess = room = noise = empty = partly = 0.0
         for period in range(history):
-            if not 0 < share[period] < 1 or np.isnan(sold[period]):
+            if not share[period] < 1 or np.isnan(sold[period]):
                 continue
+            if share[period] == 0:
+                empty += 1
+                continue
+            partly += 1
             count = total = squares = 0.0
             for near in range(max(0, period - 7), min(history, period + 8)):
                 if share[near] == 1 and sold[near] >= 0:
@@ -113,7 +120,7 @@ def _part_periods(sales: Floats, in_stock: Floats) -> Floats:
                 excess += sold[period] - rate * share[period]
                 room += rate * (_early(share[period]) - share[period])
                 noise += max(squares - count * rate**2, 0) / (count - 1) * share[period]
-        sums[:, row] = excess, room, noise
+        sums[:, row] = excess, room, noise, empty, partly
     return sums
 
 

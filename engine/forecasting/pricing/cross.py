@@ -34,7 +34,7 @@ def fit_rivals(panel: Panel, season: Floats, own: OwnEffects, settings: Pricing,
     slot = np.arange(len(row)) - np.searchsorted(row, row)
     rivals = np.full((len(own.products), slot.max() + 1), -1)
     rivals[row, slot] = places(pairs["rival"], own.products)
-    limit = settings.cross_share * np.abs(own.bounded(own.estimates)[: len(rivals), 0])
+    limit = settings.cross_share * np.abs(own.coefficients[: len(rivals), 0])
     found = np.zeros(rivals.shape)
     chosen = np.flatnonzero((rivals[:, 0] >= 0) & (limit > 0))
     at_once = max(1, _CELLS_AT_ONCE // (moves.shape[1] * rivals.shape[1]))

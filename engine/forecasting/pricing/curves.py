@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.forecasting.pricing.terms import Term
+from engine.forecasting.pricing.terms import Term, batches
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
 from engine.panel.arrays import Floats
@@ -52,18 +52,22 @@ class Curves:
         return np.asarray(math.prod(factor for factor in self.factors(plan) if factor is not None))
 
     def only(self, driver: str | None) -> "Curves":
-        chosen = [k for k, term in enumerate(self.terms) if term.driver == driver]
-        return Curves(tuple(self.terms[k] for k in chosen), self.coefficients[:, chosen], self.usual[:, chosen])
+        return self.take([k for k, term in enumerate(self.terms) if term.driver == driver])
+
+    def take(self, terms: list[int]) -> "Curves":
+        return Curves(tuple(self.terms[k] for k in terms), self.coefficients[:, terms], self.usual[:, terms])
 
     def _factor(self, plan: Plan, chosen: list[int]) -> Floats | None:
         if not chosen:
             return None
-        total = np.zeros(plan[self.terms[chosen[0]].driver].shape, np.float32)
-        for k in chosen:
-            effect = self.terms[k].of(plan[self.terms[k].driver], self.usual[:, k, None])
-            total += np.multiply(effect, self.coefficients[:, k, None], out=effect)
-        limit = math.log(PRICING.largest_factor)
-        return np.exp(total.clip(-limit, limit, out=total), out=total)
+        factor, limit = np.zeros(plan[self.terms[chosen[0]].driver].shape, np.float32), math.log(PRICING.largest_factor)
+        for rows in batches(len(factor), factor[:1].size):
+            total = factor[rows]
+            for k in chosen:
+                effect = self.terms[k].of(plan[self.terms[k].driver][rows], self.usual[rows, k, None])
+                total += np.multiply(effect, self.coefficients[rows, k, None], out=effect)
+            np.exp(total.clip(-limit, limit, out=total), out=total)
+        return factor
 
 
 def plan_of(panel: Panel, terms: Sequence[Term]) -> Plan:
@@ -72,15 +76,15 @@ def plan_of(panel: Panel, terms: Sequence[Term]) -> Plan:
     return given | {term.driver: term.source(panel) for term in terms}
 
 
-def describe(terms: tuple[Term, ...], coefficients: Floats, covariance: Floats) -> pl.DataFrame:
-    """Coefficients `(rows, terms)` as planners read them.
+def describe(terms: tuple[Term, ...], coefficients: Floats, variance: Floats) -> pl.DataFrame:
+    """Coefficients `(rows, terms)` as planners read them. `variance` is that of the first.
 
     A lift multiplies demand. A slope is the change in log demand for one unit of the driver, or of its logarithm.
     """
     columns: dict[str, Floats] = {}
     for term, values in zip(terms, coefficients.T, strict=True):
         if term.kind == "price":
-            columns |= {"elasticity": values, "elasticity_error": np.sqrt(covariance[:, 0, 0])}
+            columns |= {"elasticity": values, "elasticity_error": np.sqrt(variance)}
         elif term.kind == "label":
             columns[f"lift:{term.name}"] = np.exp(values) * columns[f"lift:{term.driver}"]
         elif term.is_switch:

@@ -82,8 +82,11 @@ def _series_variance(spells: Spells, coefficients: Floats, weights: Floats) -> F
 
     What a series' odd and even blocks agree on cannot be noise: their scores' product has the mean `H_odd D H_even`.
     """
-    series = len(coefficients)
-    halves = spells.likelihood(coefficients, weights, spells.series + series * (spells.age % 2), 2 * series)
+    series = min(len(coefficients), PRICING.variance_cells // spells.terms.shape[1] ** 2 + 1)
+    spells = spells.head(series)
+    halves = spells.likelihood(
+        coefficients, weights[: len(spells.age)], spells.series + series * (spells.age % 2), 2 * series
+    )
     even, odd = halves.information[:series], halves.information[series:]
     trust = 1 / (1 + 0.05 * np.einsum("sii->si", even + odd)) ** 2  # Or the largest sellers alone would decide.
     agreed = np.sum(trust * halves.score[:series] * halves.score[series:], axis=0)

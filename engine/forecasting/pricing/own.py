@@ -1,21 +1,20 @@
 """The fitted effects of products' own prices and drivers, and each series' refinement of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from engine.forecasting.pricing.curves import Curves, describe
+from engine.forecasting.pricing.curves import UPLIFT, Curves, describe, plan_of
 from engine.forecasting.pricing.grouping import places
 from engine.forecasting.pricing.noise import Noise
 from engine.forecasting.pricing.pooling import Estimates, shrinkage, times
 from engine.forecasting.pricing.spells import find_spells
-from engine.forecasting.pricing.terms import PRICE, Term, usual_values
+from engine.forecasting.pricing.terms import PRICE, Term, batches, usual_values
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
-from engine.panel.arrays import Floats
-
-_SERIES_AT_ONCE = 1000
+from engine.panel.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -34,49 +33,61 @@ class OwnEffects:
 
     def curves(self, panel: Panel, season: Floats) -> tuple[Curves, pl.DataFrame]:
         """The series' curves, and the same as a table."""
-        usual = usual_values(self.terms, panel)
-        estimates = self.of_products(panel.ids)
-        if self.between_series.any():
-            estimates = self._refined(estimates, panel, season, usual)
-        coefficients = self.bounded(estimates).astype(np.float32)
-        return Curves(self.terms, coefficients, usual), describe(self.terms, coefficients, estimates.covariance)
+        usual, rows = usual_values(self.terms, panel), self.rows_of(panel.ids)
+        mean, with_price = self.estimates.mean[rows], self.estimates.covariance[:, :, 0][rows]
+        if (self.between_series > PRICING.series_sd**2).any():
+            season = np.broadcast_to(season, (len(panel), season.shape[1]))
+            for batch in batches(len(panel), panel.timeline.history, 400_000):
+                free, own = self._refined(rows[batch], panel.take(batch), season[batch], usual[batch])
+                mean[batch, free] = own.mean
+                if free[0] == 0:
+                    with_price[batch, free] = own.covariance[:, :, 0]
+        coefficients = self.bounded(mean, with_price).astype(np.float32)
+        return Curves(self.terms, coefficients, usual), describe(self.terms, coefficients, with_price[:, 0])
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """`(rows of estimates, terms)`, within the bounds."""
+        return self.bounded(self.estimates.mean, self.estimates.covariance[:, :, 0])
 
     def table(self) -> pl.DataFrame:
         """`level` is the product's column, the category's, or "total"."""
         groups = [self.products, *([] if self.categories is None else [self.categories]), pl.Series("total", [""])]
         names = pl.concat(pl.DataFrame({"level": names.name, "name": names}) for names in groups)
-        return names.hstack(describe(self.terms, self.bounded(self.estimates), self.estimates.covariance))
+        return names.hstack(describe(self.terms, self.coefficients, self.estimates.covariance[:, 0, 0]))
 
-    def bounded(self, estimates: Estimates) -> Floats:
-        """Hold the elasticity within its bounds, and let the terms that move with the price take up the difference."""
+    def bounded(self, mean: Floats, with_price: Floats) -> Floats:
+        """Hold the elasticity within its bounds, and let the terms that move with the price take up the difference.
+
+        Both are `(rows, terms)`. The second is each term's covariance with the first.
+        """
         if PRICE not in self.terms:
-            return estimates.mean
-        elasticity = estimates.mean[:, 0].clip(*self.bounds)
-        slopes = estimates.covariance[:, 1:, 0] / estimates.covariance[:, :1, 0]
-        others = estimates.mean[:, 1:] + slopes * (elasticity - estimates.mean[:, 0])[:, None]
-        return np.column_stack([elasticity, others])
+            return mean
+        elasticity = mean[:, :1].clip(*self.bounds)
+        return np.hstack([elasticity, mean[:, 1:] + with_price[:, 1:] / with_price[:, :1] * (elasticity - mean[:, :1])])
 
-    def of_products(self, ids: pl.DataFrame) -> Estimates:
-        """A row for each series. A stranger to both lists gets row -1, which is the one for all."""
+    def rows_of(self, ids: pl.DataFrame) -> Ints:
+        """Each series' row of `estimates`. A stranger to both lists gets -1, which is the row for all."""
         rows = places(ids[self.products.name], self.products)
-        if self.categories is not None:
-            category = places(ids[self.categories.name], self.categories)
-            rows = np.where((rows < 0) & (category >= 0), len(self.products) + category, rows)
-        return self.estimates.take(rows)
+        if self.categories is None:
+            return rows
+        category = places(ids[self.categories.name], self.categories)
+        return np.where((rows < 0) & (category >= 0), len(self.products) + category, rows)
 
-    def _refined(self, products: Estimates, panel: Panel, season: Floats, usual: Floats) -> Estimates:
-        """One Newton step from the product's coefficients towards the series' own."""
-        season = np.broadcast_to(season, (len(panel), season.shape[1]))
-        score, information = np.zeros_like(products.mean), np.zeros_like(products.covariance)
-        for first in range(0, len(panel), _SERIES_AT_ONCE):
-            rows = slice(first, first + _SERIES_AT_ONCE)
-            spells, mean = find_spells(panel.take(rows), season[rows], self.terms, usual[rows]), products.mean[rows]
-            own = spells.likelihood(mean, self.noise.weights(spells, spells.misfit(mean)), spells.series, len(mean))
-            score[rows], information[rows] = own.score, own.information
-        kept = shrinkage(information, self.between_series)
-        covariance = kept * self.between_series
-        step = limited_step(times(covariance, score))
-        return Estimates(products.mean + step, covariance + kept @ products.covariance @ kept.swapaxes(1, 2))
+    def _refined(self, rows: Ints, panel: Panel, season: Floats, usual: Floats) -> tuple[list[int], Estimates]:
+        """One Newton step from the product's coefficients towards the series' own, for the terms that vary most."""
+        ranked = np.argsort(-self.between_series, kind="stable").tolist()
+        free, fixed = sorted(ranked[: PRICING.series_terms]), ranked[PRICING.series_terms :]
+        curves, past = Curves(self.terms, self.estimates.mean[rows], usual), np.s_[:, : panel.timeline.history]
+        if fixed:
+            plan = {name: values[past] for name, values in plan_of(panel, self.terms).items() if name != UPLIFT}
+            season = season[past] * curves.take(fixed).total(plan)
+        own, variance = curves.take(free), self.between_series[free]
+        spells, mean = find_spells(panel, season, own.terms, own.usual), own.coefficients
+        found = spells.likelihood(mean, self.noise.weights(spells, spells.misfit(mean)), spells.series, len(mean))
+        kept, shared = shrinkage(found.information, variance), self.estimates.covariance[np.ix_(rows, free, free)]
+        step = limited_step(times(kept * variance, found.score))
+        return free, Estimates(mean + step, kept * variance + kept @ shared @ kept.swapaxes(1, 2))
 
 
 def limited_step(step: Floats) -> Floats:

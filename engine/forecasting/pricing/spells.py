@@ -5,15 +5,16 @@ exactly, so only moves within a block count as evidence, and a block in which no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from engine.forecasting.pricing.terms import PRICE, Term
+from engine.forecasting.pricing.terms import PRICE, Term, batches
 from engine.forecasting.pricing.tuning import PRICING
+from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
-from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Spells:
         """`(blocks,)`: the spells beyond the one that the level uses up, and the mean sales of a spell."""
         count = np.diff(self.edges)
         return count - 1.0, np.add.reduceat(self.sales, self.edges[:-1], dtype=np.float64) / count
+
+    def head(self, series: int) -> "Spells":
+        """Those of the first so many series."""
+        blocks = np.searchsorted(self.series, series)
+        terms, sales, exposure = (values[: self.edges[blocks]] for values in (self.terms, self.sales, self.exposure))
+        kept = self.series[:blocks], self.age[:blocks], self.recency[:blocks]
+        return Spells(terms, sales, exposure, self.edges[: blocks + 1], *kept)
 
     def likelihood(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Likelihood":
         """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
@@ -72,11 +80,12 @@ def block_starts(panel: Panel, blocks: int = PRICING.blocks) -> Ints:
 
 def telling_sales(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
     """Sales and exposure, `(series, periods)` float32. Both are 0 where sales say nothing about demand."""
-    sales, exposure = panel.sales[:, periods], season[:, periods]
-    if panel.in_stock is not None:
-        exposure = exposure * panel.in_stock[:, periods]
-    seen = (sales >= 0) & (exposure > 0)
-    return np.where(seen, sales, np.float32(0)), np.where(seen, exposure, 0).astype(np.float32, copy=False)
+    exposure = np.broadcast_to(season[:, periods], panel.sales[:, periods].shape)
+    timeline = replace(panel.timeline, history=exposure.shape[1])
+    in_stock = None if panel.in_stock is None else panel.in_stock[:, periods]
+    return sales_and_exposure(
+        replace(panel, timeline=timeline, sales=panel.sales[:, periods], in_stock=in_stock, effects=exposure)
+    )
 
 
 def find_spells(
@@ -86,36 +95,53 @@ def find_spells(
     starts = block_starts(panel, blocks)
     window = slice(starts[0], panel.timeline.history)
     sales, exposure = telling_sales(panel, season, window)
+    sources = {term.driver: term.source(panel)[:, window] for term in terms}
     begins = np.zeros(sales.shape, bool)
-    begins[:, starts - starts[0]] = True
-    for term in {term.driver: term for term in terms}.values():
-        bits = term.source(panel)[:, window].view(np.int32)  # As bits, NaN equals NaN.
+    for source in sources.values():
+        bits = source.view(np.int32)  # As bits, NaN equals NaN.
         begins[:, 1:] |= bits[:, 1:] != bits[:, :-1]
-    cells = np.flatnonzero(begins)
-    sales, exposure = np.add.reduceat(sales.ravel(), cells), np.add.reduceat(exposure.ravel(), cells)
+    if PRICE in terms:
+        price, regular = sources[None], usual[:, :1]
+        np.copyto(exposure, 0, where=(price > regular * PRICING.price_ratio) | (price < regular / PRICING.price_ratio))
+    cells, sales, exposure, edges, block = _sum_spells(
+        sales, exposure, begins, np.append(starts, window.stop) - starts[0]
+    )
 
     rows, periods = np.divmod(cells, window.stop - window.start)
-    periods += starts[0]
-    if PRICE in terms:
-        ratio = PRICE.source(panel)[rows, periods] / usual[rows, 0]
-        exposure[(ratio > PRICING.price_ratio) | (ratio < 1 / PRICING.price_ratio)] = 0
-    block = rows * len(starts) + (np.searchsorted(starts, np.arange(window.stop), "right") - 1)[periods]
-    telling = (np.bincount(block, exposure > 0) > 1) & (np.bincount(block, sales * (exposure > 0)) > 0)
-    kept = np.flatnonzero(telling[block] & (exposure > 0))
-    rows, periods, block = rows[kept], periods[kept], block[kept]
-
-    values = np.empty((len(terms), len(kept)), np.float32)
-    for k, term in enumerate(terms):
-        values[k] = term.of(_cells(term.source(panel), rows, periods), usual[:, k].take(rows))
-    edges = np.flatnonzero(np.diff(block, prepend=-1, append=-1))
-    series, place = np.divmod(block[edges[:-1]], len(starts))
+    values = np.empty((len(cells), len(terms)), np.float32)
+    for spells in batches(len(cells), len(terms), 400_000):
+        at = rows[spells], periods[spells]
+        values[spells] = np.array(
+            [term.of(sources[term.driver][at], usual[:, k].take(at[0])) for k, term in enumerate(terms)]
+        ).T
+    series, place = np.divmod(block, len(starts))
     age = len(starts) - 1 - place
-    recency = 0.5 ** (age / panel.timeline.calendar.price_half_life)
-    return Spells(np.ascontiguousarray(values.T), sales[kept], exposure[kept], edges, series, age, recency)
+    return Spells(values, sales, exposure, edges, series, age, 0.5 ** (age / panel.timeline.calendar.price_half_life))
 
 
-def _cells(values: Floats, rows: Ints, periods: Ints) -> Floats:
-    return np.ascontiguousarray(values).take(rows * values.shape[1] + periods)
+@kernel
+def _sum_spells(
+    sales: Floats, exposure: Floats, begins: Flags, bounds: Ints
+) -> tuple[Ints, Floats, Floats, Ints, Ints]:
+    """Each observed spell's first cell, sales and exposure, then the edges and numbers of the blocks that tell."""
+    blocks = len(bounds) - 1
+    most = begins.sum() + len(sales) * blocks
+    cells, sold, exposed = np.empty(most, np.int64), np.empty(most, np.float32), np.empty(most, np.float32)
+    edges, numbers = np.zeros(len(sales) * blocks + 1, np.int64), np.empty(len(sales) * blocks, np.int64)
+    kept = 0
+    for number in range(len(numbers)):
+        row, block = divmod(number, blocks)
+        count, period, total = edges[kept], bounds[block], 0.0
+        while period < bounds[block + 1]:
+            first, units, time = period, 0.0, 0.0
+            while period == first or (period < bounds[block + 1] and not begins[row, period]):
+                units, time, period = units + sales[row, period], time + exposure[row, period], period + 1
+            if time > 0:
+                cells[count], sold[count], exposed[count] = row * sales.shape[1] + first, units, time
+                count, total = count + 1, total + units
+        if count - edges[kept] > 1 and total > 0:
+            numbers[kept], edges[kept + 1], kept = number, count, kept + 1
+    return cells[: edges[kept]], sold[: edges[kept]], exposed[: edges[kept]], edges[: kept + 1], numbers[:kept]
 
 
 @kernel

@@ -58,11 +58,17 @@ class Term:
         else:
             values, usual = values.clip(self.low, self.high), usual.clip(self.low, self.high)
             term = (values - usual if self.kind == "linear" else np.log(values / usual)) / self.unit
-        term[np.isnan(term)] = 0
+        np.copyto(term, 0, where=np.isnan(term))
         return term.astype(np.float32, copy=False)
 
 
 PRICE = Term("price", "price")
+
+
+def batches(series: int, cells_each: int, cells: int = 100_000) -> list[slice]:
+    """Runs of series that stay in the processor's cache through several passes. There is at least one."""
+    step = max(cells // max(cells_each, 1), 1)
+    return [slice(first, first + step) for first in range(0, max(series, 1), step)]
 
 
 def choose_terms(panel: Panel, drivers: Sequence[str], settings: Pricing) -> tuple[Term, ...]:

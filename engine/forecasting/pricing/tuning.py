@@ -21,10 +21,16 @@ class PriceModel:
     """Of history. Older ones count for little, and cost as much."""
     spells: int = 8_000_000
     """Bounds the fit's memory."""
+    variance_cells: int = 2_500_000
+    """Series times terms squared, from which the variance between series is found. This too bounds the memory."""
     prior_spells: float = 10
     """The typical dispersion counts as this many of a series' own spells."""
     wild_block: float = 3
     """A block that fits this many times worse than its series does gets a dispersion of its own."""
+    series_terms: int = 6
+    """The most terms in which a series may depart from its product. More cost time by their square."""
+    series_sd: float = 0.03
+    """If a product's series differ by less in every term, a pass over their histories would change next to nothing."""
     longest_step: float = 1.5
     """Far from the answer, a full Newton step on an exponential overshoots."""
     outlying_block: float = 30

@@ -28,7 +28,7 @@ def harmful_drivers(panel: Panel, season: Floats, own: OwnEffects) -> list[str |
     past = slice(first, timeline.history)
     sales, exposure = telling_sales(few, np.broadcast_to(season, (len(panel), season.shape[1]))[rows], past)
     # A series' own refinement has seen the windows. Its product's coefficients have hardly been moved by it.
-    coefficients = own.bounded(own.of_products(few.ids)).astype(np.float32)
+    coefficients = own.coefficients[own.rows_of(few.ids)].astype(np.float32)
     curves = Curves(own.terms, coefficients, usual_values(own.terms, few))
     plan = {term.driver: term.source(few)[:, past] for term in own.terms}
     known = {name: curves.only(name).total(plan) for name in plan}

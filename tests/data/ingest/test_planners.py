@@ -136,3 +136,14 @@ def test_a_mistyped_planned_price_becomes_the_regular_one_and_is_named(typed, da
     found = ingested(shop(), price="price", tables=[plan])
     assert found.panel.price[:, 11].tolist() == [2, 4, 4, 4]
     assert found.dataset.findings.examples["mistyped_planned_prices"] == ['sku "p0001", store "s0"']
+
+
+def test_a_plan_as_a_spreadsheet_saves_it_and_one_with_only_its_header(tmp_path):
+    (tmp_path / "offers.csv").write_text(
+        "SKU;Store;From;To;Discount;Campaign\np0000;;12.01.2024;13.01.2024;12,5%;May\n"
+    )
+    (tmp_path / "none.csv").write_text("sku,from,to,price,uplift\n")
+    found = planned(
+        tmp_path / "offers.csv", tmp_path / "none.csv", corrections=table("sku date value"), run={"shard_size": 1}
+    )
+    assert found == [[4, 3.5, 3.5, 4]] * 2 + [[4] * 4] * 2

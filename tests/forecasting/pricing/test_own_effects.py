@@ -276,3 +276,15 @@ def test_a_driver_whose_effect_has_turned_round_is_left_out():
     response = shop.fit(replace(panel, drivers={**panel.drivers, "advert": Driver("flag", flag.astype(np.float32))}))
     assert response.left_out == ("advert",)
     assert [term.name for term in response.own.terms] == ["price", "promo"]
+
+
+def test_among_many_drivers_a_series_still_gets_its_own_lift_for_the_one_that_varies():
+    shop, random = make_shop(products=10, stores=8, rate=30), np.random.default_rng(2)
+    shop.lift *= random.lognormal(0, 0.3, len(shop.lift))
+    flags = (random.random((8, *shop.base.shape)) < 0.1).astype(np.float32)
+    shop.base *= 1.5 ** flags.sum(axis=0)
+    panel = shop.panel()
+    drivers = {f"flag{k}": Driver("flag", values) for k, values in enumerate(flags)} | dict(panel.drivers)
+    table = shop.factors(replace(panel, drivers=drivers)).table
+    assert np.abs(np.log(table["lift:promo"].to_numpy() / shop.lift)).mean() < 0.08
+    assert table["lift:flag0"].mean() == pytest.approx(1.5, rel=0.05)
