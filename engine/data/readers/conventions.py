@@ -13,12 +13,13 @@ from engine.data.readers.cells import Kind, days_written, written
 from engine.data.readers.dates import depends_on_order, looks_year_first, orders_shown, parse_date
 from engine.data.readers.files import reading
 from engine.data.readers.grid import Cells, CodedCells, Grid, coded, is_text
-from engine.data.readers.layout import FileLayout, Origin, origins, position
+from engine.data.readers.layout import FileLayout, Origin, has, origins, position
 from engine.data.readers.numbers import are_flags, mark_shown, parse_numbers
 from engine.job.data import Spelling
 from engine.job.section import Source
 
 _deciding = threading.RLock()
+_ENDS = ("from", "to")
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ class Conventions:
 
     def _find_order(self, column: str) -> bool:
         seen: dict[str, str] = {}
-        for name, _, (cells,) in self._scan([column]):
+        # A plan has few dates, so the two ends of its rows tell for each other.
+        both = column in _ENDS and all(has(self.layout.open(*origins(self.source)[0]).columns, end) for end in _ENDS)
+        batches = self._scan(list(_ENDS) if both else [column])
+        for name, cells in ((name, cells) for name, _, batch in batches for cells in batch):
             if is_text(cells):
                 days = days_written(coded(cells).values, self.spelling).drop_nulls().unique().sort()
                 new = [day for day in days if day not in seen and depends_on_order(day)]
