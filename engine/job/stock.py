@@ -10,8 +10,9 @@ from engine.panel.calendar import WEEKDAYS
 LONGEST_WAIT = 365
 """The most periods that a lead time or a review period may span."""
 LONGEST_PLAN = 731
-CONFLICT = "_conflicting"
-"""The column that marks the series whose rows of the inventory table disagree."""
+FAULT = "_fault"
+"""The column in which a row of the inventory that had to be mended has its reason."""
+ZERO_IS_EMPTY = ("unit_cost", "unit_price", "shelf_life", "pack_size", "unit_volume")
 
 
 def _weekdays(value: Any) -> Any:

@@ -22,9 +22,7 @@ def check_records(stock: Stock, lines: Lines) -> Lines:
     lines = hold(lines, supply.unknown & (stock.missing_inventory == "hold"), "missing_from_inventory")
     budgeted = np.any([matches(lines.ids, limit.where) for limit in budgets], axis=0)
     lines = hold(lines, np.isnan(lines.problem.terms.unit_cost) & budgeted, "no_unit_cost")
-    for name, flags in (("conflicting_inventory", supply.conflicting), ("stale_open_order", supply.stale)):
-        lines = replace(lines, reason=np.where(flags & ~lines.fixed, CODES[name], lines.reason))
-    return lines
+    return replace(lines, reason=np.where((supply.fault > 0) & ~lines.fixed, supply.fault, lines.reason))
 
 
 def check_against_sales(lines: Lines, panel: Panel) -> Lines:

@@ -8,6 +8,7 @@ import polars as pl
 
 from engine import InputError
 from engine.data.ingest.stock_sources import read_sources
+from engine.data.ingest.stock_tables import out_of_range
 from engine.data.readers import open_table
 from engine.job import Job
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
@@ -76,7 +77,12 @@ def _read_inventory(job: Job, stock: Stock) -> tuple[pl.DataFrame, str]:
     table = open_table(stock.inventory, job.data)
     kinds = {name: kind for name, kind in INVENTORY_COLUMNS.items() if table.has(name) and name not in job.data.keys}
     kinds |= {job.network.location: "id"} if job.network else {}
-    return table.read(kinds) if kinds else pl.DataFrame(), table.name
+    rows = table.read(kinds) if kinds else pl.DataFrame()
+    for name in set(kinds) & set(INVENTORY_COLUMNS) - set(job.data.keys):
+        # A stray cell costs its row. If most are wrong, the column means something else, and is refused.
+        if 0 < 2 * (wrong := out_of_range(rows[name])).sum() <= rows[name].count():
+            rows = rows.with_columns(rows[name].set(pl.Series(wrong), None))
+    return rows, table.name
 
 
 def _refuse_taken_names(job: Job) -> None:

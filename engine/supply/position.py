@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest.ids import find
-from engine.job.stock import CONFLICT, Stock
+from engine.job.stock import FAULT, Stock
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.supply.flows import running
+from engine.supply.reasons import CODES
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,8 @@ class InventoryPosition:
     receipts: Floats
     """`(series, periods + 1)`: scheduled receipts, with those beyond the horizon in the last column."""
 
-    conflicting: Flags
-    """`(series,)`: its rows of the inventory table disagree."""
-    stale: Flags
-    """`(series,)`: it has an open order that is too long overdue to be counted."""
+    fault: Ints
+    """`(series,)`: one of `reasons.CODES` where its records had to be mended, or 0."""
     inherited: Floats
     """`(series,)`: the part of `on_hand` that is its predecessors' stock."""
 
@@ -32,7 +31,7 @@ class InventoryPosition:
     def of(on_hand: Floats, receipts: Floats) -> "InventoryPosition":
         """From records that are beyond doubt."""
         none = np.zeros(len(on_hand), bool)
-        return InventoryPosition(on_hand, none, receipts, none, none, np.zeros(len(on_hand)))
+        return InventoryPosition(on_hand, none, receipts, none.astype(np.int8), np.zeros(len(on_hand)))
 
     def arrivals(self) -> Floats:
         """`(series, periods)`, with the stock on hand in the first period."""
@@ -78,9 +77,10 @@ def read_position(
         counts[f"overdue_orders_{stock.overdue}"] += int((known & sound & (period < 0)).sum())
         kept = known & sound & ((period >= 0) | (stock.overdue == "expected"))
         np.add.at(receipts, (row[kept], np.clip(period[kept], 0, horizon)), quantity[kept])
-    marks = None if inventory is None else inventory.get_column(CONFLICT, default=None)
-    conflicting = np.zeros(keys.height, bool) if marks is None else marks.fill_null(False).to_numpy()
-    return InventoryPosition(on_hand, unknown, receipts, conflicting, stale, np.zeros(keys.height))
+    marks = None if inventory is None else inventory.get_column(FAULT, default=None)
+    fault = 0 if marks is None else marks.replace_strict(CODES, default=0, return_dtype=pl.Int8).to_numpy()
+    fault = np.where(stale, CODES["stale_open_order"], fault).astype(np.int8)
+    return InventoryPosition(on_hand, unknown, receipts, fault, np.zeros(keys.height))
 
 
 def without_spoilage(arrivals: Floats, mean: Floats, shelf_life: Floats, until: Ints) -> Floats:

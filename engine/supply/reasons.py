@@ -9,6 +9,7 @@ REASONS = {
     "far_beyond_past_sales": "the forecast asks for far more than it has ever sold",
     "implausible_stock": "the stock on hand looks mistyped, so the order only replaces the expected sales",
     "conflicting_inventory": "its rows of the inventory table disagree, so the highest stock was taken",
+    "invalid_term": "a term in its row of the inventory table is out of range, so the job's own was used",
     "stale_open_order": "an open order is long overdue, and was taken as cancelled",
     "mistyped_price": "a planned price looks mistyped, so it is ordered for the regular price",
     "unusual_sale": "a recent sale is far beyond its others, so it is ordered from its ordinary sales",
@@ -34,6 +35,7 @@ HELD = ("missing_from_inventory", "no_unit_cost", "stopped_selling", "far_beyond
 NEEDS_A_PERSON = (
     *HELD,
     "conflicting_inventory",
+    "invalid_term",
     "stale_open_order",
     "mistyped_price",
     "unusual_sale",

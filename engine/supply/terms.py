@@ -11,12 +11,11 @@ from pydantic import ValidationError
 
 from engine import InputError
 from engine.data.ingest.ids import matches
-from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
+from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, ZERO_IS_EMPTY, Stock, Terms
 from engine.panel.arrays import Floats
 from engine.panel.calendar import WEEKDAYS
 
 _PROMISES = ("service_level", "fill_rate")
-_ZERO_IS_EMPTY = ("unit_cost", "unit_price", "shelf_life", "pack_size", "unit_volume")
 _WHOLE = ("lead_time", "review_period", "shelf_life")
 
 
@@ -82,7 +81,7 @@ def read_terms(inventory: pl.DataFrame, table: str, counts: Counter[str]) -> dic
             terms[name] = texts.replace_strict(bits, default=None, return_dtype=pl.Float64).to_numpy()
             continue
         values = inventory[name].cast(pl.Float64).to_numpy()
-        if name in _ZERO_IS_EMPTY:
+        if name in ZERO_IS_EMPTY:
             counts[f"zero_{name}_ignored"] += int((values == 0).sum())
             values = np.where(values == 0, np.nan, values)
         given = values[~np.isnan(values)]

@@ -213,10 +213,12 @@ def test_the_shortage_before_the_next_delivery_follows_the_forecast_and_the_date
     ("column", "value"),
     [("service_level", 95), ("lead_time", -1), ("lead_time", 1.5), ("lead_time", 1e9), ("order_days", "someday")],
 )
-def test_a_wrong_term_in_the_inventory_is_named_before_the_run(column, value):
+def test_a_column_of_wrong_terms_is_refused_before_the_run_but_a_stray_cell_is_not(column, value):
     inventory, _ = tables([1, 1], **{column: [None, value]})
     with pytest.raises(InputError, match=f'"{column}" has the value'):
         periods_needed(job_with(inventory=inventory))
+    sound = {"service_level": 0.9, "lead_time": 1.0, "order_days": "mon"}[column]
+    assert periods_needed(job_with(inventory=tables([1] * 3, **{column: [sound, sound, value]})[0])) < 30
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,7 @@ WORDING = {
     "missing_future_driver_values": "Future driver values missing, taken as none, or as unknown if numeric",
     "missing_in_stock_values": "Periods with no in-stock value, taken as in stock",
     "conflicting_inventory_rows": "Series whose rows of the inventory disagree, given their highest stock",
+    "invalid_inventory_terms": "Terms in the inventory that are out of range, left empty",
     "incomplete_open_orders": "Open orders with no date or no quantity, left out",
     "partial_periods": "First or last periods that the rows cover only in part, set aside",
     "chain_closures": "Periods in which the whole chain sold almost nothing, set aside",

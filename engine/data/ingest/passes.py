@@ -42,7 +42,7 @@ FEWEST_TO_SHARE = 2000
 NOTED = (
     *("unknown_attributes", "sales_rows_without_id", "sales_outside_lifecycle", "incomplete_open_orders"),
     *("files_skipped", "identical_files_set_aside", "rows_in_several_files", "code_pages_chosen"),
-    *("ids_respelled", "ids_changed_in_sales", "conflicting_inventory_rows"),
+    *("ids_respelled", "ids_changed_in_sales", "conflicting_inventory_rows", "invalid_inventory_terms"),
 )
 
 

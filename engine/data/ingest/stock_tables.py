@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from engine.data.ingest.findings import EXAMPLES, Findings
 from engine.data.ingest.ids import describe, distinct, find, matches
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.series import ShardTable
-from engine.job.stock import CONFLICT, Where
+from engine.job.stock import DAY_TERMS, FAULT, INVENTORY_COLUMNS, ZERO_IS_EMPTY, Terms, Where
+from engine.panel.arrays import Flags
 
 
 def inventory(table: ShardTable, keys: Sequence[str], findings: Findings) -> pl.DataFrame:
@@ -22,7 +24,40 @@ def inventory(table: ShardTable, keys: Sequence[str], findings: Findings) -> pl.
         examples = [describe(table.groups.ids, group, keys) for group in clashing[:EXAMPLES]]
         findings.add("conflicting_inventory_rows", len(clashing), examples)
         rows = _agreed(rows, keys)
+    for name in (name for name in INVENTORY_COLUMNS if name in layout.values):
+        if (wrong := out_of_range(rows[name])).any():
+            findings.add_series("invalid_inventory_terms", wrong, rows[list(keys)], f' in "{name}"')
+            marks = rows.get_column(
+                FAULT, default=pl.repeat(None, rows.height, dtype=pl.String, eager=True).alias(FAULT)
+            )
+            rows = rows.with_columns(
+                rows[name].set(pl.Series(wrong), None), marks.set(pl.Series(wrong), "invalid_term")
+            )
     return rows
+
+
+def out_of_range(term: pl.Series) -> Flags:
+    """The cells of a term's column that the job's setting of that name would refuse."""
+    if term.name in DAY_TERMS:
+        texts = term.cast(pl.String).str.strip_chars()
+        return (
+            texts.is_in([text for text in filter(None, texts.unique()) if not _is_valid(term.name, text)])
+            .fill_null(False)
+            .to_numpy()
+        )
+    values, field = term.cast(pl.Float64).to_numpy(), Terms.model_fields[term.name]
+    valid = np.isfinite(values) & ((values == np.floor(values)) | (field.annotation not in (int, int | None)))
+    for bound in field.metadata:
+        for name, holds in (("gt", np.greater), ("ge", np.greater_equal), ("lt", np.less), ("le", np.less_equal)):
+            valid &= holds(values, getattr(bound, name)) if hasattr(bound, name) else True
+    return ~valid & ~np.isnan(values) & ((values != 0) | (term.name not in ZERO_IS_EMPTY))
+
+
+def _is_valid(name: str, value: str) -> bool:
+    try:
+        return bool(Terms.model_validate({name: value}))
+    except ValidationError:
+        return False
 
 
 def _agreed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
@@ -30,7 +65,8 @@ def _agreed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     ids = pl.selectors.by_name(*keys)
     terms = (~ids - pl.selectors.by_name("on_hand")).as_expr()
     agreed = pl.when(terms.drop_nulls().n_unique() == 1).then(terms.drop_nulls().first())
-    return rows.group_by(ids, maintain_order=True).agg(pl.max("on_hand"), agreed, (pl.len() > 1).alias(CONFLICT))
+    mark = pl.when(pl.len() > 1).then(pl.lit("conflicting_inventory")).alias(FAULT)
+    return rows.group_by(ids, maintain_order=True).agg(pl.max("on_hand"), agreed, mark)
 
 
 def rows_of(tables: list[pl.DataFrame | None], warehouses: Where, wanted: bool) -> list[pl.DataFrame | None]:

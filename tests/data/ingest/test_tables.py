@@ -136,8 +136,19 @@ def test_two_stock_levels_for_a_series_cost_only_that_row():
         "sku store on_hand lead_time pack_size", ("a", "x", 1, 2, 6), ("a", "x", 2, 3, 6), ("b", "x", 5, 1, 1)
     )
     result = ingested(SALES, stock={"inventory": inventory})
-    assert result.inventory.rows() == [("a", "x", 2, None, 6, True), ("b", "x", 5, 1, 1, False)]
+    assert result.inventory.rows() == [("a", "x", 2, None, 6, "conflicting_inventory"), ("b", "x", 5, 1, 1, None)]
     assert any("disagree" in note and 'sku "a", store "x"' in note for note in result.dataset.notes)
+
+
+def test_a_term_that_is_out_of_range_costs_only_its_row():
+    rows = [("a", "x", 1, 1.5, 0, "mon"), ("b", "x", 1, 2, -6, "someday"), ("c", "x", 1, 0, 0, "")]
+    result = ingested(SALES, stock={"inventory": table("sku store on_hand lead_time pack_size order_days", *rows)})
+    assert result.inventory["lead_time", "pack_size", "_fault"].rows() == [
+        (None, 0, "invalid_term"),
+        (2, None, "invalid_term"),
+        (0, 0, None),
+    ]
+    assert result.dataset.counts["invalid_inventory_terms"] == 3
 
 
 def test_the_lifecycle_closes_products_and_stores():
