@@ -128,11 +128,18 @@ def replay_with_a_warehouse(folder: Path, rounds: int = 20) -> None:
 
 def at_scale(folder: Path, products: int, stores: int) -> None:
     size = Size(products, stores, 730)
-    job = generate(folder, size, "store")
-    runs = [
-        run_afresh("orders alone", size, job),
-        run_afresh("the whole chain", size, add_network(job.parent, 10, 500, "network.toml")),
-    ]
+    job = add_network(generate(folder, size, "store").parent, 10, 500, "network.toml")
+    # The same stores on the same terms, each supplied direct.
+    text = (
+        job.read_text()
+        .replace("plan_horizon = 28", "")
+        .replace("chain_open_orders", "open_orders")
+        .replace("chain_", "store_")
+    )
+    (alone := job.with_name("stores.toml")).write_text(text[: text.index("[[stock.rules]]")])
+    inventory = pl.read_parquet(job.with_name("chain_inventory.parquet")).filter(~pl.col("store").str.starts_with("DC"))
+    inventory.write_parquet(job.with_name("store_inventory.parquet"))
+    runs = [run_afresh("store orders", size, alone), run_afresh("the whole chain", size, job)]
     wall, cpu = (getattr(runs[1].whole, name) / getattr(runs[0].whole, name) - 1 for name in ("seconds", "cpu_seconds"))
     print(
         table(runs),

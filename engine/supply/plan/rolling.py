@@ -28,18 +28,26 @@ def roll_forward(part: Part, periods: int) -> list[SupplyPlan]:
         unfilled=((wanted - order) * (reason == CODES["warehouse_short"])).astype(np.float32),
     )
     means, plans = simulate(nodes), []
-    orders = np.column_stack([order, means.order])
     for height, (lines, rows) in enumerate(zip(tiers, part.slices, strict=True)):
         # A warehouse's figures are too large for single precision to balance them.
         kind = np.float64 if height else np.float32
-        demand = part.total(orders[:, :-1], height) if height else nodes.mean[rows]
+        demand = part.total(np.column_stack([order, means.order[:, :-1]]), height) if height else nodes.mean[rows]
         demand, receipt, lost, waste = (
-            flow.astype(kind) for flow in (demand, means.receipt[rows], means.lost[rows], means.waste[rows])
+            flow.astype(kind, copy=False) for flow in (demand, means.receipt[rows], means.lost[rows], means.waste[rows])
         )
         floor = 0.0 if height or lines.problem.terms.lost else -np.inf
         stock = balance(on_hand[rows], demand, receipt, lost, waste, floor)
         demand, receipt, lost, waste = (_after(0, flow) for flow in (demand, receipt, lost, waste))
-        plans.append(SupplyPlan(demand, orders[rows].astype(kind), receipt, lost, waste, _after(on_hand[rows], stock)))
+        plans.append(
+            SupplyPlan(
+                demand,
+                _after(order[rows], means.order[rows].astype(kind, copy=False)),
+                receipt,
+                lost,
+                waste,
+                _after(on_hand[rows], stock),
+            )
+        )
     return [booked_to_predecessors(plans[0], part.inheritance), *plans[1:]]
 
 

@@ -123,6 +123,19 @@ def _interpolate(kinds: Kinds, kind: Ints, rate: Floats, answer: Callable[[Kinds
 
 
 def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
+    """With backorders and small packs the policy orders up to a level, which it tells. The rest are searched."""
+    periods, step = kinds.arrival + kinds.cover, Packs.of(kinds.terms, kinds.whole).step
+    deviation = np.sqrt(kinds.noise.variance(rate[:, None])[:, 0] * periods)
+    plain = (step <= 2 * deviation) & np.isnan(kinds.terms.shelf_life) & (not kinds.terms.lost)
+    safety, rows = np.empty(len(rate)), np.flatnonzero(plain)
+    above = _orders(_steady_problem(take_rows(kinds, rows), rate[rows]))[1] - (rate * periods)[rows]
+    safety[rows] = above - np.maximum(np.minimum(step[rows] / 2, above), kinds.whole[rows] / 2)
+    rows = np.flatnonzero(~plain)
+    safety[rows] = _searched_safety_stock(take_rows(kinds, rows), rate[rows], deviation[rows]) if len(rows) else 0
+    return safety
+
+
+def _searched_safety_stock(kinds: Kinds, rate: Floats, deviation: Floats) -> Floats:
     """Under lost sales, a unit less in stock adds less than a unit to the order.
 
     So the level is read where the policy usually works: at the position at which it orders about one cover's demand,
@@ -133,7 +146,6 @@ def _safety_stock(kinds: Kinds, rate: Floats) -> Floats:
         kinds.arrival + kinds.cover,
         Packs.of(kinds.terms, kinds.whole),
     )
-    deviation = np.sqrt(problem.demand.variance[:, 0] * periods)
     unit = np.maximum(deviation / 4, 1e-3 * rate)
     unit = np.where(kinds.whole, np.maximum(np.round(unit), 1), unit)
     later = np.maximum(kinds.arrival[:, None] - 1 - np.arange(problem.supply.receipts.shape[1]), 0)
