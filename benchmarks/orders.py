@@ -20,7 +20,7 @@ from engine.job import load_job
 from engine.panel import Panel
 from engine.panel.timeline import Timeline
 from engine.pipeline import nightly
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.horizon import periods_needed
 from engine.supply.night import draft_lines
 from engine.supply.orders import orders_table
@@ -56,7 +56,7 @@ def time_shard(series: int, seed: int, median: float, whole: bool, stock: dict[s
     open_orders = pl.concat(due).filter(pl.col("quantity") > 0)
     start = time.process_time()
     lines, _ = draft_lines(
-        Chain(job, panel.timeline, horizon, None, pl.DataFrame()), panel, demand, inventory, open_orders
+        SupplyChain(job, panel.timeline, horizon, None, pl.DataFrame()), panel, demand, inventory, open_orders
     )
     orders_table(lines, panel.keys, panel.timeline)
     return time.process_time() - start

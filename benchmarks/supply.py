@@ -7,6 +7,10 @@ python -m benchmarks.supply scale FOLDER --size 10000x100
 """
 
 import argparse
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
@@ -76,7 +80,9 @@ def plan_against_closed_loop(products: int = 300, stores: int = 6) -> None:
 
 
 def against_optima() -> None:
-    cases = list(product((2, 10), ((1, 0), (3, 1), (6, 2)), ((0.25, 1), (0.5, 1), (0.75, 1)), (9, 39)))
+    cases = list(
+        product((2, 10), ((1, 0), (3, 1), (6, 2)), ((0.25, 1), (0.5, 1), (0.75, 1), (0.9, 1), (1, 1)), (9, 39))
+    )
     gaps = pl.DataFrame({"holding": [case[2][0] for case in cases], "gap": 100 * (two_level_costs(cases) - 1)})
     summary = gaps.group_by(
         pl.col("holding").alias("Warehouse's holding cost over the store's"), maintain_order=True
@@ -86,12 +92,25 @@ def against_optima() -> None:
         pl.max("gap").round(1).alias("Largest, %"),
     )
     show("A warehouse and a store, against Clark and Scarf's optimum", summary)
-    ours, best = np.hstack([top_up_costs(seed) for seed in range(5)])
+    with _quiet():
+        ours, best = np.hstack([top_up_costs(seed) for seed in range(5)])
     needed = best > 0
     print(
-        f"- Meeting {needed.sum()} minimums costs {ours.sum() / best.sum() - 1:.1%} more than HiGHS' optimum in all, "
+        f"- Meeting {needed.sum()} minimums costs {ours.sum() / best.sum() - 1:.1%} more than HiGHS' bound in all, "
         f"and {np.max(ours[needed] / best[needed]) - 1:.1%} more at worst."
     )
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """HiGHS prints from C, into what becomes the docs."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
 
 
 def network_job(folder: Path, name: str) -> Job:

@@ -23,7 +23,7 @@ from engine.panel.calendar import WEEKDAYS
 from engine.panel.timeline import Timeline
 from engine.results import Result
 from engine.runtime import Progress
-from engine.supply.chain import Chain, read_chain
+from engine.supply.chain import SupplyChain, read_chain
 from engine.supply.horizon import periods_needed
 from engine.supply.position import aligned
 from engine.supply.schedule import EVERY_DAY, plan_schedule
@@ -109,7 +109,7 @@ def _read_orders(source: Source, job: Job, timeline: Timeline, first: int) -> pl
     return pl.DataFrame([*keys, rows["quantity"], period.alias("period")])
 
 
-def _first_periods(chain: Chain, dataset: Dataset, as_of: dt.date | None, rounds: int) -> list[int]:
+def _first_periods(chain: SupplyChain, dataset: Dataset, as_of: dt.date | None, rounds: int) -> list[int]:
     """The period after each origin. Origins are as far apart as the review periods and order days allow."""
     timeline, step, days, reach = dataset.timeline, 0, 0, 0
     for shard in dataset.shards:

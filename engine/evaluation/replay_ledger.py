@@ -41,6 +41,8 @@ class StockLedger:
         if on_hand:
             self._lots = [replace(opening, arrival=opening.arrival - 1)]
         self.period = 0
+        self._lasting = np.zeros(len(opening.quantity))
+        """All that has arrived, never expires, and is in no lot any more."""
 
     def place(self, lot: Lot) -> None:
         if lot.quantity.any():
@@ -61,9 +63,12 @@ class StockLedger:
         """Play one period."""
         now = self.period
         available = self.on_hand + sum(lot.quantity * (lot.arrival == now) for lot in self._lots)
-        keeping = sum(lot.quantity * ((lot.arrival <= now) & (lot.last > now)) for lot in self._lots)
+        keeping = self._lasting + sum(lot.quantity * ((lot.arrival <= now) & (lot.last > now)) for lot in self._lots)
         wasted = np.maximum(available - demand - keeping, 0)
         balance = available - demand - wasted
         self.on_hand = balance if self._backorders else np.maximum(balance, 0)
         self.period += 1
+        for lot in self._lots[:1]:
+            if ((lot.arrival <= now) & ((lot.last <= now) | np.isinf(lot.last))).all():
+                self._lasting += self._lots.pop(0).quantity * np.isinf(lot.last)
         return Outcome(np.maximum(balance, 0), np.clip(-balance, 0, demand), np.maximum(-balance, 0), wasted)

@@ -1,85 +1,23 @@
 """The closed loop of one world of series, for every policy."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from scipy import special
 
 from engine.data.ingest.ids import find
-from engine.evaluation.replay_ledger import Lot, StockLedger
-from engine.evaluation.replay_policies import CURRENT, Policy, place_orders, policies_of
+from engine.evaluation.replay_ledger import Lot
+from engine.evaluation.replay_player import MEASURES, opening_player
+from engine.evaluation.replay_policies import CURRENT, place_orders, policies_of
 from engine.evaluation.replay_rounds import Round, Script, World
 from engine.evaluation.replay_rules import unit_costs
-from engine.panel.arrays import Flags, Floats
+from engine.panel.arrays import Floats
 from engine.panel.hashing import stable_hash
 from engine.supply.holds import moving_average
 from engine.supply.lines import Lines
-from engine.supply.part import Part
-from engine.supply.purchasing.offers import SupplierTerms, po_of
-
-COSTS = ("holding_cost", "shortage_cost", "waste_cost", "ordering_cost")
-MEASURES = (*COSTS, "demand", "lost_units", "wasted_units", "stock", "series")
-
-
-@dataclass
-class Player:
-    """One policy's stock. Each list has an entry for each tier, but `shipments` has none for the leaves."""
-
-    policy: Policy
-    ledgers: list[StockLedger]
-    shipments: list[Floats]
-    """`(warehouses, recent periods)`"""
-    fees: float = 0
-    """The fixed costs of orders that have yet to be counted."""
-
-    def stocked(self, part: Part, horizon: int) -> Part:
-        positions = [ledger.position(horizon) for ledger in self.ledgers]
-        tiers = [
-            replace(t, problem=replace(t.problem, supply=own)) for t, own in zip(part.tiers, positions, strict=True)
-        ]
-        warehouses = [replace(w, recorded=own) for w, own in zip(part.warehouses, positions[1:], strict=True)]
-        return replace(part, tiers=tiers, warehouses=warehouses)
-
-    def place(self, order: Floats, lots: list[Lot], round_: Round) -> None:
-        """`order` is `(nodes,)`."""
-        part = round_.part
-        for height, (ledger, lot, lines, rows) in enumerate(
-            zip(self.ledgers, lots, part.tiers, part.slices, strict=True)
-        ):
-            ledger.place(replace(lot, quantity=order[rows]))
-            if height:
-                sent = part.total(order, height)
-                ledger.send(sent)
-                self.shipments[height - 1] = np.column_stack([self.shipments[height - 1][:, 1:], sent])
-            if round_.chain.supplier_terms is not None:
-                fees = SupplierTerms.of(lines, (part.source[rows] < 0) & (order[rows] > 0), round_.chain).order_cost
-                self.fees += fees[fees > 0][np.unique(po_of(lines, round_.chain)[fees > 0], return_index=True)[1]].sum()
-
-    def sell(self, part: Part, demand: Floats, counted: Flags) -> Floats:
-        """Plays one period, and returns its `MEASURES`."""
-        totals = dict.fromkeys(MEASURES, 0.0)
-        for height, (ledger, lines, rows) in enumerate(zip(self.ledgers, part.tiers, part.slices, strict=True)):
-            terms, (underage, overage) = lines.problem.terms, unit_costs(lines.problem)
-            wanted = np.zeros(len(lines)) if height else demand
-            outcome = ledger.sell(wanted)
-            waste = np.nan_to_num(terms.unit_cost) if terms.carried else overage
-            found = {
-                "holding_cost": overage * outcome.stock * terms.carried,
-                "shortage_cost": underage * outcome.waiting,
-                "waste_cost": waste * outcome.wasted,
-                "demand": wanted,
-                "lost_units": outcome.unmet,
-                "wasted_units": outcome.wasted,
-                "stock": outcome.stock,
-                "series": counted[rows],
-            }
-            for name, values in found.items():
-                totals[name] += values[counted[rows]].sum()
-        if counted.any():
-            totals["ordering_cost"], self.fees = self.fees, 0
-        return np.array(list(totals.values()))
+from engine.supply.part import Partition
 
 
 def play_world(number: int, script: Script) -> tuple[Floats, Counter[str]]:
@@ -91,11 +29,12 @@ def play_world(number: int, script: Script) -> tuple[Floats, Counter[str]]:
     truth, rounds = world.truth, world.rounds()
     first = now = coming = next(rounds)
     players, nodes, terms = (
-        [_opening(policy, first) for policy in policies],
+        [opening_player(policy, first) for policy in policies],
         len(first.part.source),
         first.part.tiers[0].problem.terms,
     )
     next_review, until, since = np.zeros(nodes, int), np.zeros(nodes), np.full(nodes, np.inf)
+    costs = [unit_costs(lines.problem) for lines in first.part.tiers]
     counts = Counter(series_without_costs=int(np.isnan(terms.underage_cost + terms.overage_cost).sum()))
     for period in range(totals.shape[1]):
         if period == coming.period:
@@ -124,7 +63,7 @@ def play_world(number: int, script: Script) -> tuple[Floats, Counter[str]]:
                 part = player.stocked(now.part, now.chain.timeline.horizon)
                 order = place_orders(player.policy, now, part, recent, player.shipments).gather("order")
             player.place(order, lots, now)
-            measures[period] = player.sell(first.part, demand, counted)
+            measures[period] = player.sell(first.part, costs, demand, counted)
         if truth.in_stock is not None:
             counts["periods_out_of_stock"] += int((truth.in_stock[counted[: len(truth)], start + period] <= 0.5).sum())
     return totals, counts
@@ -141,26 +80,6 @@ def _reviewed(round_: Round, wait: Floats) -> Round:
     return replace(round_, part=part)
 
 
-def _opening(policy: Policy, first: Round) -> Player:
-    """Each node starts with the recent average for its lead time and one period more.
-
-    A warehouse has it on hand, and also enough for the orders with which its customers begin.
-    """
-    part, ledgers, window = first.part, [], first.chain.timeline.calendar.rule_window
-    rate, sales = moving_average(first.panel)[0], np.nan_to_num(first.panel.sales[:, -window:])
-    for height, (lines, rows) in enumerate(zip(part.tiers, part.slices, strict=True)):
-        if height:
-            rate, sales = np.append(rate, part.total(rate, height)), np.vstack([sales, part.total(sales, height)])
-        problem, now = lines.problem, np.zeros(len(lines), int)
-        quantity = rate[rows] * (problem.schedule.arrival + 1) * problem.terms.carried
-        if height:
-            quantity += part.total(rate[: rows.start] * part.gather("problem.schedule.end", height), height)
-        last = np.nan_to_num(problem.terms.shelf_life - 1, nan=np.inf, posinf=np.inf)
-        opening = Lot(np.where(problem.demand.whole, np.round(quantity), quantity), now, now, last)
-        ledgers.append(StockLedger(opening, backorders=not height and not problem.terms.lost, on_hand=bool(height)))
-    return Player(policy, ledgers, [sales[rows] for rows in part.slices[1:]])
-
-
 def _empty_lot(lines: Lines, period: int) -> Lot:
     """Its delay is normal, and the same for every policy and in every sharding."""
     terms, schedule = lines.problem.terms, lines.problem.schedule
@@ -171,7 +90,7 @@ def _empty_lot(lines: Lines, period: int) -> Lot:
     return Lot(np.zeros(len(lines)), promised, arrival, np.where(np.isnan(life), np.inf, arrival + life - 1))
 
 
-def _actual_orders(script: Script, part: Part, period: int) -> Floats:
+def _actual_orders(script: Script, part: Partition, period: int) -> Floats:
     assert script.actual_orders is not None
     placed, keys = script.actual_orders.filter(period=period), script.chain.keys
     node = find(placed, pl.concat(lines.ids[keys] for lines in part.tiers), keys)

@@ -10,7 +10,7 @@ from engine.evaluation.replay_rules import RULES, TUNING, fair_bids, from_own_sh
 from engine.panel.arrays import Floats
 from engine.supply.holds import check_against_sales
 from engine.supply.night import first_lines, steps, take_steps
-from engine.supply.part import Part
+from engine.supply.part import Partition
 
 OURS, OWN_SHIPMENTS, CURRENT = "shelfcast", "own_shipments", "current"
 
@@ -36,8 +36,8 @@ def policies_of(script: Script) -> list[Policy]:
 
 
 def place_orders(
-    policy: Policy, round_: Round, part: Part, recent: tuple[Floats, Floats], shipments: list[Floats]
-) -> Part:
+    policy: Policy, round_: Round, part: Partition, recent: tuple[Floats, Floats], shipments: list[Floats]
+) -> Partition:
     """`part` has the policy's own stock. `recent` is the leaves' moving average and its standard deviation."""
     chain, leaves = round_.chain, part.tiers[0]
     if policy.name in RULES:

@@ -11,17 +11,17 @@ from engine.evaluation.past_runs import published_demand
 from engine.panel import Panel, stack
 from engine.panel.arrays import Ints
 from engine.results import Result
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.lines import hash_of
 from engine.supply.night import Meeting, draft_lines, open_part, part_of, steps
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.rounds import count_parts
 from hierarchy import level_name
 
 
 @dataclass(frozen=True)
 class Script:
-    chain: Chain
+    chain: SupplyChain
     dataset: Dataset
     """All the sales, those after the origins too."""
     firsts: list[int]
@@ -45,10 +45,10 @@ class Script:
 class Round:
     period: int
     """Counted from the first origin."""
-    chain: Chain
+    chain: SupplyChain
     panel: Panel
     """The leaves' history, in the part's order."""
-    part: Part
+    part: Partition
     """Demand and terms. Each policy puts in its own stock."""
 
 

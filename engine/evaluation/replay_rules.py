@@ -13,7 +13,7 @@ from engine.supply.limits import Bids, Claims
 from engine.supply.lines import Lines
 from engine.supply.network.warehouses import share_out
 from engine.supply.packs import Packs
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.problem import OrderProblem
 from engine.supply.reasons import CODES
 from engine.supply.rows import take_rows
@@ -72,12 +72,13 @@ def order_up_to(lines: Lines, level: Floats) -> Lines:
     )
 
 
-def from_own_shipments(part: Part, shipments: list[Floats], factor: float | None) -> Part:
+def from_own_shipments(part: Partition, shipments: list[Floats], factor: float | None) -> Partition:
     """Each warehouse gives fair shares, and orders up to a moving average of its shipments with safety stock.
 
-    `shipments` is `(warehouses, recent periods)` for each tier.
+    What it could not send counts against its stock. `shipments` is `(warehouses, recent periods)` for each tier.
     """
     for height, recent in enumerate(shipments, start=1):
+        asked = part.total(part.gather("order"), height)
         part, lines = share_out(part, height, fair_bids), part.tiers[height]
         sent = part.total(part.gather("order"), height)
         recent, own = np.column_stack([recent[:, 1:], sent]), lines.problem
@@ -87,7 +88,7 @@ def from_own_shipments(part: Part, shipments: list[Floats], factor: float | None
             mean=np.broadcast_to(mean[:, None], shape),
             variance=np.broadcast_to(deviation[:, None] ** 2, shape),
         )
-        own = replace(own, demand=demand, supply=replace(own.supply, on_hand=own.supply.on_hand - sent))
+        own = replace(own, demand=demand, supply=replace(own.supply, on_hand=own.supply.on_hand - asked))
         part = part.with_tier(
             height, order_up_to(replace(lines, problem=own), rule_level("safety_stock", factor, own, mean, deviation))
         )

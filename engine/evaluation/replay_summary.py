@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import polars as pl
 
-from engine.evaluation.replay_loop import COSTS, MEASURES
+from engine.evaluation.replay_player import COSTS, MEASURES
 from engine.evaluation.replay_policies import OURS, OWN_SHIPMENTS, policies_of
 from engine.evaluation.replay_rounds import Script
 from engine.evaluation.replay_rules import RULES

@@ -21,7 +21,7 @@ from engine.pipeline.tables import Figures, write_tables
 from engine.results import AGGREGATES_FILE, leaves_file
 from engine.runtime import Stored, Workspace
 from engine.runtime.files import write_parquet
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from hierarchy import Partial, level_name
 
 
@@ -38,7 +38,7 @@ def decide(
     model: FittedModel,
     forecasts: Forecasts,
     reconciliation: Reconciliation,
-    chain: Chain,
+    chain: SupplyChain,
     work: Workspace,
 ) -> Decisions:
     job, shards = context.job, forecasts.leaves
@@ -76,7 +76,7 @@ def _decide_shard(
     context: Context,
     reconciliation: Reconciliation,
     calibrations: list[Calibration],
-    chain: Chain,
+    chain: SupplyChain,
     output: UPath,
 ) -> tuple[dict[str, Partial], Decisions, ShardOrders | None]:
     forecast = stored.load()

@@ -16,9 +16,9 @@ from engine.results import leaves_file
 from engine.results.supply_inputs import write_chain, write_shard_inputs
 from engine.runtime import Workspace
 from engine.runtime.files import write_parquet
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.night import draft_lines, open_part, steps, take_steps
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.rounds import Pieces, count_parts, distribute, replenish, stands_alone
 from engine.supply.tables import part_counts, part_tables
 
@@ -31,7 +31,7 @@ class ShardOrders:
 
 
 def order_shard(
-    shard: int, panel: Panel, demand: Demand, exception: pl.Series, context: Context, chain: Chain, output: UPath
+    shard: int, panel: Panel, demand: Demand, exception: pl.Series, context: Context, chain: SupplyChain, output: UPath
 ) -> ShardOrders:
     dataset, frames = context.dataset, context.dataset.frames(shard)
     lines, counts = draft_lines(chain, panel, demand, frames.inventory, frames.open_orders, frames.remaining)
@@ -46,7 +46,7 @@ def order_shard(
     )
 
 
-def finish_orders(shards: Sequence[ShardOrders], chain: Chain, work: Workspace) -> Counter[str]:
+def finish_orders(shards: Sequence[ShardOrders], chain: SupplyChain, work: Workspace) -> Counter[str]:
     write_chain(work.output, chain)
     counts = sum((shard.counts for shard in shards), Counter[str]())
     if stands_alone(chain):
@@ -56,7 +56,7 @@ def finish_orders(shards: Sequence[ShardOrders], chain: Chain, work: Workspace) 
     )
 
 
-def _write_part(number: int, part: Part, chain: Chain, output: UPath) -> Counter[str]:
+def _write_part(number: int, part: Partition, chain: SupplyChain, output: UPath) -> Counter[str]:
     for name, table in part_tables(part, chain):
         write_parquet(table, output / name / leaves_file(number), **FAST)
     return part_counts(part)

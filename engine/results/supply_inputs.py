@@ -12,7 +12,7 @@ from engine.job import Job
 from engine.panel.arrays import Flags, Floats
 from engine.results import Result
 from engine.runtime.files import scan_parquet, write_parquet
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.holds import hold
 from engine.supply.lines import Lines
 from engine.supply.network.tiers import with_echelon_costs
@@ -26,7 +26,7 @@ _LASTING_HOLDS = ("stopped_selling", "implausible_stock")
 """They rest on past sales, which a run does not keep, and another forecast does not lift them."""
 
 
-def write_chain(folder: UPath, chain: Chain) -> None:
+def write_chain(folder: UPath, chain: SupplyChain) -> None:
     for name in _TABLES:
         if (table := getattr(chain, name)) is not None:
             write_parquet(table, folder / FOLDER / f"{name}.parquet")
@@ -46,12 +46,12 @@ def write_shard_inputs(
             write_parquet(frame, folder / table / name, compression="lz4")
 
 
-def stored_chain(result: Result) -> Chain:
+def stored_chain(result: Result) -> SupplyChain:
     """A run of an earlier release kept none of this, and had no use for it."""
     tables: dict[str, Any] = {name: _read(result.folder / FOLDER / f"{name}.parquet") for name in _TABLES}
     links = tables.pop("links")
     job = Job.model_validate(result.manifest["settings_given"])
-    return Chain(
+    return SupplyChain(
         job,
         result.timeline,
         result.manifest.get("ordering_periods", result.timeline.horizon),
@@ -63,7 +63,7 @@ def stored_chain(result: Result) -> Chain:
 
 def stored_lines(
     result: Result,
-    chain: Chain,
+    chain: SupplyChain,
     name: str,
     ids: pl.DataFrame,
     demand: Demand,

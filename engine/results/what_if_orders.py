@@ -16,8 +16,8 @@ from engine.results import Result
 from engine.results.supply_inputs import stored_chain, stored_lines
 from engine.runtime.files import as_path, scan_parquet
 from engine.runtime.store import Store
-from engine.supply.chain import Chain
-from engine.supply.part import Part
+from engine.supply.chain import SupplyChain
+from engine.supply.part import Partition
 from engine.supply.plan.rolling import roll_forward
 from engine.supply.rounds import Pieces, count_parts, distribute, replenish
 
@@ -78,7 +78,7 @@ def _in_turn(stage: str, function: Callable[..., Any], items: Sequence[Any], /, 
     return (function(item, *shared) for item in items)
 
 
-def _measure(number: int, part: Part, chain: Chain) -> tuple[dict[str, float], pl.DataFrame]:
+def _measure(number: int, part: Partition, chain: SupplyChain) -> tuple[dict[str, float], pl.DataFrame]:
     leaves, order, bought = part.tiers[0], part.gather("order"), part.source < 0
     cost = np.nan_to_num(part.gather("problem.terms.unit_cost")) * bought
     sums = {"order": leaves.order.sum()}

@@ -7,15 +7,15 @@ import polars as pl
 
 from engine.data.ingest import Dataset
 from engine.data.ingest.stock_sources import read_sources
+from engine.data.ingest.supplier_terms import read_supplier_terms
 from engine.job import Job
 from engine.job.stock import Limit, Stock
 from engine.panel.timeline import Timeline
 from engine.supply.network.sources import Sources
-from engine.supply.purchasing.terms import read_supplier_terms
 
 
 @dataclass(frozen=True)
-class Chain:
+class SupplyChain:
     job: Job
     timeline: Timeline
     periods: int
@@ -71,9 +71,9 @@ class Chain:
         return self.sources is not None or self.links.height > 0
 
 
-def read_chain(job: Job, dataset: Dataset, periods: int, links: pl.DataFrame) -> Chain:
+def read_chain(job: Job, dataset: Dataset, periods: int, links: pl.DataFrame) -> SupplyChain:
     ids = [*job.data.keys, *job.data.attributes]
     place = job.network.location if job.network else dataset.outlet if dataset.outlet in ids else None
     links = links.filter(pl.col("key").ne_missing(place))
     tables = read_sources(job), read_supplier_terms(job), *dataset.warehouse_stock()
-    return Chain(job, dataset.timeline, periods, place, links, *tables)
+    return SupplyChain(job, dataset.timeline, periods, place, links, *tables)

@@ -9,6 +9,7 @@ import polars as pl
 from engine import InputError
 from engine.data.ingest.stock_sources import read_sources
 from engine.data.ingest.stock_tables import out_of_range
+from engine.data.ingest.supplier_terms import read_supplier_terms
 from engine.data.readers import open_table
 from engine.job import Job
 from engine.job.stock import DAY_TERMS, INVENTORY_COLUMNS, Stock, Terms
@@ -17,7 +18,6 @@ from engine.panel.calendar import CALENDARS
 from engine.supply import orders, tables
 from engine.supply.network.sources import Sources
 from engine.supply.plan import table as plan
-from engine.supply.purchasing.terms import read_supplier_terms
 from engine.supply.schedule import periods_beyond
 from engine.supply.terms import read_terms
 

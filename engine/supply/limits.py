@@ -11,7 +11,7 @@ import numpy as np
 from engine.data.ingest.ids import matches
 from engine.job.stock import Limit
 from engine.panel.arrays import Floats, Ints, kernel
-from engine.supply.lines import Changes, Lines, hash_of
+from engine.supply.lines import Lines, OrderChanges, hash_of
 from engine.supply.packs import Packs
 from engine.supply.policy import Decision, decide
 from engine.supply.reasons import CODES
@@ -82,7 +82,7 @@ def make_bids(lines: Lines, claims: Claims) -> Bids:
     return Bids(lines.key[rows], take_rows(claims, rows), sizes, worth, Packs.of(problem.terms, problem.demand.whole))
 
 
-def allocate(bids: Bids) -> Changes:
+def allocate(bids: Bids) -> OrderChanges:
     """For each line that gets less than it wants."""
     # Sorted by key, ties and sums come out the same in any sharding.
     bids = take_rows(bids, np.argsort(bids.key))
@@ -98,7 +98,7 @@ def allocate(bids: Bids) -> Changes:
     )
     cut = np.flatnonzero((price > 0) & (granted < bids.sizes[:, -1] - 1e-9))
     room = np.divide(bounds[accounts], weights, out=np.full(weights.shape, np.inf), where=weights > 0)
-    return Changes(bids.key[cut], granted[cut], bids.claims.reason[cut, room[cut].argmin(axis=1)])
+    return OrderChanges(bids.key[cut], granted[cut], bids.claims.reason[cut, room[cut].argmin(axis=1)])
 
 
 def _steps(decision: Decision, order: Floats) -> tuple[Floats, Floats]:

@@ -12,12 +12,12 @@ from engine.supply.costs import promised
 from engine.supply.figures import OrderFigures
 from engine.supply.policy import decide
 from engine.supply.problem import OrderProblem
-from engine.supply.reasons import CODES, HELD, NOT_TONIGHT
+from engine.supply.reasons import CODES, HELD, NEEDS_A_PERSON, NOT_TONIGHT
 from engine.supply.rows import take_rows, with_rows
 
 
 @dataclass(frozen=True)
-class Changes:
+class OrderChanges:
     """Other orders for some lines, which are named by their `key`. Every array is `(changed,)`."""
 
     key: Ints
@@ -52,10 +52,12 @@ class Lines:
         """The reason for those lines that have none yet."""
         return replace(self, reason=np.where(flags & (self.reason == 0), CODES[reason], self.reason))
 
-    def changed(self, changes: Changes) -> "Lines":
-        """A line that is held keeps that reason."""
+    def changed(self, changes: OrderChanges) -> "Lines":
+        """A line that is held keeps that reason. So does one that needs a person, unless it is cut."""
         _, rows, at = np.intersect1d(self.key, changes.key, assume_unique=True, return_indices=True)
-        reason = with_rows(self.reason, rows, np.where(self.fixed[rows], self.reason[rows], changes.reason[at]))
+        flagged = np.isin(self.reason[rows], [CODES[name] for name in NEEDS_A_PERSON])
+        kept = self.fixed[rows] | flagged & (changes.order[at] >= self.order[rows])
+        reason = with_rows(self.reason, rows, np.where(kept, self.reason[rows], changes.reason[at]))
         return replace(self, order=with_rows(self.order, rows, changes.order[at]), reason=reason)
 
     def with_fresh_figures(self) -> "Lines":

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from engine.panel.arrays import Floats, Ints
-from engine.supply.lines import Changes, Lines
+from engine.supply.lines import Lines, OrderChanges
 from engine.supply.plan.levels import ReorderLevels
 from engine.supply.position import InventoryPosition
 from engine.supply.succession import Inheritance
@@ -24,7 +24,7 @@ class Warehouses:
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """Nodes are counted through the tiers. The leaves come first, and each warehouse after all that it supplies."""
 
     tiers: list[Lines]
@@ -59,8 +59,8 @@ class Part:
         members = sparse.csr_array((np.ones(len(rows)), (source[rows], rows)), (len(self.tiers[height]), len(source)))
         return members @ values[: len(source)]
 
-    def with_tier(self, height: int, lines: Lines) -> "Part":
+    def with_tier(self, height: int, lines: Lines) -> "Partition":
         return replace(self, tiers=[*self.tiers[:height], lines, *self.tiers[height + 1 :]])
 
-    def changed(self, changes: Changes) -> "Part":
+    def changed(self, changes: OrderChanges) -> "Partition":
         return replace(self, tiers=[lines.changed(changes) for lines in self.tiers])

@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from engine.runtime.store import Store, Stored
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.lines import Lines
 from engine.supply.night import Meeting, Step, open_part, part_of, steps, take_steps
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.rows import take_rows
 from engine.supply.tuning import TUNING
 
@@ -28,17 +28,17 @@ class Map(Protocol):
 @dataclass(frozen=True)
 class Task:
     part: int
-    held: list[Stored[Lines]] | Stored[Part]
+    held: list[Stored[Lines]] | Stored[Partition]
 
 
 @dataclass(frozen=True)
-class Round:
+class Phase:
     """The last meeting with its answer, if there was one, and the steps that follow it."""
 
     answered: tuple[Meeting, Any] | None
     steps: list[Step]
 
-    def play(self, task: Task, chain: Chain) -> Part:
+    def play(self, task: Task, chain: SupplyChain) -> Partition:
         part = (
             open_part([piece.load() for piece in task.held], chain) if isinstance(task.held, list) else task.held.load()
         )
@@ -46,7 +46,7 @@ class Round:
         return take_steps(part, chain, self.steps)
 
 
-def stands_alone(chain: Chain) -> bool:
+def stands_alone(chain: SupplyChain) -> bool:
     """Each shard can finish its orders without hearing from any other."""
     return not chain.by_product and not any(isinstance(step, Meeting) for step in steps(chain))
 
@@ -56,7 +56,7 @@ def count_parts(series: int, shards: int) -> int:
     return min(shards, max(TUNING.fewest_parts, series // TUNING.part_series))
 
 
-def distribute(lines: Lines, shard: int, chain: Chain, parts: int, store: Store) -> Pieces:
+def distribute(lines: Lines, shard: int, chain: SupplyChain, parts: int, store: Store) -> Pieces:
     if not chain.by_product:
         return {shard: store.put(f"lines/{shard}", lines)}
     part = part_of(lines.ids, chain, parts)
@@ -67,31 +67,31 @@ def distribute(lines: Lines, shard: int, chain: Chain, parts: int, store: Store)
 
 
 def replenish(
-    shards: Iterable[Pieces], chain: Chain, store: Store, each: Map, finish: Callable[..., Value], *args: Any
+    shards: Iterable[Pieces], chain: SupplyChain, store: Store, each: Map, finish: Callable[..., Value], *args: Any
 ) -> Iterator[Value]:
     """`finish(number, part, chain, *args)` of each part, once its orders are final."""
     pieces: dict[int, list[Stored[Lines]]] = {}
     for shard in shards:
         for part, piece in shard.items():
             pieces.setdefault(part, []).append(piece)
-    tasks, round_ = [Task(*pair) for pair in sorted(pieces.items())], Round(None, [])
+    tasks, phase = [Task(*pair) for pair in sorted(pieces.items())], Phase(None, [])
     for step in steps(chain):
         if isinstance(step, Meeting):
-            asked = list(each(step.name, _until_meeting, tasks, chain, round_, step, store))
-            tasks, round_ = (
+            asked = list(each(step.name, _until_meeting, tasks, chain, phase, step, store))
+            tasks, phase = (
                 [task for task, _ in asked],
-                Round((step, step.settle([question for _, question in asked])), []),
+                Phase((step, step.settle([question for _, question in asked])), []),
             )
             del asked
         else:
-            round_.steps.append(step)
-    return each("plan", _until_end, tasks, chain, round_, finish, *args)
+            phase.steps.append(step)
+    return each("plan", _until_end, tasks, chain, phase, finish, *args)
 
 
-def _until_meeting(task: Task, chain: Chain, round_: Round, meeting: Meeting, store: Store) -> tuple[Task, Any]:
-    part = round_.play(task, chain)
+def _until_meeting(task: Task, chain: SupplyChain, phase: Phase, meeting: Meeting, store: Store) -> tuple[Task, Any]:
+    part = phase.play(task, chain)
     return Task(task.part, store.put(f"parts/{meeting.name}/{task.part}", part)), meeting.ask(part, chain)
 
 
-def _until_end(task: Task, chain: Chain, round_: Round, finish: Callable[..., Value], *args: Any) -> Value:
-    return finish(task.part, round_.play(task, chain), chain, *args)
+def _until_end(task: Task, chain: SupplyChain, phase: Phase, finish: Callable[..., Value], *args: Any) -> Value:
+    return finish(task.part, phase.play(task, chain), chain, *args)

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from engine.panel.arrays import Flags
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.lines import Lines
 from engine.supply.network.sources import SOURCE
 from engine.supply.orders import count_reasons, orders_table
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.plan.rolling import roll_forward
 from engine.supply.plan.table import plan_table
 from engine.supply.purchasing.offers import po_of
@@ -19,7 +19,7 @@ from engine.supply.purchasing.offers import po_of
 PURCHASE_COLUMNS = ("po", "arrival_date", "order", "cases", "cost", "reason")
 
 
-def part_tables(part: Part, chain: Chain) -> Iterator[tuple[str, pl.DataFrame]]:
+def part_tables(part: Partition, chain: SupplyChain) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each table's name and its rows. A part with no warehouse has no rows for theirs."""
     orders = [_orders(part, height, chain) for height in range(len(part.tiers))]
     yield from _named("orders", orders)
@@ -36,7 +36,7 @@ def part_tables(part: Part, chain: Chain) -> Iterator[tuple[str, pl.DataFrame]]:
         )
 
 
-def part_counts(part: Part) -> Counter[str]:
+def part_counts(part: Partition) -> Counter[str]:
     warehouses = sum(map(count_reasons, part.tiers[1:]), Counter[str]())
     return (
         part.counts + count_reasons(part.tiers[0]) + Counter({f"warehouse_{name}": n for name, n in warehouses.items()})
@@ -49,7 +49,7 @@ def _named(name: str, tiers: list[pl.DataFrame]) -> Iterator[tuple[str, pl.DataF
         yield f"warehouse_{name}", pl.concat(tiers[1:])
 
 
-def _orders(part: Part, height: int, chain: Chain) -> pl.DataFrame:
+def _orders(part: Partition, height: int, chain: SupplyChain) -> pl.DataFrame:
     lines = part.tiers[height]
     table = orders_table(lines, chain.keys, chain.timeline)
     if height:
@@ -66,12 +66,12 @@ def _orders(part: Part, height: int, chain: Chain) -> pl.DataFrame:
     return table.with_columns(source=lines.ids[SOURCE]) if chain.sources else table
 
 
-def _labels(lines: Lines, chain: Chain) -> pl.DataFrame:
+def _labels(lines: Lines, chain: SupplyChain) -> pl.DataFrame:
     labels = lines.ids[list(dict.fromkeys([*chain.keys, *filter(None, [chain.supplier])]))]
     return labels.with_columns(source=lines.ids[SOURCE]) if chain.sources else labels
 
 
-def _purchases(lines: Lines, orders: pl.DataFrame, bought: Flags, chain: Chain) -> pl.DataFrame:
+def _purchases(lines: Lines, orders: pl.DataFrame, bought: Flags, chain: SupplyChain) -> pl.DataFrame:
     rows, terms = np.flatnonzero(bought & (lines.order > 0)), lines.problem.terms
     hashes, place = np.unique(po_of(lines, chain)[rows], return_inverse=True)
     names = pl.Series(

@@ -166,5 +166,5 @@ def top_up_costs(seed, orders=12, lines=10):
         own = slice(place, None, orders)
         assert order[own] @ value[own] >= minimum[place] * (1 - 1e-7)
         missing = minimum[place] - (order - added)[own] @ value[own]
-        best.append(cheapest_top_up(holding[own], wait[own], rate[own], pack[own], value[own], missing, 120))
+        best.append(cheapest_top_up(holding[own], wait[own], rate[own], pack[own], value[own], missing))
     return ours, np.array(best)

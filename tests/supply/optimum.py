@@ -59,7 +59,7 @@ class Problem:
 
 def serial_cost(rate, lead_times, holding, penalty, warehouse, store):
     """Clark and Scarf's warehouse and store with Poisson demand and backorders: the exact cost of two stock levels."""
-    outcomes = np.arange(150)
+    outcomes = np.arange(130)
     above, below = (stats.poisson(rate * (lead_time + 1)).pmf(outcomes) for lead_time in lead_times)
     balance = (store - np.maximum(outcomes - warehouse, 0))[:, None] - outcomes
     in_store = np.maximum(holding[1] * balance, -penalty * balance) @ below
@@ -68,16 +68,23 @@ def serial_cost(rate, lead_times, holding, penalty, warehouse, store):
 
 def serial_optimum(rate, lead_times, holding, penalty):
     """The store's best level is the newsvendor's at the echelon holding cost. The warehouse's is found by search."""
-    store = stats.poisson(rate * (lead_times[1] + 1)).ppf((penalty + holding[0]) / (penalty + holding[1]))
+    store = stats.poisson(rate * (lead_times[1] + 1)).ppf(
+        min((penalty + holding[0]) / (penalty + holding[1]), 1 - 1e-9)
+    )
     middle = int(rate * (lead_times[0] + 1))
     return min(
-        serial_cost(rate, lead_times, holding, penalty, level, store) for level in range(middle - 20, middle + 25)
+        serial_cost(rate, lead_times, holding, penalty, level, store) for level in range(middle - 45, middle + 25)
     )
 
 
-def cheapest_top_up(holding, wait, rate, pack, value, missing, most=40):
-    """By HiGHS: a binary variable for each further pack of each line, at the cost of holding it until it is needed."""
-    units = np.arange(most + 1)[:, None] * pack
+def cheapest_top_up(holding, wait, rate, pack, value, missing):
+    """HiGHS' lower bound, within 0.5% of the optimum. Each further pack of each line is a binary variable."""
+    units = np.arange(201)[:, None] * pack
     costs = np.diff(holding * units * (wait + units / (2 * rate)), axis=0).ravel()
-    enough = optimize.LinearConstraint(np.tile(pack * value, most), lb=missing)
-    return optimize.milp(costs, constraints=enough, integrality=np.ones(len(costs)), bounds=(0, 1)).fun
+    values = np.tile(pack * value, 200)
+    # Packs that cost more for their value than the cheapest that cover twice the gap play no part.
+    ranked = np.argsort(costs / values)
+    kept = np.union1d(ranked[: np.searchsorted(np.cumsum(values[ranked]), 2 * missing) + 1], np.arange(3 * len(pack)))
+    enough = optimize.LinearConstraint(values[kept], lb=missing)
+    found = optimize.milp(costs[kept], constraints=enough, integrality=1, bounds=(0, 1), options={"mip_rel_gap": 5e-3})
+    return found.mip_dual_bound

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest.stock_sources import read_sources
+from engine.data.ingest.supplier_terms import read_supplier_terms
 from engine.forecasting.distribution.demand import Demand
 from engine.job import load_job
 from engine.panel import Panel
 from engine.panel.timeline import Timeline
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.night import draft_lines, open_part, steps, take_steps
-from engine.supply.purchasing.terms import read_supplier_terms
 from engine.supply.tables import part_counts, part_tables
 
 NO_LINKS = pl.DataFrame(schema={"key": pl.String})
@@ -60,7 +60,7 @@ def tables(on_hand, due=None, **columns):
 def chain_for(job, panel, inventory=None, open_orders=None, links=NO_LINKS):
     place = "store" if "store" in panel.keys else None
     tables = read_sources(job), read_supplier_terms(job), inventory, open_orders
-    return Chain(job, panel.timeline, panel.timeline.horizon, place, links, *tables)
+    return SupplyChain(job, panel.timeline, panel.timeline.horizon, place, links, *tables)
 
 
 def plan_orders(job, panel, demand, inventory, open_orders, remaining=None, links=NO_LINKS):

@@ -90,6 +90,14 @@ def test_a_warehouse_that_sells_is_refused(job):
         engine.check(job, settings={"network.sources": selling})
 
 
+def test_a_store_or_a_supplier_that_no_series_has_is_named(job):
+    sources, terms = (pl.read_parquet(job.parent / f"{name}.parquet") for name in ("sources", "supplier_terms"))
+    mistyped = terms.with_columns(pl.col("supplier").replace("Supplier 002", "Suplier 2"))
+    assert 'such as "Suplier 2"' in "".join(engine.check(job, settings={"purchasing.terms": mistyped}).notes)
+    with pytest.raises(engine.InputError, match='names 4 of "store" that no series has'):
+        engine.check(job, settings={"network.sources": sources.with_columns(pl.col("store").str.to_uppercase())})
+
+
 def test_the_replay_plays_the_network_with_its_limits(monkeypatch):
     monkeypatch.setattr(replay_policies, "TUNING", RuleTuning(covers=(1, 2), factors=(1,), warehouse_factors=(1,)))
     dates = [dt.date(2024, 1, 1) + dt.timedelta(7 * week) for week in range(30)]

@@ -49,6 +49,8 @@ class Recipe:
     """Of the stock rules and limits."""
     warehouses: Where
     """The key that names a place, with the warehouses among its values. Empty without a network."""
+    named: dict[tuple[str, str], set[str]]
+    """From `named_ids`."""
     buckets: list[range]
     """Of each shard."""
     cache: Store
@@ -66,7 +68,7 @@ class Assembled:
     joined: set[str]
     """The tables that some series has rows in."""
     matched: set[str]
-    """The `wheres` that some series meets."""
+    """The `wheres` that some series meets, and the `named` ids that some series has."""
     overlaps: pl.DataFrame
     named: Flags
     """For each row of the plans, then of the corrections: it names some series."""
@@ -127,6 +129,7 @@ def assemble(shard: int, recipe: Recipe) -> Assembled:
 
     joined = {table.layout.name for table in tables[1:] if (table.group_of(ids) >= 0).any()}
     matched = {name for name, where in recipe.wheres.items() if matches(ids, where).any()}
+    matched |= {f"{column}={name}" for _, column in recipe.named for name in ids.get_column(column).unique()}
     repeating = {"sales": tallies["duplicates"] > 0, "open_orders": True}
     overlaps = [_overlaps(table, shard, recipe) for table in recipe.tables if repeating.get(table.layout.role)]
     named = named_rows([*recipe.plans, *recipe.corrections], [*(plan.links for plan in plans), *links])

@@ -28,7 +28,13 @@ from engine.data.ingest.planner_tables import count_unnamed
 from engine.data.ingest.promotions import is_plan, read_plan
 from engine.data.ingest.repairs import Repairs, explain
 from engine.data.ingest.split import SplitTable, split
-from engine.data.ingest.stock_scope import mismatched_inventory, selections, unmatched_selections
+from engine.data.ingest.stock_scope import (
+    mismatched_inventory,
+    named_ids,
+    selections,
+    unmatched_ids,
+    unmatched_selections,
+)
 from engine.data.ingest.stock_sources import read_sources, warehouses_of
 from engine.data.readers import Table
 from engine.job import Job
@@ -64,7 +70,8 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, wi
     require_future(tables, plans, drivers, periods)
 
     buckets = work.once("assemble", _shard_buckets, job, tables, periods)
-    warehouses = {job.network.location: warehouses_of(read_sources(job))} if job.network else {}
+    sources = read_sources(job)
+    warehouses = {job.network.location: warehouses_of(sources)} if job.network else {}
     outlet, wheres = outlet_column(tables, data), selections(job.stock, warehouses)
     recipe = Recipe(
         data,
@@ -76,6 +83,7 @@ def ingest(job: Job, work: Workspace, as_of: dt.date | None, horizon: int, *, wi
         outlet,
         wheres,
         warehouses,
+        named_ids(job, sources),
         buckets,
         work.cache,
         work.scratch,
@@ -204,5 +212,5 @@ def _notes(whole: Assembled, recipe: Recipe) -> list[str]:
         layout = table.layout
         if table.census.rows and layout.role == "side" and layout.name not in whole.joined:
             notes.append(f"No row of {layout.name} matches a series. It is joined on {', '.join(layout.on)}.")
-    notes += unmatched_selections(recipe.wheres, whole.matched)
+    notes += unmatched_selections(recipe.wheres, whole.matched) + unmatched_ids(recipe.named, whole.matched)
     return notes + mismatched_inventory(whole.findings, whole.tallies)

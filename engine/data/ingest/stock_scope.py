@@ -10,6 +10,9 @@ from engine import InputError
 from engine.data.ingest.findings import Findings
 from engine.data.ingest.ids import matches
 from engine.data.ingest.series import ShardTable
+from engine.data.ingest.stock_sources import warehouses_of
+from engine.data.ingest.supplier_terms import read_supplier_terms
+from engine.job import Job
 from engine.job.stock import Stock, Where
 
 
@@ -40,6 +43,30 @@ def unmatched_selections(wheres: Mapping[str, Where], matched: set[str]) -> list
             wanted = " and ".join(f"{column} in {values}" for column, values in where.items())
             notes.append(f"{name} applies to no series: none has {wanted}. Spell ids as the sales do, or remove it.")
             if name.startswith("stock.limits"):
+                raise InputError(notes[-1])
+    return notes
+
+
+def named_ids(job: Job, sources: pl.DataFrame | None) -> dict[tuple[str, str], set[str]]:
+    """By setting and column: the stores and the suppliers that are named, and so should be those of some series."""
+    named = {}
+    if sources is not None:
+        named["network.sources", sources.columns[0]] = set(sources[:, 0].drop_nulls()) - set(warehouses_of(sources))
+    if (terms := read_supplier_terms(job)) is not None:
+        named["purchasing.terms", terms.columns[0]] = set(terms[:, 0].drop_nulls())
+    return named
+
+
+def unmatched_ids(named: Mapping[tuple[str, str], set[str]], matched: set[str]) -> list[str]:
+    """`matched` has `column=id` for the ids that series have. If none matches, the table is refused."""
+    notes = []
+    for (setting, column), ids in named.items():
+        if strangers := sorted(name for name in ids if f"{column}={name}" not in matched):
+            notes.append(
+                f'{setting} names {len(strangers):,} of "{column}" that no series has, such as "{strangers[0]}". '
+                "Spell them as the other tables do, or remove their rows."
+            )
+            if len(strangers) == len(ids) > 1:
                 raise InputError(notes[-1])
     return notes
 

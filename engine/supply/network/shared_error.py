@@ -5,7 +5,7 @@ import polars as pl
 
 from engine.panel import Panel
 from engine.panel.arrays import Floats
-from engine.supply.part import Part
+from engine.supply.part import Partition
 from engine.supply.tuning import TUNING
 
 SURPRISES = "_surprises"
@@ -34,7 +34,7 @@ def recent_surprises(panel: Panel) -> pl.Series:
     return pl.Series(SURPRISES, padded)
 
 
-def shared_correlation(part: Part, height: int) -> Floats:
+def shared_correlation(part: Partition, height: int) -> Floats:
     """`(warehouses,)`: the mean correlation between two of its stores, less one standard error, and at least 0."""
     surprises = np.zeros((part.slices[height].start, TUNING.surprises), np.float32)
     surprises[: len(part.tiers[0])] = part.tiers[0].ids[SURPRISES].to_numpy() / 16

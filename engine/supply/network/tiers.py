@@ -10,12 +10,12 @@ from engine.data.ingest.ids import find
 from engine.forecasting.distribution.demand import Demand
 from engine.panel import UNKNOWN
 from engine.panel.arrays import Floats, Ints
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.costs import promised, with_costs
 from engine.supply.figures import OrderFigures
 from engine.supply.lines import Lines, hash_of
 from engine.supply.network.sources import SOURCE, looping
-from engine.supply.part import Part, Warehouses
+from engine.supply.part import Partition, Warehouses
 from engine.supply.position import aligned
 from engine.supply.problem import Listings, OrderProblem, read_problem
 from engine.supply.rows import with_rows
@@ -23,18 +23,18 @@ from engine.supply.terms import resolve_terms
 from engine.supply.tuning import TUNING
 
 
-def with_warehouses(leaves: Lines, chain: Chain) -> Part:
+def with_warehouses(leaves: Lines, chain: SupplyChain) -> Partition:
     """They have no demand and no orders yet. The leaves must hold each of their products in all its stores."""
     tiers = [leaves.ids[[*chain.ids, SOURCE]], *_warehouse_ids(leaves, chain)]
     nodes = pl.concat(tiers)
     source = find(nodes.with_columns(nodes[SOURCE].alias(chain.location)), nodes, chain.keys)
-    part = Part([leaves], source.astype(np.int64))
+    part = Partition([leaves], source.astype(np.int64))
     for ids in tiers[1:]:
         part = _with_tier(part, ids, chain)
     return part
 
 
-def with_echelon_costs(problem: OrderProblem, ids: pl.DataFrame, chain: Chain) -> OrderProblem:
+def with_echelon_costs(problem: OrderProblem, ids: pl.DataFrame, chain: SupplyChain) -> OrderProblem:
     """For the leaves that order by costs from a warehouse."""
     terms, calendar = problem.terms, chain.timeline.calendar
     rows = np.flatnonzero(ids[SOURCE].is_not_null().to_numpy() & ~promised(terms) & terms.carried)
@@ -46,7 +46,7 @@ def with_echelon_costs(problem: OrderProblem, ids: pl.DataFrame, chain: Chain) -
     return replace(problem, terms=replace(terms, upstream_holding=with_rows(terms.upstream_holding, rows, counted)))
 
 
-def _warehouse_ids(leaves: Lines, chain: Chain) -> list[pl.DataFrame]:
+def _warehouse_ids(leaves: Lines, chain: SupplyChain) -> list[pl.DataFrame]:
     """By tier. A warehouse has those attributes that its product has in every store, and its customers' supplier."""
     assert chain.sources is not None
     ids = leaves.ids[[*chain.ids, SOURCE]]
@@ -66,7 +66,7 @@ def _warehouse_ids(leaves: Lines, chain: Chain) -> list[pl.DataFrame]:
     return [tier for tier in tiers if tier.height]
 
 
-def _with_tier(part: Part, ids: pl.DataFrame, chain: Chain) -> Part:
+def _with_tier(part: Partition, ids: pl.DataFrame, chain: SupplyChain) -> Partition:
     """A warehouse keeps what is left, and owes what it cannot send. It takes its product's terms from its customers."""
     first, series = sum(map(len, part.tiers)), ids.height
     source = part.source[:first] - first

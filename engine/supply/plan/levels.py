@@ -9,7 +9,8 @@ from engine.panel.timeline import Timeline
 from engine.supply.costs import run_down_factor
 from engine.supply.flows import running
 from engine.supply.packs import Packs
-from engine.supply.plan.steady_state import Kinds, Noise, empty_shelf_margins, safety_stocks
+from engine.supply.plan.kinds import DemandNoise, Kinds
+from engine.supply.plan.steady_state import empty_shelf_margins, safety_stocks
 from engine.supply.problem import OrderProblem
 from engine.supply.rows import stack_rows
 from engine.supply.schedule import periods_beyond, plan_schedule
@@ -30,14 +31,14 @@ class ReorderLevels:
     """It is at most this, which an empty shelf needs: demand that is lost before the arrival is not bought again."""
     cleared: Flags
     """What is left at the end of the period is discarded."""
-    noise: Noise
+    noise: DemandNoise
 
 
 def reorder_levels(problem: OrderProblem, timeline: Timeline, periods: int) -> ReorderLevels:
     terms, whole, series = problem.terms, problem.demand.whole, len(problem.demand.whole)
     days = 1 if np.isnan(np.fmax(terms.order_days, terms.delivery_days)).all() else 7
     week = [plan_schedule(terms, timeline, later=day) for day in range(days)]
-    noise = Noise.of(problem.demand, problem.schedule.end)
+    noise = DemandNoise.of(problem.demand, problem.schedule.end)
     kinds, kind = stack_rows([Kinds(terms, noise, whole, day.arrival, day.cover) for day in week]).rounded().distinct()
     gaps = np.concatenate([day.next_order + 1 for day in week])
 
@@ -108,7 +109,7 @@ def _extended(problem: OrderProblem, timeline: Timeline, periods: int) -> Floats
     return np.hstack([mean, later])
 
 
-def _until_delisted(problem: OrderProblem, mean: Floats, noise: Noise, row: Ints, start: Ints) -> Floats:
+def _until_delisted(problem: OrderProblem, mean: Floats, noise: DemandNoise, row: Ints, start: Ints) -> Floats:
     """What is worth having for the periods from `start` to the delisting, less half a pack."""
     ending, place = np.unique(row, return_inverse=True)
     totals, remaining = running(mean[ending]), problem.schedule.remaining[ending]

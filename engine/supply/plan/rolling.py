@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from engine.panel.arrays import Floats, Ints
-from engine.supply.part import Part
-from engine.supply.plan.kernels import balance
+from engine.supply.part import Partition
+from engine.supply.plan.closed_loop import balance
 from engine.supply.plan.simulation import joined, nodes_of, simulate
 from engine.supply.plan.table import SupplyPlan
 from engine.supply.reasons import CODES
 from engine.supply.succession import booked_to_predecessors
 
 
-def roll_forward(part: Part, periods: int) -> list[SupplyPlan]:
+def roll_forward(part: Partition, periods: int) -> list[SupplyPlan]:
     """For each tier. What a warehouse's customers order after one period leaves it in the next."""
     tiers, supplied = part.tiers, part.source >= 0
     order, wanted, reason = map(part.gather, ("order", "wanted", "reason"))
@@ -51,7 +51,7 @@ def roll_forward(part: Part, periods: int) -> list[SupplyPlan]:
     return [booked_to_predecessors(plans[0], part.inheritance), *plans[1:]]
 
 
-def with_cycle_stock(part: Part, key: Ints, units: Floats) -> Part:
+def with_cycle_stock(part: Partition, key: Ints, units: Floats) -> Partition:
     """Raises later reorder levels by what suppliers' minimums and fixed costs add to the stock on average."""
     levels = []
     for lines, own in zip(part.tiers, part.levels, strict=False):

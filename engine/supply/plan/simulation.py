@@ -7,12 +7,14 @@ import numpy as np
 from engine.panel.arrays import Floats, Ints
 from engine.supply.lines import Lines
 from engine.supply.packs import Packs
-from engine.supply.plan.kernels import Means, Nodes, play
+from engine.supply.plan.closed_loop import Means, StockingPoints, play
 from engine.supply.plan.levels import ReorderLevels
 from engine.supply.position import InventoryPosition
 
 
-def nodes_of(lines: Lines, levels: ReorderLevels, supply: InventoryPosition, order: Floats, periods: int) -> Nodes:
+def nodes_of(
+    lines: Lines, levels: ReorderLevels, supply: InventoryPosition, order: Floats, periods: int
+) -> StockingPoints:
     """Each on its own, with `order` placed tonight and an outside supplier."""
     problem, series = lines.problem, len(lines)
     packs, none = Packs.of(problem.terms, problem.demand.whole), np.zeros(series, np.int64)
@@ -22,7 +24,7 @@ def nodes_of(lines: Lines, levels: ReorderLevels, supply: InventoryPosition, ord
     def single(values: Floats) -> Floats:
         return np.ascontiguousarray(values, np.float32)
 
-    return Nodes(
+    return StockingPoints(
         source=none - 1,
         seed=(lines.key >> np.uint64(34)).astype(np.int64),
         mean=single(problem.demand.mean[:, :periods]),
@@ -44,11 +46,11 @@ def nodes_of(lines: Lines, levels: ReorderLevels, supply: InventoryPosition, ord
     )
 
 
-def joined(tiers: Sequence[Nodes]) -> Nodes:
-    return tiers[0] if len(tiers) == 1 else Nodes(*map(np.concatenate, zip(*tiers, strict=True)))
+def joined(tiers: Sequence[StockingPoints]) -> StockingPoints:
+    return tiers[0] if len(tiers) == 1 else StockingPoints(*map(np.concatenate, zip(*tiers, strict=True)))
 
 
-def simulate(nodes: Nodes, rows: Ints | None = None) -> Means:
+def simulate(nodes: StockingPoints, rows: Ints | None = None) -> Means:
     """Of all nodes, or just of some that have outside suppliers."""
     top = np.arange(len(nodes.source))
     while (nodes.source[top] >= 0).any():

@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest.ids import find
+from engine.data.ingest.supplier_terms import TERMS
 from engine.panel.arrays import Floats, Ints
-from engine.supply.chain import Chain
+from engine.supply.chain import SupplyChain
 from engine.supply.costs import promised
 from engine.supply.flows import running
 from engine.supply.limits import Claims
 from engine.supply.lines import Lines, hash_of
 from engine.supply.packs import Packs
 from engine.supply.policy import decide
-from engine.supply.purchasing.terms import TERMS
 from engine.supply.rows import take_rows
 from engine.supply.schedule import periods_beyond
 from engine.supply.tuning import TUNING
@@ -30,7 +30,7 @@ class SupplierTerms:
     order_cost: Floats
 
     @staticmethod
-    def of(lines: Lines, bought: Floats, chain: Chain) -> "SupplierTerms":
+    def of(lines: Lines, bought: Floats, chain: SupplyChain) -> "SupplierTerms":
         if (table := chain.supplier_terms) is None:
             return SupplierTerms(*np.zeros((len(TERMS), len(lines))))
         row, rest = (
@@ -72,13 +72,13 @@ class Offers:
         return self.holding * extra * (self.wait + extra / (2 * self.rate))
 
 
-def po_of(lines: Lines, chain: Chain) -> Ints:
+def po_of(lines: Lines, chain: SupplyChain) -> Ints:
     labels = lines.ids[[name for name in (chain.supplier, chain.place) if name]]
     dated = pl.DataFrame([*labels.get_columns(), pl.Series("_arrival", lines.problem.schedule.arrival)])
     return hash_of(dated, dated.columns)
 
 
-def make_offers(lines: Lines, terms: SupplierTerms, claims: Claims, gain: Floats, chain: Chain) -> Offers:
+def make_offers(lines: Lines, terms: SupplierTerms, claims: Claims, gain: Floats, chain: SupplyChain) -> Offers:
     """For the lines that a minimum, a fixed cost or a limit bears on."""
     problem, figures, schedule = lines.problem, lines.figures, lines.problem.schedule
     totals, everyone = running(problem.demand.mean), np.arange(len(lines))

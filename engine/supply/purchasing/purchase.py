@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from engine.panel.arrays import Floats, Ints
-from engine.supply.lines import Changes
+from engine.supply.lines import OrderChanges
 from engine.supply.purchasing.offers import Offers
 from engine.supply.purchasing.top_up import Baskets, reach
 from engine.supply.reasons import CODES
@@ -16,13 +16,13 @@ _SLACK = 1e-8
 
 @dataclass(frozen=True)
 class Purchases:
-    changes: Changes
+    changes: OrderChanges
     key: Ints
     cycle_stock: Floats
     """For those lines: what ordering less often adds to their stock, on average."""
 
 
-def purchase(offers: Offers, cuts: Changes) -> Purchases:
+def purchase(offers: Offers, cuts: OrderChanges) -> Purchases:
     """`cuts` are those for trucks and for warehouses' limits. The changes that come back include them."""
     offers = take_rows(offers, np.lexsort((offers.key, offers.po)))
     _, rows, at = np.intersect1d(offers.key, cuts.key, assume_unique=True, return_indices=True)
@@ -38,7 +38,7 @@ def purchase(offers: Offers, cuts: Changes) -> Purchases:
         offers = replace(offers, room=offers.room * ~over)
     changed = np.flatnonzero(order != offers.order)
     rest = take_rows(cuts, np.flatnonzero(~np.isin(cuts.key, offers.key[changed])))
-    changes = stack_rows([rest, Changes(offers.key[changed], order[changed], reason[changed])])
+    changes = stack_rows([rest, OrderChanges(offers.key[changed], order[changed], reason[changed])])
     cycle_stock = _cycle_stock(Baskets(offers, po, len(pos)))
     return Purchases(changes, offers.key[cycle_stock > 0], cycle_stock[cycle_stock > 0])
 

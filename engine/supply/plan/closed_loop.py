@@ -17,7 +17,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 _NONE, _TINY = np.float32(0), np.float32(1e-4)
 
 
-class Nodes(NamedTuple):
+class StockingPoints(NamedTuple):
     """Stocking points. Each array has a row per node, and some a column per period, as `ReorderLevels` has."""
 
     source: Ints
@@ -57,7 +57,7 @@ class Means(NamedTuple):
 
 
 @kernel
-def play(nodes: Nodes, rows: Ints, starts: Ints, means: Means) -> None:
+def play(nodes: StockingPoints, rows: Ints, starts: Ints, means: Means) -> None:
     """`rows[starts[i] : starts[i + 1]]` is a top warehouse with all under it, or a series that is supplied direct."""
     periods, most = means.order.shape[1], np.diff(starts).max()
     arriving = np.empty((most, periods + 1, PATHS), np.float32)
