@@ -60,7 +60,7 @@ class OverrideShare:
 
 
 @dataclass(frozen=True)
-class Nodes:
+class OverriddenNodes:
     """The distinct nodes that the overrides name."""
 
     tables: dict[tuple[str, ...], pl.DataFrame]
@@ -78,7 +78,7 @@ class Nodes:
 
 @dataclass(frozen=True)
 class Adjustment:
-    nodes: Nodes
+    nodes: OverriddenNodes
     groups: Array
     factor: Array
     """`(groups, horizon)`"""
@@ -104,7 +104,7 @@ class Overrides:
         values: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
         for columns, node in numbers:
             values.setdefault(columns, []).append(node)
-        self.nodes = Nodes({columns: _table(columns, rows) for columns, rows in values.items()})
+        self.nodes = OverriddenNodes({columns: _table(columns, rows) for columns, rows in values.items()})
 
     def adjust(self, ids: pl.DataFrame, leaves: Array) -> Array:
         return self.solve([self.summarise(ids, leaves)]).apply(ids, leaves)

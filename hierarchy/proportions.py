@@ -27,7 +27,7 @@ class BottomUp:
 
 
 @dataclass(frozen=True)
-class Chain:
+class NestedLevels:
     """Levels that each nest in the one before, from coarse to fine."""
 
     levels: list[int]
@@ -36,10 +36,10 @@ class Chain:
     """For each level after the first, its nodes' positions within the level before."""
 
     @staticmethod
-    def below(pool: Pool, top: int) -> "Chain":
+    def below(pool: Pool, top: int) -> "NestedLevels":
         """Where levels cross there are several chains. This one always steps to the coarsest level that fits."""
         rows, nodes = list(pool.structure.slices.values()), pool.membership.nodes
-        chain = Chain([top], [rows[top]], [])
+        chain = NestedLevels([top], [rows[top]], [])
         for level in coarse_to_fine(pool):
             last = chain.levels[-1]
             if level in chain.levels or not np.array_equal(nodes[level] < 0, nodes[last] < 0):
@@ -95,9 +95,9 @@ class TopDown:
         if self.by_history and not pool.totals["leaves with history"]:
             raise HierarchyError("Splitting by historical proportions needs the leaves' history. Give history_mean.")
         names = list(pool.structure.slices)
-        chain = Chain.below(pool, self._anchor(pool))
+        chain = NestedLevels.below(pool, self._anchor(pool))
         if self.by_history:
-            chain = Chain(chain.levels[:1], chain.rows[:1], [])
+            chain = NestedLevels(chain.levels[:1], chain.rows[:1], [])
         rows, counted = chain.rows[-1], Gram(pool.membership, np.ones(len(pool.membership)))
         for index, fold in enumerate(aggregates.folds):
             weighed = Gram(pool.membership, pool.per_leaf["weight"][:, index])

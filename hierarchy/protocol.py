@@ -14,7 +14,7 @@ from hierarchy.evidence import Evidence, ratio, zero_filled
 from hierarchy.membership import Array, Membership, Partial
 from hierarchy.methods import METHODS, Method
 from hierarchy.mint import MinT
-from hierarchy.proportions import BottomUp, Chain, TopDown, coarse_to_fine
+from hierarchy.proportions import BottomUp, NestedLevels, TopDown, coarse_to_fine
 from hierarchy.shares import FoldResult, LeafRule, Needs, Pool, Share, pool
 from hierarchy.structure import Structure
 
@@ -34,7 +34,7 @@ class Solution:
     """`(aggregates, windows, periods)`: each window reconciled with weights learnt from the other windows only."""
     rule: LeafRule
     keeps_zeros: bool
-    unsettled: tuple[Chain, Array] | None
+    unsettled: tuple[NestedLevels, Array] | None
     """The nested levels whose totals `settle` restores, and every aggregate's total before clipping."""
     deflation: tuple[int, Array] | None = None
     """A level, and the `(aggregates + 1, horizon)` factors of its nodes. The last row is for leaves that skip it."""
@@ -113,7 +113,9 @@ def solve(
     reason["hindcast_error_over_bottom_up"] = pooled.against_bottom_up(aggregates.actual, hindcast.swapaxes(0, 1))
     additive = isinstance(reconciler, MinT | Dense)
     clips = additive or counts["leaves_with_negative_base"] or (zero_filled(aggregates.base) < 0).any()
-    unsettled = (Chain.below(pooled, coarse_to_fine(pooled)[0]), forecast.sums) if clips and len(structure) else None
+    unsettled = (
+        (NestedLevels.below(pooled, coarse_to_fine(pooled)[0]), forecast.sums) if clips and len(structure) else None
+    )
     return Solution(reason, hindcast, forecast.rule, additive, unsettled)
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from engine import InputError
 from engine.forecasting.distribution.demand import Demand
 from engine.forecasting.pricing.caveats import NOTES, caveats
-from engine.forecasting.pricing.changes import Changes, read_changes
+from engine.forecasting.pricing.changes import PlanChanges, read_changes
 from engine.forecasting.pricing.plans import StoredPlan, stored_plan
 from engine.forecasting.pricing.spillover import Spillover, find_spillover
 from engine.forecasting.pricing.terms import Term
@@ -123,7 +123,7 @@ def _open(result: Result) -> _Run:
     )
 
 
-def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | None:
+def _spillover(run: _Run, shards: list[str], changes: PlanChanges) -> Spillover | None:
     effects, products = (run.result.table(f"pricing_tables/{name}") for name in ("cross_effects", "elasticities"))
     if effects is None or products is None:
         return None
@@ -132,7 +132,7 @@ def _spillover(run: _Run, shards: list[str], changes: Changes) -> Spillover | No
 
 
 def _try_shard(
-    run: _Run, shard: str, changes: Changes, spillover: Spillover | None
+    run: _Run, shard: str, changes: PlanChanges, spillover: Spillover | None
 ) -> tuple[pl.DataFrame, dict[str, Floats], Floats]:
     """The touched series, each measure's `(2, periods)` sums under the two plans, and the rows that named any."""
     stored, horizon = run.plan(shard), run.result.horizon

@@ -34,7 +34,7 @@ class Applied:
 
 
 @dataclass(frozen=True)
-class Changes:
+class PlanChanges:
     table: PlannerTable
     data: Data
     periods: Periods
@@ -68,14 +68,14 @@ class Changes:
         return Applied(plan, changed, own.links[1])
 
 
-def read_changes(source: Source, data: Data, terms: Sequence[Term], timeline: Timeline) -> Changes:
+def read_changes(source: Source, data: Data, terms: Sequence[Term], timeline: Timeline) -> PlanChanges:
     """A row sets the price or drivers of the series that it names: on a date, `from` and `to`, or throughout."""
     table = open_table(source, data)
     plan = read_plan(table, data, {term.driver: _kind(term) for term in terms if term.driver})
     if not set(plan.values.columns) - {data.in_stock}:
         levers = [*data.drivers, *([data.price, "discount"] if data.price else []), "uplift"]
         raise InputError(f"{table.name} changes nothing. A plan for this run can change {', '.join(levers)}.")
-    changes = Changes(plan, data, Periods(timeline, 0))
+    changes = PlanChanges(plan, data, Periods(timeline, 0))
     if not changes.in_horizon.any():
         raise InputError(
             f"{table.name} has no row from {timeline.future[0]} to {timeline.future[-1]}, the run's future. "

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.forecasting.pricing.grouping import category_column, codes, product_column
-from engine.forecasting.pricing.noise import Noise, fit_noise, overconfidence
+from engine.forecasting.pricing.noise import Overdispersion, fit_noise, overconfidence
 from engine.forecasting.pricing.own import OwnEffects, limited_step
 from engine.forecasting.pricing.pooling import Estimates, Pooled, pool, times
 from engine.forecasting.pricing.spells import Spells, find_spells
@@ -55,7 +55,7 @@ def _blocks(panel: Panel, terms: tuple[Term, ...]) -> int:
     return int(np.clip(PRICING.spells // (len(panel) * panel.timeline.calendar.price_block), 4, PRICING.blocks))
 
 
-def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tuple[Pooled, Noise, Floats]:
+def _regress(spells: Spells, product: Ints, category: Ints, scale: Floats) -> tuple[Pooled, Overdispersion, Floats]:
     """Newton's method, in which each step is a linear mixed model. Also gives the blocks' weights."""
     coefficients = np.zeros((len(category), len(scale)))
     variances = np.tile(scale**2 / 16, (2, 1))

@@ -11,7 +11,7 @@ from engine.panel.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Noise:
+class Overdispersion:
     """A spell's variance over its mean is typically `floor + slope * mean`, as for a negative binomial."""
 
     floor: float
@@ -27,10 +27,10 @@ class Noise:
         return spells.recency / dispersion
 
 
-def fit_noise(spells: Spells, misfit: Floats) -> Noise:
+def fit_noise(spells: Spells, misfit: Floats) -> Overdispersion:
     """A line through the dispersions of the smaller and of the larger blocks."""
     if not len(misfit):
-        return Noise(1.0, 0.0)
+        return Overdispersion(1.0, 0.0)
     freedom, size = spells.freedom_and_size
     usual = [
         values <= PRICING.outlying_block * np.quantile(values, 0.9, method="lower")
@@ -41,9 +41,9 @@ def fit_noise(spells: Spells, misfit: Floats) -> Noise:
     count, own, sizes = (np.bincount(large, part, minlength=2) for part in (freedom, misfit, size * freedom))
     overall = max(own.sum(), 1e-4 * sizes.sum()) / count.sum()
     if not count.all():
-        return Noise(float(overall), 0.0)
+        return Overdispersion(float(overall), 0.0)
     slope = np.clip(np.diff(own / count)[0] / np.diff(sizes / count)[0], 0, 0.9 * own.sum() / sizes.sum())
-    return Noise(float(overall - slope * sizes.sum() / count.sum()), float(slope))
+    return Overdispersion(float(overall - slope * sizes.sum() / count.sum()), float(slope))
 
 
 def overconfidence(halves: Likelihood, scale: Floats) -> float:

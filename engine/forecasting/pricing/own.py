@@ -8,7 +8,7 @@ import polars as pl
 
 from engine.forecasting.pricing.curves import UPLIFT, Curves, describe, plan_of
 from engine.forecasting.pricing.grouping import places
-from engine.forecasting.pricing.noise import Noise
+from engine.forecasting.pricing.noise import Overdispersion
 from engine.forecasting.pricing.pooling import Estimates, shrinkage, times
 from engine.forecasting.pricing.spells import find_spells
 from engine.forecasting.pricing.terms import PRICE, Term, batches, usual_values
@@ -27,7 +27,7 @@ class OwnEffects:
     """A row for each product, then for each category, then one for all."""
     between_series: Floats
     """`(terms,)`: the variance between the series of one product."""
-    noise: Noise
+    noise: Overdispersion
     bounds: tuple[float, float]
     """Of the elasticity."""
 

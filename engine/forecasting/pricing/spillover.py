@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from engine.forecasting.pricing.changes import Changes
+from engine.forecasting.pricing.changes import PlanChanges
 from engine.forecasting.pricing.grouping import decides
 from engine.forecasting.pricing.plans import StoredPlan
 from engine.forecasting.pricing.terms import PRICE
@@ -37,7 +37,7 @@ class Spillover:
 
 
 def find_spillover(
-    shards: Iterable[StoredPlan], changes: Changes, effects: pl.DataFrame, product: str, keys: Sequence[str]
+    shards: Iterable[StoredPlan], changes: PlanChanges, effects: pl.DataFrame, product: str, keys: Sequence[str]
 ) -> Spillover:
     frames, moved, moves = [], [], []
     for shard in shards:
