@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest import stock_tables
+from engine.data.ingest.copying import NO_ROW
 from engine.data.ingest.corrections import corrected_cells
 from engine.data.ingest.dataset import ShardArrays, ShardFrames, StoredShard
 from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
-from engine.data.ingest.folding import NO_ROW, Walk, sum_sales
+from engine.data.ingest.folding import Walk, sum_sales
 from engine.data.ingest.ids import matches
 from engine.data.ingest.known_ahead import KnownAhead
 from engine.data.ingest.lifecycle import apply_lifecycle

@@ -1,28 +1,22 @@
 """Rows folded into periods: sales are summed, and what is known in advance is averaged."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from engine.data.ingest.codes import pooled, read_only, stable_order
+from engine.data.ingest.copying import AFTER, BEFORE, NO_ROW, copy_sales, copy_values, unsigned
 from engine.data.ingest.credits import REACH_DAYS, move_credits
 from engine.data.ingest.periods import Periods
 from engine.data.ingest.rows import LabelledRows
 from engine.panel.arrays import Floats, Ints, kernel
 
-NO_ROW = -1.0
-"""In summed sales, where NaN is a row with an empty target."""
 SALES_TALLIES = (
     *("rows_after", "units_after", "empty", "duplicates", "returns"),
     *("returned", "clipped", "estimated", "rows_summed", "rows_before", "units_before", "credits"),
 )
 _CLASH = np.dtype([("group", np.int64), ("day", np.int64), ("one", np.float32), ("other", np.float32)])
-_BEFORE, _AFTER = -1, -2
-_SHORTEST_RUN = 48
 _TINY = np.float32(2.0**-80)
-_index = np.uint32
-"""Numba tests a signed index for counting from the end, on every use."""
 
 
 @dataclass(frozen=True)
@@ -88,77 +82,7 @@ def fold(
 def _period_by_day(rows: LabelledRows, periods: Periods, last_day: int) -> tuple[int, Ints]:
     """The rows' earliest day, and the period of each day from then on."""
     days = np.arange(rows.day.min(), rows.day.max() + 1) if len(rows.day) else np.zeros(1, np.int64)
-    return int(days[0]), np.where(days > last_day, _AFTER, np.maximum(periods.of(days), _BEFORE)).astype(np.int32)
-
-
-@kernel
-def _copy_run(day: Ints, values: Floats, low: int, period_of: Ints, into: Floats, blank: float, least: float) -> int:
-    """Copy the rows that fill one period after another, in loops that vectorise. Gives their number.
-
-    `into` must be `blank` there, and no value below `least`. NaN is blank too, and below every number.
-    """
-    first = period_of[day[0] - low]
-    count = min(len(day), len(into) - first)
-    if first < 0 or count < _SHORTEST_RUN or period_of[day[count - 1] - low] != first + count - 1:
-        return 0
-    own, step, faults = into[first : first + count], day[1] - day[0], 0
-    start, floor, none = day[0], np.float32(least), np.float32(blank)
-    for row in range(count):
-        taken = (own[row] != none) & ~np.isnan(own[row])
-        faults += taken | (np.int32(day[row] - start) != np.int32(step * row)) | ~(values[row] >= floor)
-    if faults or step not in (1, 7):
-        return 0
-    for row in range(count):
-        own[row] = values[row]
-    return count
-
-
-@kernel
-def _copy_sales(
-    labels: Ints, bounds: Ints, day: Ints, target: Floats, low: int, period_of: Ints, sales: Floats, tally: Any
-) -> bool:
-    """The quick way, for a series with at most one row a period and no return or empty row. False if it is not one."""
-    sales[:], copied = NO_ROW, 0
-    rows_after = units_after = rows_before = units_before = 0.0
-    for label in labels:
-        first, stop = bounds[label], bounds[label + 1]
-        run = 0
-        if stop - first >= _SHORTEST_RUN:
-            run = _copy_run(day[first:stop], target[first:stop], low, period_of, sales, NO_ROW, 0.0)
-        copied += run
-        for row in range(_index(first + run), _index(stop)):
-            period, units = period_of[_index(day[row] - low)], target[row]
-            if period >= 0:
-                if not (units >= 0 and sales[_index(period)] == NO_ROW):
-                    return False
-                sales[_index(period)], copied = units, copied + 1
-            elif period == _AFTER:
-                rows_after, units_after = rows_after + 1, units_after + (0 if np.isnan(units) else units)
-            else:
-                rows_before, units_before = rows_before + 1, units_before + (0 if np.isnan(units) else units)
-    tally.rows_summed, tally.rows_after, tally.units_after = copied, rows_after, units_after
-    tally.rows_before, tally.units_before = rows_before, units_before
-    return True
-
-
-@kernel
-def _copy_values(
-    labels: Ints, bounds: Ints, day: Ints, values: Floats, low: int, period_of: Ints, folded: Floats
-) -> bool:
-    """The same, for a group with at most one value a period and none before the first."""
-    folded[:] = np.nan
-    for label in labels:
-        first, stop = bounds[label], bounds[label + 1]
-        run = 0
-        if stop - first >= _SHORTEST_RUN:
-            run = _copy_run(day[first:stop], values[first:stop], low, period_of, folded, np.nan, -np.inf)
-        for row in range(_index(first + run), _index(stop)):
-            period = period_of[_index(day[row] - low)]
-            if period >= 0 and np.isnan(folded[_index(period)]):
-                folded[_index(period)] = values[row]
-            elif period != _AFTER:
-                return False
-    return True
+    return int(days[0]), np.where(days > last_day, AFTER, np.maximum(periods.of(days), BEFORE)).astype(np.int32)
 
 
 @kernel
@@ -174,16 +98,16 @@ def _sum_sales(
     for group in range(len(sales)):
         as_empty, as_known, tally, summed = 2 * group + 1, 2 * group + 2, tallies[group], 0
         labels = order[edges[group] : edges[group + 1]]
-        if _copy_sales(labels, bounds, day, target, low, period_of, sales[group], tally):
+        if copy_sales(labels, bounds, day, target, low, period_of, sales[group], tally):
             continue
         for label in labels:
-            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
-                date, units = _index(day[row] - low), target[row]
+            for row in range(unsigned(bounds[label]), unsigned(bounds[label + 1])):
+                date, units = unsigned(day[row] - low), target[row]
                 period = period_of[date]
-                if period == _AFTER:
+                if period == AFTER:
                     tally.rows_after += 1
                     tally.units_after += 0 if np.isnan(units) else units
-                elif period == _BEFORE:
+                elif period == BEFORE:
                     tally.rows_before += 1
                     tally.units_before += 0 if np.isnan(units) else units
                 elif np.isnan(units):
@@ -192,14 +116,14 @@ def _sum_sales(
                         seen[date] = as_empty
                         empty[period] += 1
                 else:
-                    total[_index(period)] += units
+                    total[unsigned(period)] += units
                     summed += 1
                     if seen[date] == as_known:
                         tally.duplicates += 1
                     else:
                         if seen[date] == as_empty:
                             empty[period] -= 1
-                        known[_index(period)] += 1
+                        known[unsigned(period)] += 1
                         seen[date] = as_known
                     if units < 0:
                         tally.returns += 1
@@ -237,13 +161,13 @@ def _fold(
     duplicates, found = 0, clash[0]
     for group in range(len(folded)):
         labels, latest = order[edges[group] : edges[group + 1]], -1
-        if _copy_values(labels, bounds, day, values, low, period_of, folded[group]):
+        if copy_values(labels, bounds, day, values, low, period_of, folded[group]):
             continue
         for label in labels:
-            for row in range(_index(bounds[label]), _index(bounds[label + 1])):
-                date, value = _index(day[row] - low), values[row]
+            for row in range(unsigned(bounds[label]), unsigned(bounds[label + 1])):
+                date, value = unsigned(day[row] - low), values[row]
                 period = period_of[date]
-                if period == _AFTER or np.isnan(value):
+                if period == AFTER or np.isnan(value):
                     continue
                 if seen[date] == group + 1:
                     duplicates += day[row] <= checked_until
@@ -252,7 +176,7 @@ def _fold(
                     if unique and found.group < 0 and day[row] <= checked_until:
                         found.group, found.day, found.one, found.other = group, day[row], earlier[date], value
                 seen[date], earlier[date] = group + 1, value
-                if period == _BEFORE:
+                if period == BEFORE:
                     if date > latest:
                         latest, before[group] = int(date), value
                 elif highest:

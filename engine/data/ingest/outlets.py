@@ -9,7 +9,7 @@ import polars as pl
 
 from engine.data.ingest.census import Sketch
 from engine.data.ingest.codes import encode, narrow, read_only
-from engine.data.ingest.folding import NO_ROW
+from engine.data.ingest.copying import NO_ROW
 from engine.data.ingest.packing import Packed
 from engine.data.ingest.split import SplitTable
 from engine.data.readers.guess.vocabulary import PHRASES
