@@ -48,8 +48,8 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
 
     name, reuse = model_name(context, inputs, work.cache), job.run.reuse_models_days > 0
     model = load_model(name, context, work)
-    model = model or fit(for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
-    forecasts = predict(model, context, surveyed, work)
+    model = model or work.phase("fit", fit, for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
+    forecasts = work.phase("forecast", predict, model, context, surveyed, work)
     reconciliation = reconcile(context, forecasts, planned.overrides, work)
     decisions = decide(context, model, forecasts, reconciliation, chain, work)
 

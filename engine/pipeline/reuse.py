@@ -10,7 +10,9 @@ from engine.job.run import Run
 from engine.pipeline.fitted_model import FittedModel
 from engine.pipeline.survey import Context
 from engine.runtime import Store, Workspace
+from engine.runtime.checksums import checksum
 from engine.runtime.fingerprint import digest
+from engine.runtime.store import stored_in
 
 _NIGHTLY: dict[str, Any] = {
     "data": {"sales": "", "tables": [], "lifecycle": None, "corrections": []},
@@ -55,6 +57,6 @@ def load_model(name: str, context: Context, work: Workspace) -> FittedModel | No
 
 
 def save_model(model: FittedModel, name: str, work: Workspace) -> None:
-    work.cache.save_checked(name, model, model.folder)
+    work.cache.save_checked(name, model, {str(path): checksum(path) for path in stored_in(model)})
     work.cache.keep(name)
     work.cache.keep(model.folder)

@@ -37,9 +37,12 @@ def is_local(path: UPath) -> bool:
 
 
 @contextmanager
-def writing(path: UPath) -> Iterator[IO[bytes]]:
-    """A binary file that appears at `path` only once it is whole. Missing folders are made."""
-    with _renamed_when_whole(path) if is_local(path) else _uploaded_when_whole(path) as file:
+def writing(path: UPath, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A binary file that appears at `path` only once it is whole. Missing folders are made.
+
+    One that is not `durable` may be damaged by a power cut, so it is for files that are checked before they are reused.
+    """
+    with _renamed_when_whole(path, durable) if is_local(path) else _uploaded_when_whole(path) as file:
         yield file
     record_written(path)
 
@@ -57,14 +60,15 @@ def _uploaded_when_whole(path: UPath) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _renamed_when_whole(path: UPath) -> Iterator[IO[bytes]]:
+def _renamed_when_whole(path: UPath, durable: bool) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = Path(path.path).with_name(f".{uuid.uuid4().hex}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())  # Or a power cut could leave a checkpoint that vouches for an empty file.
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path.path)
     finally:
         partial.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Tasks on Ray. They read and write shards in shared storage, and only small results come back."""
 
+import gc
 import pickle
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
@@ -127,6 +128,7 @@ def _unfinished_after(seconds: float, tasks: list[ray.ObjectRef]) -> list[ray.Ob
 @lru_cache(maxsize=1)
 def _unpack(work: bytes) -> Any:
     """Once for each worker and stage."""
+    gc.set_threshold(100_000)  # As on the command line: this imports the libraries, which makes no garbage.
     return pickle.loads(work)
 
 

@@ -1,5 +1,6 @@
 """A folder of named values that the driver and its tasks share."""
 
+import io
 import pickle
 import zlib
 from collections.abc import Callable
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+import polars as pl
 from upath import UPath
 
 from engine.runtime.checksums import Checksums, checksum, record, recording
@@ -25,6 +28,20 @@ class Stored(Generic[Value]):
     def load(self) -> Value:
         with self.path.open("rb") as file:
             return pickle.load(file)
+
+
+def stored_in(value: Any) -> list[UPath]:
+    """The files of all the handles that a value holds, at any depth."""
+    paths: list[UPath] = []
+
+    class Finder(pickle.Pickler):
+        def persistent_id(self, item: Any) -> bool | None:
+            if isinstance(item, Stored):
+                paths.append(item.path)
+            return True if isinstance(item, Stored | np.ndarray | pl.DataFrame) else None
+
+    Finder(io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return paths
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,7 @@ class Store:
         return Stored(self.folder / name)
 
     def save(self, name: str, value: Any) -> None:
-        with writing(self.folder / name) as file:
+        with writing(self.folder / name, durable=False) as file:
             pickle.dump(value, file, protocol=pickle.HIGHEST_PROTOCOL)
 
     def load(self, name: str) -> Any:
@@ -72,22 +89,17 @@ class Store:
         """What `make` returned, now or in an earlier run. It may write files in `folder`, which is kept."""
         self.keep(folder)
         found = self.load_checked(f"{folder}/result")
-        return found[0] if found else self.make_checked(f"{folder}/result", make)
+        return (found or self.make_checked(f"{folder}/result", make))[0]
 
-    def make_checked(self, name: str, make: Callable[[], Value]) -> Value:
+    def make_checked(self, name: str, make: Callable[[], Value]) -> tuple[Value, Checksums]:
         """Saves what `make` returns, with checksums of the files that it writes."""
         with recording() as files:
             value = make()
-        self._save_checked(name, value, files)
-        return value
+        self.save_checked(name, value, files)
+        return value, files
 
-    def save_checked(self, name: str, value: Any, folder: str) -> None:
-        """With checksums of the files in `folder`, which the value refers to."""
-        paths = [self.folder / folder / file for file in files_under(self.folder / folder)]
-        self._save_checked(name, value, {str(path): checksum(path) for path in paths})
-
-    def load_checked(self, name: str, *, with_files: bool = True) -> tuple[Any] | None:
-        """The value alone in a tuple. None if it or any of its files is missing or damaged."""
+    def load_checked(self, name: str, *, with_files: bool = True) -> tuple[Any, Checksums] | None:
+        """The value and its files. None if any of them is missing or damaged."""
         try:
             data = memoryview((self.folder / name).read_bytes())
             if len(data) <= 4 or zlib.crc32(data[4:]) != int.from_bytes(data[:4]):
@@ -99,15 +111,15 @@ class Store:
         except FileNotFoundError:
             return None
         record(files)
-        return (value,)
+        return value, files
 
-    def _save_checked(self, name: str, value: Any, files: Checksums) -> None:
+    def save_checked(self, name: str, value: Any, files: Checksums) -> None:
         """The store's own files are named from its folder, so that it can be moved."""
         prefix = f"{self.folder / '_'}".removesuffix("_")
         inside = {file.removeprefix(prefix): mark for file, mark in files.items() if file.startswith(prefix)}
         outside = {file: mark for file, mark in files.items() if not file.startswith(prefix)}
         data = pickle.dumps((value, inside, outside), protocol=pickle.HIGHEST_PROTOCOL)
-        with writing(self.folder / name) as file:
+        with writing(self.folder / name, durable=False) as file:
             file.write(zlib.crc32(data).to_bytes(4))
             file.write(data)
 

@@ -18,12 +18,13 @@ from engine.job import Job
 from engine.job.run import Run
 from engine.runtime import history, lock
 from engine.runtime.attempt import PRIVATE, Attempt, remove_private
+from engine.runtime.checksums import Checksums, record, recording
 from engine.runtime.executor import Executor
-from engine.runtime.files import as_path, is_local
+from engine.runtime.files import as_path, is_local, remove_files, remove_folder
 from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fingerprint, versions
 from engine.runtime.local import LocalExecutor
 from engine.runtime.meter import Meter
-from engine.runtime.store import Store
+from engine.runtime.store import Store, stored_in
 from engine.runtime.threads import one_blas_thread
 
 FORMAT_VERSION = 1
@@ -67,9 +68,36 @@ class Workspace:
                 return finished[0]
             outer, self._within = self._within, name
             try:
-                return _checkpointed((name, None), self._attempt.checkpoints, lambda _: function(*args))
+                return _checkpointed((name, None), self._attempt.checkpoints, lambda _: function(*args))[0]
             finally:
                 self._within = outer
+
+    def phase(self, stage: str, function: Callable[..., Value], *args: Any) -> Value:
+        """`function(*args)`, which may run several stages. Its result then takes the place of their checkpoints.
+
+        The scratch files that it wrote go too, but for those that the result has a `Stored` handle to.
+        """
+        name, checkpoints = self._name_call(stage, function, args) + ".phase", self._attempt.checkpoints
+        if finished := self._finished(name):
+            value, tasks = finished[0]
+            with self._meter.stage(stage) as usage:
+                usage.tasks, usage.reused = usage.tasks + tasks, usage.reused + tasks
+            return value
+        outer, self._within, tasks = self._within, name, self._tasks_so_far()
+        try:
+            with recording() as files:
+                value = function(*args)
+        finally:
+            self._within = outer
+        with self._meter.stage(stage):
+            needed = set(map(str, stored_in(value)))
+            scratch = {str(self.scratch.folder / file): file for file in self.scratch.names()}
+            spent = (files.keys() & scratch.keys()) - needed
+            kept = {file: mark for file, mark in files.items() if file in needed or file.startswith(str(self.output))}
+            checkpoints.save_checked(name, (value, self._tasks_so_far() - tasks), kept)
+            remove_folder(checkpoints.folder / f"{name}.within")
+            remove_files(self.scratch.folder, [scratch[file] for file in spent])
+        return value
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -115,7 +143,10 @@ class Workspace:
         }
         history.seal(self.output, {"format_version": FORMAT_VERSION, **manifest, **facts, **self._meter.summary()})
 
-    def _finished(self, name: str) -> tuple[Any] | None:
+    def _tasks_so_far(self) -> int:
+        return sum(usage.tasks for usage in self._meter.stages.values())
+
+    def _finished(self, name: str) -> tuple[Any, Checksums] | None:
         """An interrupted run's result, unless it or a file that it wrote has been damaged since."""
         return self._attempt.checkpoints.load_checked(name) if name in self._inherited else None
 
@@ -131,20 +162,24 @@ class Workspace:
             usage.tasks += len(tasks)
             usage.reused += len(tasks) - len(unfinished)
             for done, (name, _) in enumerate(tasks, start=1):
-                result = checkpoints.load_checked(name, with_files=False) if name in finished else None
-                result = result or (next(fresh),)
+                earlier = checkpoints.load_checked(name, with_files=False) if name in finished else None
+                result, files = earlier or next(fresh)
+                record(files)
                 self._progress(stage, done, len(tasks))
-                yield result[0]
+                yield result
 
     def _name_call(self, stage: str, function: Callable[..., Any], args: tuple[Any, ...]) -> str:
         """The same in a rerun, even one that skips other calls. Large arguments follow from the run's key."""
         plain = [arg for arg in args if isinstance(arg, str | int | float | date)]
-        name = digest(self._within, stage, getattr(function, "__qualname__", ""), repr(plain))
+        name = digest(stage, getattr(function, "__qualname__", ""), repr(plain))
+        name = f"{self._within}.within/{name}" if self._within else name
         self._calls[name] += 1
         return f"{name}-{self._calls[name]}"
 
 
-def _checkpointed(task: tuple[str, Any], checkpoints: Store, function: Callable[..., Value], *shared: Any) -> Value:
+def _checkpointed(
+    task: tuple[str, Any], checkpoints: Store, function: Callable[..., Value], *shared: Any
+) -> tuple[Value, Checksums]:
     name, item = task
     return checkpoints.make_checked(name, lambda: function(item, *shared))
 

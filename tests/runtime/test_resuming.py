@@ -83,6 +83,29 @@ def test_checkpoints_follow_their_items_and_calls_when_a_rerun_asks_for_less(tmp
         assert reused(work.publish({})) == 1
 
 
+def test_a_finished_phase_keeps_only_what_its_result_refers_to(tmp_path):
+    calls = []
+
+    def square(item, scratch):
+        calls.append(item)
+        scratch.put(f"spent/{item}", item)
+        return scratch.put(f"kept/{item}", item**2)
+
+    def attempt():
+        with open_workspace(toy_job(), tmp_path, "") as work:
+            found = work.phase("phase", lambda: {"squares": list(work.map("square", square, [2, 3], work.scratch))})
+            assert [stored.load() for stored in found["squares"]] == [4, 9]
+            assert work.scratch.names() == ["kept/2", "kept/3"]
+        return found["squares"]
+
+    attempt()
+    assert len(list(tmp_path.glob(".shelfcast/work/checkpoints/*"))) == 1
+    attempt()[0].path.write_bytes(b"damaged")
+    assert len(calls) == 2
+    attempt()
+    assert len(calls) == 4
+
+
 def test_unfinished_output_that_someone_tidied_away_is_made_again(tmp_path):
     interrupt(tmp_path)
     shutil.rmtree(tmp_path / "runs")

@@ -15,6 +15,7 @@ from engine.data.sources.queries import Query
 from engine.job.database import DatabaseTable
 from engine.panel.arrays import Floats, Ints
 from engine.runtime import Store, code_fingerprint
+from engine.runtime.checksums import checksum
 from engine.runtime.files import files_under, remove_files
 from engine.runtime.fingerprint import digest
 
@@ -58,7 +59,7 @@ class Extract:
     def update(self, folder: UPath) -> tuple[list[File], dict[str, object]]:
         """The table's files, and what the manifest says of them."""
         store = Store(folder, folder)
-        (before,) = store.load_checked(RECORD) or (None,)
+        before, _ = store.load_checked(RECORD) or (None, {})
         cutoff = self._cutoff(before)
         if before and not (cutoff and self._still_holds(before, cutoff)):
             before = None
@@ -69,7 +70,7 @@ class Extract:
         (folder / RECORD).unlink(missing_ok=True)
         kept = {name: name for name in (settled.files if settled else [])} | recent
         remove_files(folder, set(files_under(folder)) - set(kept))
-        store.save_checked(RECORD, settled, "")
+        store.save_checked(RECORD, settled, {str(folder / name): checksum(folder / name) for name in kept})
         files = [File(folder / name, self.name, (folder / name).stat().st_size, mark) for name, mark in kept.items()]
         return files, {"rows_read": rows, "read_from": before and str(before.cutoff)}
 

@@ -37,7 +37,7 @@ def missing_sales(night: Night) -> Iterator[Fault]:
         stops = np.diff(np.cumsum(trading & ~present)[np.append(seen, timeline.history - 1)])
         # A stop that is over hurts only if it is long: its end may be a day with the wrong date.
         over = np.append(seen[1:], timeline.history)
-        suspect = (over >= new) & (stops >= np.where(over < timeline.history, long, least))
+        suspect = (over >= new) & (stops >= np.where(over < timeline.history, max(long, 2), least))
         for at in np.flatnonzero(suspect & (night.published is not None or over == timeline.history))[::-1]:
             if stops[at] > _longest_closure(timeline, seen[:at], stops[:at], int(seen[at])):
                 last = timeline.dates[int(seen[at])]
