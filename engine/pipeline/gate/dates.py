@@ -32,12 +32,14 @@ def missing_sales(night: Night) -> Iterator[Fault]:
     selling = has_rows.copy()
     if sales["selling"].max() >= SETTINGS.fewest_series:  # type: ignore[operator]
         selling[-sales.height :] = sales["selling"] > 0  # Rows of zeros are no sales either.
-    for present, least in ((has_rows, 1 if _is_up_to_date(night) else long), (selling, long)):
+    # One period may have been set aside as half loaded, and a week without rows may be a holiday that is over.
+    several = max(long, 2)
+    for present, least in ((has_rows, 1 if _is_up_to_date(night) else long), (selling, several)):
         seen = np.flatnonzero(present)
         stops = np.diff(np.cumsum(trading & ~present)[np.append(seen, timeline.history - 1)])
         # A stop that is over hurts only if it is long: its end may be a day with the wrong date.
         over = np.append(seen[1:], timeline.history)
-        suspect = (over >= new) & (stops >= np.where(over < timeline.history, max(long, 2), least))
+        suspect = (over >= new) & (stops >= np.where(over < timeline.history, several, least))
         for at in np.flatnonzero(suspect & (night.published is not None or over == timeline.history))[::-1]:
             if stops[at] > _longest_closure(timeline, seen[:at], stops[:at], int(seen[at])):
                 last = timeline.dates[int(seen[at])]
