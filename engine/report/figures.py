@@ -142,7 +142,7 @@ def _listed(values: Values) -> list[Any]:
 def _line(name: str, x: Values, y: Values, hover: str = "", digits: str = "", **line: Any) -> dict[str, Any]:
     return {
         "type": "scatter",
-        "mode": "lines" if len(x) > 4 else "lines+markers",
+        "mode": "lines" if len(x) > (1 if line.get("width") == 0 else 4) else "lines+markers",
         "name": name,
         "x": _listed(x),
         "y": _listed(y),

@@ -1,8 +1,18 @@
 """What a written page says, read without a browser."""
 
+import io
 import json
 import re
 from html.parser import HTMLParser
+
+from engine.report.planning.chart import SPANS
+from engine.report.planning.night import Night
+from engine.report.planning.workbook import write_workbook
+from engine.report.workbench import pages
+from engine.report.workbench.actions import ACTIONS
+from engine.report.workbench.address import Address
+from engine.report.workbench.grid import block, pages_of
+from engine.report.workbench.node_page import node_page, stock_plan
 
 MARKUP = [
     "</script><script>window.ran=1</script>",
@@ -36,3 +46,23 @@ class Read(HTMLParser):
             self.texts.append(data.strip())
             if self.lasttag in ("td", "span", "small", "i") and self.rows:
                 self.rows[-1].append(data.strip())
+
+
+def open_the_workbench(result):
+    """Draws every page, fills every list and previews every change of a node. Returns the totals of the lists."""
+    night, totals = Night(result), {}
+    leaf = result.leaves({}).select(result.keys).collect().row(0, named=True)
+    pages.today(night, Address(""))
+    for page in (*pages_of(night), "forecast"):
+        address = Address(page)
+        assert node_page(night, address) if page == "forecast" else pages.list_page(night, address)
+        totals[page] = block(night, address, {"startRow": 0, "endRow": 100})[1]
+    for span in SPANS:
+        assert node_page(night, Address("forecast", node=leaf, options={"span": span}))
+    assert stock_plan(night, Address("forecast", node=leaf))
+    for name in ("override", "correct", "promote"):
+        action, target = ACTIONS[name], {"node": leaf, "seen": 0}
+        values = {question.name: question.value or "10" for question in action.questions(night, target)}
+        assert action.propose(night, target, values).entries
+    write_workbook(night, io.BytesIO(), {})
+    return totals

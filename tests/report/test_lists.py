@@ -13,6 +13,8 @@ from engine.report.planning.groups import every_id
 from engine.report.planning.listing import Query
 from engine.report.planning.node import NodeView
 from engine.report.planning.past import whole_past
+from engine.report.workbench.address import Address
+from engine.report.workbench.node_page import node_page
 from tests.report import chain
 from tests.report.chain import FIRST, MILK, ODD, RICE
 
@@ -97,3 +99,11 @@ def test_a_run_that_kept_no_long_history_shows_the_recent_one(night):
     shutil.rmtree(night.result.folder / "history")
     figure, _ = node_chart(NodeView(night, MILK), "All")
     assert [len(trace["y"]) for trace in figure["data"] if trace["name"] == "Sales"] == [13]
+
+
+def test_a_warehouses_line_shows_its_own_order_and_plan_beside_its_products_demand(night):
+    depot = {"sku": "007", "store": "depot"}
+    view, order = NodeView.of(night, depot), night.result.table("warehouse_orders").collect()["order"].item()
+    assert (view.node, view.line) == ({"sku": "007"}, depot)
+    assert view.explanation.order == view.plan()["order"][0] == order > 0
+    assert depot["store"] in str(node_page(night, Address("forecast", node=depot))[0])

@@ -12,7 +12,7 @@ from engine.report.explain import explain
 from engine.report.picks import pick_nodes
 from engine.report.words import about, exactly, percent
 from tests.panels import MONDAY, job_of, long_table
-from tests.report.pages import Read
+from tests.report.pages import Read, open_the_workbench
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +96,7 @@ def test_a_bare_job_gets_a_sound_page(units, every, settings, expected, tmp_path
     assert not {"nan", "None", "inf"} & set(page.text.replace("%", " ").split())
     assert sum(node["level"] == "sku" for node in page.nodes) == len(units)
     assert explain(result, {}).forecast == pytest.approx(result.forecast.filter(level="sku").collect()["mean"].sum())
+    assert f" {len(units)} series" in open_the_workbench(result)["forecast"]
 
 
 def test_a_replays_page_draws_cost_against_quantile(shop_job, tmp_path):
@@ -135,6 +136,7 @@ def test_ids_may_have_the_names_of_the_runs_own_figures(tmp_path):
     job = job_of(sales, data__keys="elasticity", data__attributes="reason", data__price="price", stock__lead_time=1)
     result = pipeline.run(job, tmp_path)
     assert explain(result, {"elasticity": "p0000"}).order == result.orders.collect()["order"][0] > 0
+    assert open_the_workbench(result)["orders"].startswith("2 lines")
 
 
 def test_estimates_are_rounded_and_orders_are_not():

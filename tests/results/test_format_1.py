@@ -18,6 +18,7 @@ from polars.testing import assert_frame_equal
 
 import engine
 from engine.results import open_run
+from tests.report.pages import open_the_workbench
 
 CHEAP = {"forecast.models": ["seasonal_naive"], "forecast.aggregate_models": ["seasonal_naive"]}
 
@@ -48,6 +49,11 @@ def test_it_is_exported(folder):
     engine.export(folder / "out", folder / "orders.csv")
     exported, orders = pl.read_csv(folder / "orders.csv"), stored(folder, "orders").filter(pl.col("order") > 0)
     assert exported["order"].to_list() == orders.sort("sku", "store")["order"].to_list() != []
+
+
+def test_it_opens_in_the_workbench(folder):
+    lines = stored(folder, "orders").filter(pl.col("order") > 0).height
+    assert open_the_workbench(open_run(folder / "out"))["orders"].startswith(f"{lines} lines")
 
 
 def test_a_what_if_on_it_starts_from_its_own_figures(folder):

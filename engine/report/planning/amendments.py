@@ -51,7 +51,7 @@ def find_lines(night: Night, lines: Sequence[Mapping[str, str]]) -> list[dict[st
 def amend(night: Night, amendments: Sequence[Amendment]) -> Proposal:
     rows = find_lines(night, [amendment.line for amendment in amendments])
     pairs = [(row, _quantity(amendment, row)) for amendment, row in zip(amendments, rows, strict=True)]
-    purchases = _purchases(night, [row for row, order in pairs if order and not row["_published"]])
+    purchases = _purchases(night, [row for row, order in pairs if order])
     entries = [
         _entry(night, amendment, row, order, purchases.get(tuple(row[key] for key in night.digest.keys)))
         for amendment, (row, order) in zip(amendments, pairs, strict=True)
@@ -95,7 +95,7 @@ def _entry(night: Night, amendment: Amendment, row: dict[str, Any], order: float
 
 
 def _purchases(night: Night, rows: list[dict[str, Any]]) -> dict[tuple, dict[str, Any]]:
-    """By keys: the labels that lines which the run did not buy would have among its purchase orders."""
+    """By keys: each line's labels among the purchase orders, for when the run, or a rerun, does not buy it."""
     result, aliases = night.result, night.digest.aliases
     bought, table = [row for row in rows if row.get("source") is None], result.table("purchase_orders")
     if table is None or not bought:

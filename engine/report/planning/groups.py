@@ -33,7 +33,7 @@ def groups(night: Night, node: Mapping[str, str], by: str) -> Listing:
         count, series, units = rows.select(pl.len(), pl.sum("series", "_total")).collect().row(0)
         return f"{count_of(count, 'row')} · {series:,} series · forecast {about(units)} units"
 
-    return Listing(f"By {by}", frame, fields, {"_value": True}, totals)
+    return Listing(f"By {by}", frame, fields, {"_value": True}, totals, [digest.aliases[by]], ["series", "_total"])
 
 
 def every_id(night: Night) -> Listing:
@@ -61,5 +61,11 @@ def every_id(night: Night) -> Listing:
         *_GROUP_FIGURES,
     ]
     return Listing(
-        "Find", frame, fields, {"_value": True}, lambda rows: f"{rows.select(pl.len()).collect().item():,} found"
+        "Find",
+        frame,
+        fields,
+        {"_value": True},
+        lambda rows: f"{rows.select(pl.len()).collect().item():,} found",
+        ["name"],
+        ["kind", "_total"],
     )

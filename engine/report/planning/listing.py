@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from engine import InputError
+from engine.report.words import percent
 
 SEARCH = "search"
 """In a filter model, the words to find in any id or name."""
@@ -35,6 +36,10 @@ class Listing:
     order: Mapping[str, bool]
     """The columns that it is sorted by at first, and whether each is descending."""
     totals: Callable[[pl.LazyFrame], str]
+    named_by: Sequence[str]
+    """The columns that name a row's node."""
+    glance: Sequence[str]
+    """The columns that a phone shows under each row's name."""
     views: Mapping[str, pl.Expr] = field(default_factory=dict)
     """Named filters, of which the first is the default."""
 
@@ -52,12 +57,13 @@ class Query:
         frame, views = listing.frame, listing.views
         wanted = [views.get(self.view, next(iter(views.values())))] if views else []
         wanted += [] if self.within is None else [self.within]
+        shares = [field.column for field in listing.fields if field.write is percent]
         try:
             for column, model in self.filters.items():
                 if column == SEARCH:
                     wanted += _search(listing, str(model["filter"]))
                 elif column in frame.columns:
-                    wanted.append(_condition(frame[column], model))
+                    wanted.append(_condition(frame[column], model, 100 if column in shares else 1))
         except (KeyError, TypeError, ValueError, AttributeError):
             raise InputError("The filter in this link cannot be read. Open the list from the menu.") from None
         always = pl.repeat(True, pl.len())
@@ -90,10 +96,10 @@ def _is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
-def _condition(column: pl.Series, model: Mapping[str, Any]) -> pl.Expr:
+def _condition(column: pl.Series, model: Mapping[str, Any], scale: int) -> pl.Expr:
     if "conditions" in model:
         combine = pl.any_horizontal if model["operator"] == "OR" else pl.all_horizontal
-        return combine([_condition(column, part) for part in model["conditions"]])
+        return combine([_condition(column, part, scale) for part in model["conditions"]])
     cell, test = pl.col(column.name), model["type"]
     if test in ("blank", "notBlank"):
         return cell.is_null() == (test == "blank")
@@ -105,7 +111,9 @@ def _condition(column: pl.Series, model: Mapping[str, Any]) -> pl.Expr:
         )
         return _compared(cell, test, low, high)
     # As it is shown, to two decimals.
-    return _compared(cell.cast(pl.Float64).round(2), test, float(model["filter"]), float(model.get("filterTo") or 0))
+    return _compared(
+        (cell.cast(pl.Float64) * scale).round(2), test, float(model["filter"]), float(model.get("filterTo") or 0)
+    )
 
 
 def _compared(cell: pl.Expr, test: str, value: Any, to: Any) -> pl.Expr:
@@ -121,8 +129,8 @@ def _compared(cell: pl.Expr, test: str, value: Any, to: Any) -> pl.Expr:
 
 
 def _text(distinct: pl.Series, test: str, word: str) -> pl.Expr:
-    """In any letter case. The word is never a pattern."""
-    text, word = distinct.cast(pl.String).str.to_lowercase(), word.lower()
+    """In any letter case, and with a space for an underscore. The word is never a pattern."""
+    text, word = distinct.cast(pl.String).str.to_lowercase().str.replace_all("_", " "), word.lower().replace("_", " ")
     tests = {
         "contains": lambda: text.str.contains(word, literal=True),
         "notContains": lambda: ~text.str.contains(word, literal=True),

@@ -72,7 +72,16 @@ def _order_listing(night: Night, title: str, lines: pl.DataFrame) -> Listing:
     }
     # By the published order, so that a line keeps its place when it is amended.
     lines = lines.with_columns(_worth=pl.col("_published") * pl.col("price"))
-    return Listing(title, lines, _line_fields(night, lines), {"_worth": True}, _line_totals, views)
+    return Listing(
+        title,
+        lines,
+        _line_fields(night, lines),
+        {"_worth": True},
+        _line_totals,
+        night.digest.keys,
+        ["on_hand", "arrival_date", "reason"],
+        views,
+    )
 
 
 def orders(night: Night) -> Listing:
@@ -100,7 +109,9 @@ def purchase_orders(night: Night) -> Listing:
     supplier = night.result.manifest["settings"]["purchasing"]["supplier"]
     fields.sort(key=lambda field: (field.column != "po", field.name != supplier))
     by_supplier = {night.digest.aliases[supplier]: False, "po": False}
-    return Listing("Purchase orders", lines, fields, by_supplier, _line_totals, views)
+    return Listing(
+        "Purchase orders", lines, fields, by_supplier, _line_totals, night.digest.keys, ["po", "arrival_date"], views
+    )
 
 
 def exceptions(night: Night) -> Listing:
@@ -132,7 +143,9 @@ def exceptions(night: Night) -> Listing:
     found = set(frame["kind"].unique())
     views = {OPEN: is_open, **{kind: is_open & (pl.col("kind") == kind) for kind in kinds if kind in found}}
     views |= {"Done": ~is_open, "All": pl.lit(True)}
-    return Listing("Exceptions", frame, fields, {"urgency": False, "stake": True}, totals, views)
+    return Listing(
+        "Exceptions", frame, fields, {"urgency": False, "stake": True}, totals, night.digest.keys, ["cause"], views
+    )
 
 
 def _with_status(night: Night) -> pl.DataFrame:

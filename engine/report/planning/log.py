@@ -112,8 +112,10 @@ class DecisionLog:
     def undoing(self, entry: Entry) -> Entry:
         """The entry that puts back what stood before this one."""
         before = next(iter(self.entries(subject=entry.subject, version=entry.version - 1)), None)
-        details = before.details if before else None
-        return replace(entry, version=entry.version + 1, details=details, summary=f"Undone: {entry.summary}")
+        undone = replace(entry, version=entry.version + 1, details=None, summary=f"Undone: {entry.summary}", why="")
+        if before is None or before.details is None:
+            return undone
+        return replace(undone, origin=before.origin, details=before.details, summary=f"Restored: {before.summary}")
 
     def add(self, entries: Sequence[Entry], who: str, why: str) -> None:
         """All of them or none, and on disk before it returns. `why` is for those that have no reason of their own."""

@@ -46,7 +46,7 @@ def changes(night: Night) -> Listing:
         count, people = rows.select(pl.len(), pl.n_unique("who")).collect().row(0)
         return f"{count_of(count, 'change')} by {count_of(people, 'planner')}"
 
-    return Listing("Changes", frame, fields, {"_entry": True}, totals, views)
+    return Listing("Changes", frame, fields, {"_entry": True}, totals, ["subject"], ["change", "who", "outcome"], views)
 
 
 def _log_table(night: Night) -> tuple[dict[int | None, Entry], pl.DataFrame]:

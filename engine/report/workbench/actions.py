@@ -104,7 +104,7 @@ def _override(night: Night, target: Target, values: Values) -> Proposal:
 
 def _ask_correction(night: Night, target: Target) -> list[Question]:
     timeline = night.result.timeline
-    value = Question("value", f"Units per series and {timeline.noun} (empty leaves them out)", "number")
+    value = Question("value", f"Units a {timeline.noun} (empty: leave out)", "number")
     return [*_ask_dates(night, slice(timeline.history - 1, timeline.history)), value]
 
 
@@ -118,8 +118,10 @@ def _ask_promotion(night: Night, target: Target) -> list[Question]:
     }
     questions = _ask_next_week(night)
     questions += [Question("discount", "Discount, %", "number")] if night.digest.money == "value" else []
-    questions += [Question("driver", "Kind", "choice", next(iter(kinds)), kinds | {"null": "None"})] if kinds else []
-    return [*questions, Question("uplift", "Uplift, % (empty uses the history's)", "number")]
+    questions += [Question("uplift", "Uplift, % (empty: as learned)", "number")]
+    return questions + (
+        [Question("driver", "Kind", "choice", next(iter(kinds)), kinds | {"null": "None"})] if kinds else []
+    )
 
 
 def _promote(night: Night, target: Target, values: Values) -> Proposal:

@@ -18,6 +18,8 @@ class Address:
     node: Mapping[str, str] = field(default_factory=dict)
     options: Mapping[str, str] = field(default_factory=dict)
     """Any of `view`, `by` and `span`, and the grid's `filter` and `sort` as JSON."""
+    is_narrow: bool = False
+    """The screen is a phone's. This is no part of the link."""
 
     @staticmethod
     def parse(path: str, query: str) -> "Address":

@@ -1,11 +1,12 @@
 """The app: its routes, and the callbacks that draw a page and fill its grid."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import flask
-from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, no_update
+from dash import ALL, MATCH, Dash, Input, Output, State, ctx, dcc, html, no_update, set_props
 
 from engine import InputError, RunError
 from engine.report.page import ASSETS
@@ -17,7 +18,7 @@ from engine.report.workbench.grid import LISTS, block, find_listing
 from engine.report.workbench.guard import Guard
 from engine.report.workbench.nights import Nights
 from engine.report.workbench.node_page import node_page, stock_plan
-from engine.report.workbench.parts import banner, in_browser
+from engine.report.workbench.parts import banner, in_browser, toast
 from engine.supply.export import write_rows
 
 NEWS_EVERY_MS = 30_000
@@ -34,12 +35,14 @@ def make_app(nights: Nights, guard: Guard) -> Dash:
         external_stylesheets=["/page.css"],
         suppress_callback_exceptions=True,
         enable_mcp=False,
+        on_error=_own_up,
     )
     app.layout = lambda: html.Div(
         [
             dcc.Location("location"),
             dcc.Store("run"),
             dcc.Store("address"),
+            dcc.Store("narrow"),
             dcc.Interval("clock", NEWS_EVERY_MS),
             html.Nav(html.Div(id="menu")),
             html.Main([html.Div(id="news"), html.Div(id="page")]),
@@ -52,20 +55,28 @@ def make_app(nights: Nights, guard: Guard) -> Dash:
     return app
 
 
+def _own_up(error: Exception) -> None:
+    """The page would otherwise stay as it was, with no word."""
+    if not isinstance(error, InputError | RunError):
+        logging.getLogger("shelfcast").error("The workbench could not answer.", exc_info=error)
+    message = str(error) if isinstance(error, InputError | RunError) else "That failed. The server's output says why."
+    set_props("toast", {"children": toast(message)})
+
+
 def _register_pages(app: Dash, nights: Nights, guard: Guard) -> None:
     @app.callback(
         [Output(name, "children") for name in ("page", "menu")] + [Output(name, "data") for name in ("run", "address")],
-        [*(Input(*part) for part in _LOCATION), Input("saved", "data")],
+        [*(Input(*part) for part in _LOCATION), Input("saved", "data"), Input("narrow", "data")],
         State("run", "data"),
         running=[(Output("page", "className"), "working", "")],
     )
-    def draw(path: str, query: str, _: Any, run: str | None) -> Any:
+    def draw(path: str, query: str, _: Any, is_narrow: bool, run: str | None) -> Any:
         given, is_refresh = Address.parse(path, query), ctx.triggered_id == "saved"
         if is_refresh and given.page in LISTS:  # The grid refreshes itself, and keeps its place.
             return no_update
         try:
             night = nights.night(run if is_refresh else given.run)
-            address = Address(given.page, night.name, given.node, given.options)
+            address = Address(given.page, night.name, given.node, given.options, is_narrow)
             page = html.Div(_PAGES.get(address.page, pages.list_page)(night, address), key=str(address))
         except (InputError, RunError) as error:
             return pages.trouble(str(error)), html.B("Shelfcast"), None, None
@@ -100,6 +111,7 @@ def _register_pages(app: Dash, nights: Nights, guard: Guard) -> None:
         address = Address.parse(*given)
         return stock_plan(nights.night(address.run), address)
 
+    app.clientside_callback(in_browser("isNarrow"), Output("narrow", "data"), Input("location", "href"))
     app.clientside_callback(in_browser("pinNight"), Input("address", "data"))
     app.clientside_callback(in_browser("search"), Input({"search": ALL}, "value"), prevent_initial_call=True)
     app.clientside_callback(in_browser("recordGrid"), Input({"grid": ALL}, "getRowsRequest"), prevent_initial_call=True)

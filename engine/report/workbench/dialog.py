@@ -2,6 +2,7 @@
 
 import getpass
 import json
+from contextlib import suppress
 from typing import Any
 
 from dash import ALL, Dash, Input, Output, State, ctx, dcc, html, no_update, set_props
@@ -24,7 +25,9 @@ _FIELDS = ({"field": ALL}, "value"), ({"file": ALL}, "contents")
 
 def dialog(guard: Guard) -> html.Div:
     signed_in = guard.signed_in()
-    name = signed_in if signed_in is not None else getpass.getuser() if guard.is_private else ""
+    name = signed_in or ""
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        name = getpass.getuser() if guard.is_private and signed_in is None else name
     who = dcc.Input(name, id="who", disabled=signed_in is not None, persistence=signed_in is None)
     buttons = [
         html.Button("Cancel", id="cancel", className="button"),
@@ -55,7 +58,7 @@ def register_dialog(app: Dash, nights: Nights, guard: Guard) -> None:
         name, given = ctx.triggered_id["action"], ctx.triggered_id["target"]
         target = json.loads(bytes.fromhex(given)) if given else {"rows": selections[0]}
         if not target.get("rows", True):
-            set_props("toast", {"children": _toast("Select one or more rows first.", clicks)})
+            set_props("toast", {"children": parts.toast("Select one or more rows first.")})
             return no_update
         action, night = ACTIONS[name], nights.night(target.get("run", run))
         fields = html.Div(list(map(_field, action.questions(night, target))), className="fields")
@@ -114,10 +117,8 @@ def register_dialog(app: Dash, nights: Nights, guard: Guard) -> None:
             set_props("refusal", {"children": parts.banner(message, severity="critical")})
             return no_update
         set_props("draft", {"data": None})
-        set_props(
-            "toast", {"children": _toast(f"Saved {count_of(len(proposal.entries), 'change')}.", [clicks, enters])}
-        )
-        return [clicks, enters]
+        set_props("toast", {"children": parts.toast(f"Saved {count_of(len(proposal.entries), 'change')}.")})
+        return night.log.count()
 
     app.clientside_callback(parts.in_browser("showDialog"), Input("draft", "data"))
     app.clientside_callback(parts.in_browser("closeDialog"), Input("cancel", "n_clicks"), prevent_initial_call=True)
@@ -171,8 +172,3 @@ def _field(question: Question) -> Any:
     return html.Label(
         [question.label, dcc.Input(value, type=kind, id=identity, autoComplete="off", debounce=0.4 * (kind == "text"))]
     )
-
-
-def _toast(text: str, occasion: object) -> html.P:
-    """A new key makes it a new element, which fades in and out afresh."""
-    return html.P(text, key=repr(occasion))

@@ -4,32 +4,22 @@ import json
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
 from dash import dcc, html
 from dash_ag_grid import AgGrid
 
 from engine import InputError
 from engine.report.planning import listings
 from engine.report.planning.groups import every_id, groups
-from engine.report.planning.listing import SEARCH, Field, Listing, Query
+from engine.report.planning.listing import SEARCH, Listing, Query
 from engine.report.planning.night import Night
 from engine.report.planning.node import NodeView
 from engine.report.planning.outcomes import changes
 from engine.report.workbench import parts
 from engine.report.workbench.address import Address
+from engine.report.workbench.columns import cells, columns
 
 LISTS = {**listings.TABLES, "exceptions": listings.exceptions, "changes": changes, "find": every_id}
 _ON_LINES = {"amend": "Amend", "hold": "Hold", "release": "Release"}
-_WIDTHS = {
-    "cause": 380,
-    "action": 280,
-    "change": 300,
-    "outcome": 320,
-    "why": 200,
-    "_change": 300,
-    "status": 130,
-    "within": 420,
-}
 
 
 def find_listing(night: Night, address: Address) -> tuple[Listing, Query]:
@@ -81,16 +71,16 @@ def grid(night: Night, address: Address) -> list[Any]:
         "cacheBlockSize": 100,
         "maxBlocksInCache": 30,
         "maxConcurrentDatasourceRequests": 1,  # The component keeps track of only one.
-        "rowHeight": 48 if any(field.derive for field in listing.fields) else 34,
+        "rowHeight": 70 if address.is_narrow else 48 if any(field.derive for field in listing.fields) else 34,
         "tooltipShowDelay": 500,
+        "tooltipShowMode": "whenTruncated",
         "selectionColumnDef": {"pinned": "left", "width": 40},
         "defaultColDef": {"wrapHeaderText": True, "autoHeaderHeight": True, "filterParams": {"debounceMs": 300}},
     } | ({"rowSelection": selection} if buttons else {})
-    columns = [_column(listing, field, first=not place) for place, field in enumerate(listing.fields)]
     table = AgGrid(
         id={"grid": 0},
         rowModelType="infinite",
-        columnDefs=[*columns, {"field": SEARCH, "hide": True, "filter": "agTextColumnFilter"}],
+        columnDefs=columns(listing, is_narrow=address.is_narrow),
         dashGridOptions=options,
         getRowId="params.data._id",
         getRowStyle={
@@ -111,10 +101,7 @@ def block(night: Night, address: Address, request: dict[str, Any]) -> tuple[dict
     query = replace(query, filters=request.get("filterModel") or {}, sort=request.get("sortModel") or [])
     matches, first = query.matches(listing), max(int(request["startRow"]), 0)
     found = query.rows(listing, matches, first, min(max(int(request["endRow"]) - first, 0), 1000))
-    rows = [
-        {field.column: field.text(row) for field in listing.fields} | _hidden(night, address, row)
-        for row in found.iter_rows(named=True)
-    ]
+    rows = [cells(listing, row) | _hidden(night, address, row) for row in found.iter_rows(named=True)]
     totals = listing.totals(listing.frame.lazy().filter(matches)) if matches.any() else _why_empty(listing, query)
     return {"rowData": rows, "rowCount": matches.sum()}, totals
 
@@ -155,23 +142,3 @@ def _hidden(night: Night, address: Address, row: dict[str, Any]) -> dict[str, An
         "_link": str(address.to("forecast", line)),
         **seen,
     }
-
-
-def _column(listing: Listing, field: Field, *, first: bool) -> dict[str, Any]:
-    column: dict[str, Any] = {"field": field.column, "headerName": field.heading, "tooltipField": field.column}
-    column["cellDataType"] = False
-    if field.derive:
-        return column | {"sortable": False, "width": _WIDTHS[field.column], "cellClass": "sentence"}
-    values = listing.frame[field.column]
-    if values.dtype.is_numeric():
-        width = min(max(len(field.heading), 5), 9) * 7 + 52
-        return column | {"filter": "agNumberColumnFilter", "type": "rightAligned", "width": width}
-    if values.dtype == pl.Date:
-        return column | {"filter": "agDateColumnFilter", "width": 116}
-    longest = max([len(field.heading) + 3, *map(len, values.head(2000).drop_nulls().cast(pl.String))])
-    column |= {"filter": "agTextColumnFilter", "width": _WIDTHS.get(field.column, min(longest * 7 + 28, 240))}
-    column |= {"cellClass": "sentence"} if field.column in ("change", "why", "status") else {}
-    is_link = field.column == "subject" if "_entry" in listing.frame else first or field.column == "id0"
-    return (
-        column | ({"cellRenderer": "NodeLink"} if is_link else {}) | ({"pinned": "left"} if first and is_link else {})
-    )

@@ -1,6 +1,7 @@
 """The pieces that the workbench's pages are made of. Text only ever becomes text nodes."""
 
 import json
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -52,6 +53,11 @@ def tiles(figures: Sequence[Tile]) -> html.Div:
 def banner(*content: Any, severity: str = "warning") -> html.Div:
     marked: Any = {"data-severity": severity}
     return html.Div(list(content), className="alert", role="status", **marked)
+
+
+def toast(text: str) -> html.P:
+    """A new key makes it a new element, which fades in and out afresh."""
+    return html.P(text, key=uuid.uuid4().hex)
 
 
 def notes(lines: Sequence[Any]) -> html.Ul:

@@ -11,6 +11,8 @@ function changeAddress(change) {
 
 window.dash_clientside = window.dash_clientside ?? {};
 dash_clientside.shelfcast = {
+  isNarrow: () => innerWidth < 600,
+
   // From now on, a reload or a passed-on link shows this same night.
   pinNight(address) {
     if (address) changeAddress((query) => query.set("run", new URLSearchParams(address[1]).get("run")));
@@ -52,10 +54,11 @@ dash_clientside.shelfcast = {
   },
 };
 
-window.dashAgGridComponentFunctions = {
-  NodeLink: ({ data, value }) =>
-    data ? React.createElement(dash_core_components.Link, { href: data._link, className: "link" }, value) : null,
-};
+const NodeLink = ({ data, value }) =>
+  data ? React.createElement(dash_core_components.Link, { href: data._link, className: "link" }, value) : null;
+const Glance = (cell) =>
+  React.createElement("div", { className: "glance" }, NodeLink(cell), React.createElement("small", {}, cell.data?._glance));
+window.dashAgGridComponentFunctions = { NodeLink, Glance };
 
 window.dashAgGridFunctions = {
   shelfcastTheme: (theme) =>
