@@ -6,7 +6,7 @@ FROM python:3.11-slim-bookworm
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 wget && rm -rf /var/lib/apt/lists/*
 
 # Into the image's own Python: KubeRay starts Ray in a login shell, which would drop a virtual environment from PATH.
-ARG EXTRAS="--extra s3 --extra sql --extra lakes"
+ARG EXTRAS="--extra s3 --extra sql --extra lakes --extra serve"
 WORKDIR /opt/shelfcast
 COPY pyproject.toml uv.lock README.md ./
 RUN pip install --no-cache-dir uv \
