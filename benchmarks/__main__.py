@@ -19,6 +19,7 @@ BENCHMARKS = {
     "tomorrow": "scale FOLDER --size 10000x100 --tomorrow --no-local",
     "priced": "scale FOLDER --size 10000x100 --priced",
     "verbs": "verbs FOLDER",
+    "workbench": "workbench FOLDER",
     "interfaces": "interfaces FOLDER",
     "shapes": "shapes FOLDER --peer DATA",
     "read": "read FOLDER",

@@ -8,7 +8,7 @@ import pytest
 import engine
 from engine.pipeline import nightly as pipeline
 from engine.report import write_report
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.results import open_run
 from tests.panels import job_of, long_table
 from tests.report import chain
@@ -83,7 +83,7 @@ def out(first_night, tmp_path):
 
 @pytest.fixture
 def night(out):
-    return Night(open_run(out))
+    return OpenNight(open_run(out))
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import re
 from html.parser import HTMLParser
 
 from engine.report.planning.chart import SPANS
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.planning.workbook import write_workbook
 from engine.report.workbench import pages
 from engine.report.workbench.actions import ACTIONS
@@ -50,7 +50,7 @@ class Read(HTMLParser):
 
 def open_the_workbench(result):
     """Draws every page, fills every list and previews every change of a node. Returns the totals of the lists."""
-    night, totals = Night(result), {}
+    night, totals = OpenNight(result), {}
     leaf = result.leaves({}).select(result.keys).collect().row(0, named=True)
     pages.today(night, Address(""))
     for page in (*pages_of(night), "forecast"):

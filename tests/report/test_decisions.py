@@ -11,13 +11,14 @@ import pytest
 import engine
 from engine import InputError, RunError
 from engine.report.planning import listings
-from engine.report.planning.adjustments import Stretch, correction, override, promotion
+from engine.report.planning.adjustments import correction, override, promotion
 from engine.report.planning.amendments import Amendment, amend, mark_done
 from engine.report.planning.folder import open_log
-from engine.report.planning.log import ConflictError, Entry
-from engine.report.planning.night import Night
+from engine.report.planning.log import ConflictError, LogEntry
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.outcomes import judge
+from engine.report.planning.stretch import Stretch
 from engine.runtime.files import as_path
 from tests.panels import job_of
 from tests.report import chain
@@ -46,7 +47,7 @@ def opener(request, tmp_path, monkeypatch):
 
 
 def entry(subject, version, **details):
-    return Entry("order", subject, version, FIRST, {"sku": ODD}, details, "Changed")
+    return LogEntry("order", subject, version, FIRST, {"sku": ODD}, details, "Changed")
 
 
 def test_ten_people_who_all_edit_one_line_lose_no_edit(opener):
@@ -155,7 +156,7 @@ def test_the_next_night_reads_the_decisions_and_says_whether_they_helped(out, ni
     assert np.sum(kept.entries[0].details["after"]) == pytest.approx(3 * 40, rel=0.2)
     assert {judge(night, standing) for standing in night.log.standing()} == {"", "The sales do not tell yet"}
 
-    later = Night(engine.run(chain.job(), out))
+    later = OpenNight(engine.run(chain.job(), out))
     forecast = later.result.forecast.filter(level="sku/store").collect()
     rice = forecast.filter(**RICE)["mean"].to_numpy()
     np.testing.assert_allclose(rice[:7], [*wrong.entries[0].details["after"][7:12], 7, 7], rtol=1e-4)
@@ -179,5 +180,5 @@ def test_the_next_night_reads_the_decisions_and_says_whether_they_helped(out, ni
 def test_an_override_nearer_to_the_sales_is_said_to_have_helped(night):
     sold = chain.sales().filter(pl.col("date").is_between(day(-1), day(0)), **MILK)["units"].to_numpy()
     details = {"dates": [str(day(-1)), str(day(0)), str(day(1))], "after": [*sold + 1, 0], "without": [*sold - 5, 0]}
-    past = Entry("override", "", 1, FIRST - dt.timedelta(2), MILK, details, "")
+    past = LogEntry("override", "", 1, FIRST - dt.timedelta(2), MILK, details, "")
     assert judge(night, past) == "Helped: off by 2 units with it and 10 without, over 2 days"

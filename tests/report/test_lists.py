@@ -10,7 +10,7 @@ from engine.report.explain import explain
 from engine.report.planning import listings
 from engine.report.planning.chart import node_chart
 from engine.report.planning.groups import every_id
-from engine.report.planning.listing import Query
+from engine.report.planning.listing import ListQuery
 from engine.report.planning.node import NodeView
 from engine.report.planning.past import whole_past
 from engine.report.workbench.address import Address
@@ -47,14 +47,14 @@ def text(kind, word):
 )
 def test_a_filter_and_a_sort_give_the_rows_that_the_orders_table_does(night, filters, expected):
     sort = [{"colId": "id1", "sort": "desc"}, {"colId": "id0", "sort": "asc"}]
-    rows = found(listings.orders(night), Query("All lines", filters, sort))
+    rows = found(listings.orders(night), ListQuery("All lines", filters, sort))
     wanted = night.result.orders.filter(expected).sort("store", "sku", descending=[True, False]).collect()
     assert rows.select("id0", "id1", "order").rows() == wanted.select("sku", "store", "order").rows()
 
 
 def test_exceptions_come_by_urgency_with_the_engines_own_shortage(night):
     listing = listings.exceptions(night)
-    rows = found(listing, Query())
+    rows = found(listing, ListQuery())
     assert rows["urgency"].is_sorted()
     causes = {(row["id0"], row["id1"], row["kind"]): row for row in rows.iter_rows(named=True)}
     assert causes["soap", "north", "Held back"]["urgency"] == "Today"
@@ -63,7 +63,7 @@ def test_exceptions_come_by_urgency_with_the_engines_own_shortage(night):
 
 
 def test_a_product_is_found_by_its_name(night):
-    rows = found(every_id(night), Query(filters={"search": text("contains", "green")}))
+    rows = found(every_id(night), ListQuery(filters={"search": text("contains", "green")}))
     assert sorted(rows.select("kind", "name", "series").rows()) == [("name", "Green tea", 2), ("sku", "007", 2)]
 
 

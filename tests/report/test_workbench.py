@@ -85,6 +85,20 @@ def test_a_planners_day_survives_a_kill_and_a_restart_and_reaches_the_export_and
         assert pl.read_csv(download.value.path()).select("name", "order").rows() == [("Whole milk", 600)]
         searched = page.url
 
+        page.get_by_role("link", name="Exceptions").click()
+        page.get_by_role("link", name="Held back").click()
+        expect(page.locator(".totals")).to_contain_text("1 exception ")
+        page.get_by_text("the inventory table does not have it").click()
+        press(page, "Mark done")
+        save(page, "Counted")
+        expect(page.locator(".totals")).to_have_text("This list is empty.")
+        page.get_by_role("link", name="Changes").click()
+        page.get_by_text("Counted").click()
+        press(page, "Undo")
+        save(page, "Miscounted")
+        expect(page.get_by_text("Undone: Done")).to_be_visible()
+        page.goto(searched)
+
         page.get_by_role("link", name="milk", exact=True).click()
         press(page, "Override forecast")
         fill(page, To=str(day(14)), Amount="50")
@@ -112,7 +126,8 @@ def test_a_planners_day_survives_a_kill_and_a_restart_and_reaches_the_export_and
         expect(page.locator("#news")).to_contain_text("not the latest run")
         expect(order).to_have_text("600")
         assert page.evaluate("window.ran") is None
-    assert [entry.why for entry in night.log.entries()] == [ODD, "A school fair", "A heatwave", "It is right"]
+    reasons = [entry.why for entry in night.log.entries()]
+    assert reasons == [ODD, "A school fair", "Counted", "Miscounted", "A heatwave", "It is right"]
 
 
 def saving(client, night, **headers):

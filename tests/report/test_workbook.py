@@ -56,7 +56,7 @@ def test_typed_orders_are_loaded_once_from_any_sheet_in_any_order(out, night, sh
         typed(sheets["Orders"], MILK, order=60.0, your_reason="Fair"), {"sku": "007", "store": "north"}, order=0.0
     ).reverse()
     sheets["Exceptions"] = typed(sheets["Exceptions"], SOAP, order=12.0)
-    assert len(load(out, sheets, why="Review")) == 3
+    assert sum("Amended" in line for line in load(out, sheets, why="Review")) == 3
     saved = {entry.node["sku"]: (entry.details["order"], entry.who, entry.why) for entry in night.log.entries()}
     assert saved == {"milk": (60, "Ann", "Fair"), "007": (0, "Ann", "Review"), "soap": (12, "Ann", "Review")}
     assert load(out, sheets) == ["The workbook has no new amendment."]
@@ -70,7 +70,7 @@ def test_typed_orders_are_loaded_once_from_any_sheet_in_any_order(out, night, sh
         ({"order": -6.0}, "from 0 to"),
         ({"order": 6.0, "store": "west"}, "no line rice · west"),
         ({"_exported": "2020-01-01 0 6"}, "night of 2020-01-01"),
-        ({"order": 6.0}, "changed since you saw it.*Bob"),
+        ({"order": 6.0}, "changed since the export.*Bob"),
     ],
 )
 def test_one_bad_row_or_conflict_loads_nothing(out, night, sheets, cells, message):

@@ -9,8 +9,8 @@ import polars as pl
 
 from engine import InputError
 from engine.report.planning.amended import REASONS
-from engine.report.planning.log import Entry, subject_of
-from engine.report.planning.night import Night
+from engine.report.planning.log import LogEntry, subject_of
+from engine.report.planning.night import OpenNight
 from engine.report.planning.proposal import Proposal
 from engine.report.words import about, count_of, exactly
 from engine.runtime.fingerprint import digest
@@ -33,7 +33,7 @@ class Amendment:
     why: str = ""
 
 
-def find_lines(night: Night, lines: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
+def find_lines(night: OpenNight, lines: Sequence[Mapping[str, str]]) -> list[dict[str, Any]]:
     """Their rows of `night.lines()`. `_engine_held` is what the run held back."""
     keys, table = night.digest.keys, night.lines().with_columns(_engine_held=night.published["held_back"])
     wanted = pl.DataFrame(
@@ -48,7 +48,7 @@ def find_lines(night: Night, lines: Sequence[Mapping[str, str]]) -> list[dict[st
     return found.to_dicts()
 
 
-def amend(night: Night, amendments: Sequence[Amendment]) -> Proposal:
+def amend(night: OpenNight, amendments: Sequence[Amendment]) -> Proposal:
     rows = find_lines(night, [amendment.line for amendment in amendments])
     pairs = [(row, _quantity(amendment, row)) for amendment, row in zip(amendments, rows, strict=True)]
     purchases = _purchases(night, [row for row, order in pairs if order])
@@ -59,12 +59,12 @@ def amend(night: Night, amendments: Sequence[Amendment]) -> Proposal:
     return Proposal(entries, _effects(night, pairs), _cautions(pairs))
 
 
-def mark_done(night: Night, exceptions: Sequence[tuple[Mapping[str, str], str, int]]) -> Proposal:
+def mark_done(night: OpenNight, exceptions: Sequence[tuple[Mapping[str, str], str, int]]) -> Proposal:
     """Each has its line's keys, its kind and the version that the planner saw."""
     entries = []
     for line, kind, seen in exceptions:
         node = {**line, "_kind": kind}
-        entries.append(Entry("exception", subject_of("exception", node), seen + 1, night.origin, node, {}, "Done"))
+        entries.append(LogEntry("exception", subject_of("exception", node), seen + 1, night.origin, node, {}, "Done"))
     days = max(night.kinds[kind].quiet_days for _, kind, _ in exceptions)
     note = (
         f"It stays off the open list for {count_of(days, 'more day')}." if days else "It is checked again next night."
@@ -82,7 +82,9 @@ def _quantity(amendment: Amendment, row: dict[str, Any]) -> float:
     return float(order)
 
 
-def _entry(night: Night, amendment: Amendment, row: dict[str, Any], order: float, purchase: dict | None) -> Entry:
+def _entry(
+    night: OpenNight, amendment: Amendment, row: dict[str, Any], order: float, purchase: dict | None
+) -> LogEntry:
     """It keeps what is needed to judge it later, since the run will have been pruned by then."""
     kept = {name: row[name] for name in ("pack_size", "unit_cost", "projected_stock", "cover_periods")}
     details = {"reason": REASONS[amendment.action], "order": order, "published": row["_published"], **kept}
@@ -91,11 +93,11 @@ def _entry(night: Night, amendment: Amendment, row: dict[str, Any], order: float
     summary = f"{verb}: {exactly(row['order'])} to {exactly(order)}"
     node = {key: amendment.line[key] for key in night.result.keys}
     subject = subject_of("order", node, night.origin)
-    return Entry("order", subject, amendment.seen + 1, night.origin, node, details, summary, why=amendment.why)
+    return LogEntry("order", subject, amendment.seen + 1, night.origin, node, details, summary, why=amendment.why)
 
 
-def _purchases(night: Night, rows: list[dict[str, Any]]) -> dict[tuple, dict[str, Any]]:
-    """By keys: each line's labels among the purchase orders, for when the run, or a rerun, does not buy it."""
+def _purchases(night: OpenNight, rows: list[dict[str, Any]]) -> dict[tuple, dict[str, Any]]:
+    """By keys: each line's labels among the purchase orders, in case the run or a rerun does not buy it."""
     result, aliases = night.result, night.digest.aliases
     bought, table = [row for row in rows if row.get("source") is None], result.table("purchase_orders")
     if table is None or not bought:
@@ -113,7 +115,7 @@ def _purchases(night: Night, rows: list[dict[str, Any]]) -> dict[tuple, dict[str
     return purchases
 
 
-def _effects(night: Night, pairs: list[tuple[dict[str, Any], float]]) -> list[tuple[str, str, str]]:
+def _effects(night: OpenNight, pairs: list[tuple[dict[str, Any], float]]) -> list[tuple[str, str, str]]:
     def summed(name: str, per_unit: Any) -> list[tuple[str, str, str]]:
         weights = [per_unit(row) for row, _ in pairs]
         now = sum(row["order"] * (weight or 0) for (row, _), weight in zip(pairs, weights, strict=True))

@@ -14,12 +14,12 @@ def export(
     result: Result, path: str | Path, name: str, node: Mapping[str, str], *, everything: bool, exact: bool
 ) -> int:
     if str(path).lower().endswith(".xlsx"):
-        from engine.report.planning.night import Night
+        from engine.report.planning.night import OpenNight
         from engine.report.planning.workbook import write_workbook
 
         result.leaves(node)  # Names the nearest value, if there is no such node.
         with writing(as_path(path)) as file:
-            write_workbook(Night(result), file, node, everything=everything)
+            write_workbook(OpenNight(result), file, node, everything=everything)
         return 0
     if str(path).lower().endswith((".xls", ".parquet")):
         raise InputError(

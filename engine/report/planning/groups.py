@@ -7,13 +7,13 @@ import polars as pl
 from engine.report.digest import shared_value
 from engine.report.planning.listing import Field, Listing
 from engine.report.planning.listings import id_fields
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.words import about, amount, count_of, exactly, plain
 
 _GROUP_FIGURES = (Field("series", "Series", exactly), Field("_total", "Forecast", about, "forecast"))
 
 
-def groups(night: Night, node: Mapping[str, str], by: str) -> Listing:
+def groups(night: OpenNight, node: Mapping[str, str], by: str) -> Listing:
     """The leaves of a node, summed by one key or attribute, with any other ids that each sum's leaves share."""
     digest, result = night.digest, night.result
     others = [name for name in result.ids if name not in (by, *node)]
@@ -36,7 +36,7 @@ def groups(night: Night, node: Mapping[str, str], by: str) -> Listing:
     return Listing(f"By {by}", frame, fields, {"_value": True}, totals, [digest.aliases[by]], ["series", "_total"])
 
 
-def every_id(night: Night) -> Listing:
+def every_id(night: OpenNight) -> Listing:
     """Each value of each key and attribute, so that a search finds any product, store or group."""
 
     def of(name: str, alias: str) -> pl.LazyFrame:

@@ -45,7 +45,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Query:
+class ListQuery:
     """`filters` and `sort` are AG Grid's filter model and sort model."""
 
     view: str = ""

@@ -1,4 +1,4 @@
-"""The lists that planners work on: orders, purchase orders, exceptions, and the groups under a node."""
+"""The lists that planners work on: orders, purchase orders and exceptions."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ from engine.report.digest import read_lines
 from engine.report.exceptions import find_exceptions
 from engine.report.planning.amended import amended, amendments_of, with_new_purchases
 from engine.report.planning.listing import Field, Listing
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.words import about, amount, count_of, day, exactly, percent, plain
 
 _FIGURES = {
@@ -36,12 +36,12 @@ _ORDERS, _CHANGED = pl.col("order") > 0, pl.col("_change").is_not_null()
 OPEN = "Open"
 
 
-def id_fields(night: Night, frame: pl.DataFrame, names: list[str]) -> list[Field]:
+def id_fields(night: OpenNight, frame: pl.DataFrame, names: list[str]) -> list[Field]:
     aliases = night.digest.aliases
     return [Field(aliases[name], plain(name), name=name) for name in names if aliases[name] in frame.columns]
 
 
-def _line_fields(night: Night, frame: pl.DataFrame, *first: Field) -> list[Field]:
+def _line_fields(night: OpenNight, frame: pl.DataFrame, *first: Field) -> list[Field]:
     """The keys with their names, the figures, and the other attributes. A figure that no line has is left out."""
     keys, ids = night.result.keys, night.result.ids
     known = [name for name in _FIGURES if name in frame.columns]
@@ -63,7 +63,7 @@ def _line_totals(lines: pl.LazyFrame) -> str:
     return " · ".join(parts + ([f"cost {totals['cost']:,.0f}"] if totals.get("cost") else []))
 
 
-def _order_listing(night: Night, title: str, lines: pl.DataFrame) -> Listing:
+def _order_listing(night: OpenNight, title: str, lines: pl.DataFrame) -> Listing:
     views = {
         "To order": _ORDERS | _CHANGED,
         "Held back": pl.col("held_back") > 0,
@@ -84,15 +84,15 @@ def _order_listing(night: Night, title: str, lines: pl.DataFrame) -> Listing:
     )
 
 
-def orders(night: Night) -> Listing:
+def orders(night: OpenNight) -> Listing:
     return _order_listing(night, "Orders", night.lines().head(night.digest.leaves.height))
 
 
-def warehouse_orders(night: Night) -> Listing:
+def warehouse_orders(night: OpenNight) -> Listing:
     return _order_listing(night, "Warehouse orders", night.lines().slice(night.digest.leaves.height))
 
 
-def purchase_orders(night: Night) -> Listing:
+def purchase_orders(night: OpenNight) -> Listing:
     def make() -> pl.DataFrame:
         result, digest = night.result, night.digest
         names = ["po", "arrival_date", "order", "cases", "cost", "reason"]
@@ -114,13 +114,9 @@ def purchase_orders(night: Night) -> Listing:
     )
 
 
-def exceptions(night: Night) -> Listing:
-    frame, kinds, is_open = (
-        night.current("exceptions", lambda: _with_status(night)),
-        night.kinds,
-        pl.col("status") == OPEN,
-    )
-    published = night.published
+def exceptions(night: OpenNight) -> Listing:
+    frame = night.current("exceptions", lambda: _with_status(night))
+    published, kinds, is_open = night.published, night.kinds, pl.col("status") == OPEN
 
     def cause(row: dict[str, Any]) -> str:
         return kinds[row["kind"]].cause(published.row(row["place"], named=True) | {"units": row["units"]})
@@ -148,7 +144,7 @@ def exceptions(night: Night) -> Listing:
     )
 
 
-def _with_status(night: Night) -> pl.DataFrame:
+def _with_status(night: OpenNight) -> pl.DataFrame:
     """`_marked` is the version of the exception's own subject. Amending a line settles the exceptions of its order."""
     found, keys = night.fixed("exceptions", lambda: find_exceptions(night.published, night.kinds)), night.digest.keys
     shown = pl.selectors.by_name(

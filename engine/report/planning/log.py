@@ -33,7 +33,7 @@ _TABLE = sql.Table(
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     topic: Topic
     subject: str
     """What is decided on, such as one line of one night. Its latest entry is the one that stands."""
@@ -68,7 +68,7 @@ class Entry:
 class ConflictError(InputError):
     """Somebody else decided first. Nothing was saved."""
 
-    def __init__(self, theirs: Sequence[Entry]) -> None:
+    def __init__(self, theirs: Sequence[LogEntry]) -> None:
         listed = "; ".join(f"{entry.name}: {entry}" for entry in theirs[:5])
         more = f"; and {len(theirs) - 5:,} more" if len(theirs) > 5 else ""
         super().__init__(f"Nothing was saved, because this has changed since you saw it. {listed}{more}.")
@@ -98,18 +98,18 @@ class DecisionLog:
     def last_id(self) -> int:
         return next((row[0] or 0 for row in self._read(sql.select(sql.func.max(_TABLE.c.id)))), 0)
 
-    def entries(self, **equal: Any) -> list[Entry]:
+    def entries(self, **equal: Any) -> list[LogEntry]:
         """Oldest first. `equal` has values of any columns."""
-        return [Entry(**row._mapping) for row in self._read(sql.select(_TABLE).filter_by(**equal).order_by("id"))]
+        return [LogEntry(**row._mapping) for row in self._read(sql.select(_TABLE).filter_by(**equal).order_by("id"))]
 
-    def latest(self, **equal: Any) -> dict[str, Entry]:
+    def latest(self, **equal: Any) -> dict[str, LogEntry]:
         """By subject, with those that were undone."""
         return {entry.subject: entry for entry in self.entries(**equal)}
 
-    def standing(self, **equal: Any) -> list[Entry]:
+    def standing(self, **equal: Any) -> list[LogEntry]:
         return sorted((e for e in self.latest(**equal).values() if e.details is not None), key=lambda e: e.id or 0)
 
-    def undoing(self, entry: Entry) -> Entry:
+    def undoing(self, entry: LogEntry) -> LogEntry:
         """The entry that puts back what stood before this one."""
         before = next(iter(self.entries(subject=entry.subject, version=entry.version - 1)), None)
         undone = replace(entry, version=entry.version + 1, details=None, summary=f"Undone: {entry.summary}", why="")
@@ -117,7 +117,7 @@ class DecisionLog:
             return undone
         return replace(undone, origin=before.origin, details=before.details, summary=f"Restored: {before.summary}")
 
-    def add(self, entries: Sequence[Entry], who: str, why: str) -> None:
+    def add(self, entries: Sequence[LogEntry], who: str, why: str) -> None:
         """All of them or none, and on disk before it returns. `why` is for those that have no reason of their own."""
         # In one order, so that two batches cannot wait for each other.
         rows = [vars(entry) | signature(who, entry.why or why) for entry in sorted(entries, key=lambda e: e.subject)]
@@ -132,7 +132,7 @@ class DecisionLog:
                 self._refuse_conflicts(entries)
                 raise
 
-    def _refuse_conflicts(self, entries: Sequence[Entry]) -> None:
+    def _refuse_conflicts(self, entries: Sequence[LogEntry]) -> None:
         latest = self.latest(**({"subject": entries[0].subject} if len(entries) == 1 else {}))
         theirs = [latest[e.subject] for e in entries if e.subject in latest and latest[e.subject].version >= e.version]
         if theirs:

@@ -16,7 +16,7 @@ from engine.runtime import history
 from engine.runtime.files import as_path
 
 if TYPE_CHECKING:
-    from engine.report.planning.log import Entry
+    from engine.report.planning.log import LogEntry
 
 
 def with_decisions(job: Job, out: str | Path, as_of: dt.date | None) -> Job:
@@ -28,7 +28,7 @@ def with_decisions(job: Job, out: str | Path, as_of: dt.date | None) -> Job:
     # The job's own tables are the record of what really happened, so a promotion that is over adds nothing to them.
     past = as_of or next((open_run(run).timeline.origin for run in history.finished(root)), dt.date.min)
 
-    def standing(topic: str) -> list["Entry"]:
+    def standing(topic: str) -> list["LogEntry"]:
         return [entry for entry in log.standing(topic=topic) if _fits(entry, job)]
 
     def to_come(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
@@ -43,7 +43,7 @@ def with_decisions(job: Job, out: str | Path, as_of: dt.date | None) -> Job:
     )
 
 
-def promotion_tables(entries: Sequence["Entry"], ids: Sequence[str]) -> list[pl.DataFrame]:
+def promotion_tables(entries: Sequence["LogEntry"], ids: Sequence[str]) -> list[pl.DataFrame]:
     return _tables(entries, ids, lambda details, _: details["sets"])
 
 
@@ -53,7 +53,7 @@ def _override(details: dict[str, Any], place: int) -> dict[str, Any]:
 
 
 def _tables(
-    entries: Sequence["Entry"], ids: Sequence[str], sets: Callable[[dict[str, Any], int], dict[str, Any]]
+    entries: Sequence["LogEntry"], ids: Sequence[str], sets: Callable[[dict[str, Any], int], dict[str, Any]]
 ) -> list[pl.DataFrame]:
     """A row for each node and period, from its latest entry. Rows that set other columns go in other tables."""
     cells = {
@@ -76,7 +76,7 @@ def _extended(section: Any, tables: dict[str, list[pl.DataFrame]]) -> Any:
     )
 
 
-def _fits(entry: "Entry", job: Job) -> bool:
+def _fits(entry: "LogEntry", job: Job) -> bool:
     """The job may have lost a column since."""
     data = job.data
     known = {*data.keys, *data.attributes, *data.drivers, "uplift", *(["discount"] if data.price else [])}

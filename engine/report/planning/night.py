@@ -21,7 +21,7 @@ from engine.runtime.files import files_under, scan_parquet
 Value = TypeVar("Value")
 
 
-class Night:
+class OpenNight:
     """Id columns go by the digest's aliases."""
 
     def __init__(self, result: Result, log: DecisionLog | None = None) -> None:

@@ -11,7 +11,7 @@ from engine import InputError
 from engine.forecasting.distribution.demand import Demand
 from engine.panel.arrays import Floats, Ints
 from engine.report.explain import Explanation, explain_selection
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.selection import Selection
 from engine.results import Result, demand_of, node_name
 from engine.runtime.files import scan_parquet
@@ -19,14 +19,14 @@ from engine.runtime.files import scan_parquet
 
 @dataclass(frozen=True)
 class NodeView:
-    night: Night
+    night: OpenNight
     node: Mapping[str, str]
     """Values of any keys and attributes."""
     warehouse: Mapping[str, str] | None = None
     """The keys of a warehouse's line, whose order and plan are then shown beside its product's demand."""
 
     @staticmethod
-    def of(night: Night, node: Mapping[str, str]) -> "NodeView":
+    def of(night: OpenNight, node: Mapping[str, str]) -> "NodeView":
         """A warehouse is no series, so its line stands for the product in all stores."""
         warehouses = night.published.slice(night.digest.leaves.height)
         if set(node) == set(night.result.keys) and warehouses.filter(night.matching(node)).height:
@@ -109,13 +109,9 @@ class NodeView:
         """A group's has the steps alone, from what is in memory. Its notes would read the whole plan."""
         night, rows = self.night, self.figures.lazy()
         if self.warehouse:
-            names = ("warehouse_orders", "purchase_orders", "warehouse_plan")
-            narrowed, selection = (
-                _Narrowed(night.result, {name: self._of_lines(name) for name in names}),
-                Selection(self._ids, self.leaves.height, rows),
-            )
-            found = explain_selection(narrowed, self.node, selection, pl.LazyFrame([self.line]))
-            return replace(found, notes=found.notes[1:])
+            tables = {name: self._of_lines(name) for name in ("warehouse_orders", "purchase_orders", "warehouse_plan")}
+            selection, own = Selection(self._ids, self.leaves.height, rows), pl.LazyFrame([self.line])
+            return explain_selection(_Narrowed(night.result, tables), self.node, selection, own)
         if self.leaves.height == 1:
             tables = {name: self._of_lines(name) for name in ("orders", "purchase_orders", "plan")}
             return explain_selection(_Narrowed(night.result, tables), self.node, Selection(rows, 1, rows))

@@ -9,8 +9,8 @@ import polars as pl
 from engine import InputError
 from engine.panel.arrays import Floats
 from engine.report.planning.listing import Field, Listing
-from engine.report.planning.log import Entry
-from engine.report.planning.night import Night
+from engine.report.planning.log import LogEntry
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.past import recent_past, whole_past
 from engine.report.words import about, count_of, day, plain
@@ -21,7 +21,7 @@ LEAST_SHOWN = 0.2
 """Sales say too little of demand where less than this share of it could show."""
 
 
-def changes(night: Night) -> Listing:
+def changes(night: OpenNight) -> Listing:
     entries, frame = night.current("changes", lambda: _log_table(night))
 
     def outcome(row: dict[str, Any]) -> str:
@@ -49,11 +49,11 @@ def changes(night: Night) -> Listing:
     return Listing("Changes", frame, fields, {"_entry": True}, totals, ["subject"], ["change", "who", "outcome"], views)
 
 
-def _log_table(night: Night) -> tuple[dict[int | None, Entry], pl.DataFrame]:
+def _log_table(night: OpenNight) -> tuple[dict[int | None, LogEntry], pl.DataFrame]:
     entries = night.log.entries()
     latest = {entry.subject: entry for entry in entries}
 
-    def state(entry: Entry) -> str:
+    def state(entry: LogEntry) -> str:
         last = latest[entry.subject]
         return UNDONE if last.details is None else STANDS if last is entry else REPLACED
 
@@ -67,7 +67,7 @@ def _log_table(night: Night) -> tuple[dict[int | None, Entry], pl.DataFrame]:
     )
 
 
-def judge(night: Night, entry: Entry) -> str:
+def judge(night: OpenNight, entry: LogEntry) -> str:
     """In words. Only a change that can be set beside what the run would have done is judged."""
     details = entry.details or {}
     try:
@@ -78,7 +78,7 @@ def judge(night: Night, entry: Entry) -> str:
         return "No longer in the run"
 
 
-def _judge_forecast(night: Night, entry: Entry, details: dict[str, Any]) -> str:
+def _judge_forecast(night: OpenNight, entry: LogEntry, details: dict[str, Any]) -> str:
     """Forecast value added: the absolute error with the change, against that without it."""
     actual = _demand(night, entry, details["dates"][0], len(details["dates"]))
     if not (known := np.isfinite(actual)).any():
@@ -88,7 +88,7 @@ def _judge_forecast(night: Night, entry: Entry, details: dict[str, Any]) -> str:
     return f"{_verdict(ours - theirs)}: off by {about(theirs)} units with it and {about(ours)} without, over {periods}"
 
 
-def _judge_order(night: Night, entry: Entry, details: dict[str, Any]) -> str:
+def _judge_order(night: OpenNight, entry: LogEntry, details: dict[str, Any]) -> str:
     """By the units short in the time that the order had to cover, and then by those left over."""
     actual = _demand(night, entry, details["arrival"], details["cover_periods"])
     if not np.isfinite(actual).all():
@@ -99,7 +99,7 @@ def _judge_order(night: Night, entry: Entry, details: dict[str, Any]) -> str:
     return f"{_verdict(gain)}: {words[0]} with it, {words[1]} without"
 
 
-def _demand(night: Night, entry: Entry, first: str, periods: int) -> Floats:
+def _demand(night: OpenNight, entry: LogEntry, first: str, periods: int) -> Floats:
     """`(periods,)`: sales, scaled up for the time out of stock. NaN where they are not known yet."""
     timeline = night.result.timeline
     start = int(timeline.dates.cast(pl.String).search_sorted(first))

@@ -10,7 +10,7 @@ from engine.report.planning.node import NodeView
 
 
 @dataclass(frozen=True)
-class Past:
+class NodeHistory:
     """Arrays begin at the timeline's first period, and are NaN where nothing is known."""
 
     sales: Floats
@@ -23,15 +23,15 @@ class Past:
     """`(history + horizon,)`, of a single series."""
 
 
-def recent_past(view: NodeView) -> Past:
+def recent_past(view: NodeView) -> NodeHistory:
     """The periods that `nodes/` keeps, which have the run's repairs."""
     recent = view.read("nodes", "_history", "_shown")
     sales, shown = _summed(recent["_history"].to_numpy(), recent["_shown"].to_numpy())
     unknown = np.full(view.night.result.timeline.history - len(sales), np.nan)
-    return Past(np.r_[unknown, sales], np.r_[unknown, shown])
+    return NodeHistory(np.r_[unknown, sales], np.r_[unknown, shown])
 
 
-def whole_past(view: NodeView) -> Past:
+def whole_past(view: NodeView) -> NodeHistory:
     """A run that kept no `history/` gives the recent periods alone."""
     from engine.results.history import PROMOTION, read_history
 
@@ -57,7 +57,7 @@ def whole_past(view: NodeView) -> Past:
         len(sales) + result.horizon,
     )
     flags = [array[:, :periods] > 0 for name, array in arrays.items() if name.startswith(PROMOTION)]
-    return Past(
+    return NodeHistory(
         np.where(older, sales, recent.sales),
         np.where(older, 1 - unseen / max(weight, 1e-9), recent.in_stock),
         np.any(flags, axis=0).mean(axis=0) if flags else None,

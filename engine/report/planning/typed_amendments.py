@@ -2,37 +2,53 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engine import InputError
 from engine.job.data import Data
 from engine.report.planning.amendments import Amendment, amend, find_lines
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.planning.proposal import Proposal
 from engine.report.planning.workbook import NOTE, STAMP
-from engine.report.words import printable
+from engine.report.words import count_of, printable
 from engine.results import Result
 from engine.runtime.files import as_path
 
 
 def load_amendments(result: Result, path: str, who: str, why: str) -> list[str]:
-    night = Night(result)
+    night = OpenNight(result)
     proposal = read_amendments(night, path)
     night.log.add(proposal.entries, who, why or f"Typed into {as_path(path).name}")
-    return list(map(printable, [*(f"{entry.name}: {entry.summary}." for entry in proposal.entries), *proposal.notes]))
+    return list(map(printable, proposal.notes))
 
 
-def read_amendments(night: Night, path: str) -> Proposal:
+def read_amendments(night: OpenNight, path: str) -> Proposal:
     """Lines that already have the typed order are left out, so loading a workbook twice changes nothing."""
     typed: dict[tuple[str, ...], Amendment] = {}
     for where, amendment in _typed(night, path):
         if typed.setdefault(tuple(amendment.line.values()), amendment).order != amendment.order:
             raise InputError(f"{where}: another row or sheet gives this line another order. Keep one of them.")
     lines = find_lines(night, [amendment.line for amendment in typed.values()]) if typed else []
-    new = [amendment for amendment, line in zip(typed.values(), lines, strict=True) if line["order"] != amendment.order]
-    return amend(night, new) if new else Proposal([], notes=["The workbook has no new amendment."])
+    new = [
+        (amendment, line)
+        for amendment, line in zip(typed.values(), lines, strict=True)
+        if line["order"] != amendment.order
+    ]
+    if not new:
+        return Proposal([], notes=["The workbook has no new amendment."])
+    proposal = amend(night, [amendment for amendment, _ in new])
+    if stale := [(amendment, line) for amendment, line in new if line["_version"] != amendment.seen]:
+        name, change = " · ".join(stale[0][0].line.values()), stale[0][1]["_change"] or "a change that was undone"
+        raise InputError(
+            f"{path}: {count_of(len(stale), 'line')} changed since the export, such as {name}: {change}. Nothing was "
+            "loaded. Delete such rows, or amend them in a new workbook."
+        )
+    return replace(
+        proposal, notes=[*proposal.notes, *(f"{entry.name}: {entry.summary}." for entry in proposal.entries)]
+    )
 
 
-def _typed(night: Night, path: str) -> Iterator[tuple[str, Amendment]]:
+def _typed(night: OpenNight, path: str) -> Iterator[tuple[str, Amendment]]:
     from engine.data.readers import Kind, open_table
 
     keys = night.result.keys

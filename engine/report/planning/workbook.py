@@ -8,8 +8,8 @@ import polars as pl
 
 from engine import InputError
 from engine.report.planning import listings
-from engine.report.planning.listing import Listing, Query
-from engine.report.planning.night import Night
+from engine.report.planning.listing import Listing, ListQuery
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.words import count_of
 
@@ -19,11 +19,11 @@ STAMP, NOTE = "_exported", "your_reason"
 """The first holds the night, the version and the order that a line had. Planners give their reasons in the second."""
 
 
-def write_workbook(night: Night, file: IO[bytes], node: Mapping[str, str], *, everything: bool = False) -> None:
+def write_workbook(night: OpenNight, file: IO[bytes], node: Mapping[str, str], *, everything: bool = False) -> None:
     view, within = NodeView(night, node), night.matching(node)
     _refuse_too_many(view.leaves.height)
 
-    def sheet(listing: Listing, wanted: Query, figures: list[str]) -> pl.DataFrame:
+    def sheet(listing: Listing, wanted: ListQuery, figures: list[str]) -> pl.DataFrame:
         return with_stamps(night, listing, wanted.rows(listing, wanted.matches(listing)), figures)
 
     sheets, by_keys = {}, [{"colId": key, "sort": "asc"} for key in night.digest.keys]
@@ -32,13 +32,15 @@ def write_workbook(night: Night, file: IO[bytes], node: Mapping[str, str], *, ev
             listing, ordered = make(night), within & ((pl.col("order") > 0) | everything)
             figures = [] if name == "purchase_orders" else [*night.figures, "cases", "cost", "last_order"]
             sheets[listing.title] = sheet(
-                listing, Query("All lines", sort=[] if name == "purchase_orders" else by_keys, within=ordered), figures
+                listing,
+                ListQuery("All lines", sort=[] if name == "purchase_orders" else by_keys, within=ordered),
+                figures,
             )
-    sheets["Exceptions"] = sheet(listings.exceptions(night), Query("All", within=within), [])
+    sheets["Exceptions"] = sheet(listings.exceptions(night), ListQuery("All", within=within), [])
     write_sheets(sheets | {"Forecast": _forecast(view)}, file)
 
 
-def as_table(night: Night, listing: Listing, rows: pl.DataFrame, figures: list[str]) -> pl.DataFrame:
+def as_table(night: OpenNight, listing: Listing, rows: pl.DataFrame, figures: list[str]) -> pl.DataFrame:
     """Under the names that the run's files use. `figures` come after the keys, shown in the listing or not."""
     aliases = night.digest.aliases
     columns = {key: rows[aliases[key]] for key in night.result.keys if figures} | {name: rows[name] for name in figures}
@@ -55,7 +57,7 @@ def as_table(night: Night, listing: Listing, rows: pl.DataFrame, figures: list[s
     return pl.DataFrame(columns).cast({pl.Categorical: pl.String, pl.Enum: pl.String})
 
 
-def with_stamps(night: Night, listing: Listing, rows: pl.DataFrame, figures: list[str]) -> pl.DataFrame:
+def with_stamps(night: OpenNight, listing: Listing, rows: pl.DataFrame, figures: list[str]) -> pl.DataFrame:
     """With the columns by which amendments that are typed into a sheet can be loaded back."""
     _refuse_too_many(rows.height)
     table = as_table(night, listing, rows, figures)

@@ -12,10 +12,11 @@ from typing import Any
 from engine import InputError
 from engine.report.planning import adjustments
 from engine.report.planning.amendments import Amendment, amend, mark_done
-from engine.report.planning.log import Entry, subject_of
-from engine.report.planning.night import Night
+from engine.report.planning.log import LogEntry, subject_of
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.proposal import Proposal
+from engine.report.planning.stretch import Stretch
 from engine.report.planning.typed_amendments import read_amendments
 from engine.report.words import day
 
@@ -37,13 +38,13 @@ class Question:
 @dataclass(frozen=True)
 class Action:
     title: str
-    propose: Callable[[Night, Target, Values], Proposal]
-    questions: Callable[[Night, Target], Sequence[Question]] = lambda night, target: ()
+    propose: Callable[[OpenNight, Target, Values], Proposal]
+    questions: Callable[[OpenNight, Target], Sequence[Question]] = lambda night, target: ()
     needs_reason: bool = True
 
 
-def _on_lines(action: str) -> Callable[[Night, Target, Values], Proposal]:
-    def propose(night: Night, target: Target, values: Values) -> Proposal:
+def _on_lines(action: str) -> Callable[[OpenNight, Target, Values], Proposal]:
+    def propose(night: OpenNight, target: Target, values: Values) -> Proposal:
         # Two exceptions may be of one line.
         lines = {repr(row["_line"]): row for row in target["rows"]}.values()
         return amend(
@@ -53,7 +54,7 @@ def _on_lines(action: str) -> Callable[[Night, Target, Values], Proposal]:
     return propose
 
 
-def _ask_order(night: Night, target: Target) -> list[Question]:
+def _ask_order(night: OpenNight, target: Target) -> list[Question]:
     first, *others = target["rows"]
     return [
         Question(
@@ -62,11 +63,11 @@ def _ask_order(night: Night, target: Target) -> list[Question]:
     ]
 
 
-def _done(night: Night, target: Target, values: Values) -> Proposal:
+def _done(night: OpenNight, target: Target, values: Values) -> Proposal:
     return mark_done(night, [(row["_line"], row["kind"], row["_marked"]) for row in target["rows"]])
 
 
-def _undo(night: Night, target: Target, values: Values) -> Proposal:
+def _undo(night: OpenNight, target: Target, values: Values) -> Proposal:
     entries = [entry for row in target["rows"] for entry in night.log.entries(id=row["_entry"])]
     if any(entry.topic == "release" for entry in entries):
         raise InputError("A night that has been released stays published.")
@@ -75,19 +76,19 @@ def _undo(night: Night, target: Target, values: Values) -> Proposal:
     return Proposal(list(map(night.log.undoing, entries)), notes=[f"{entry.name}: {entry}" for entry in entries])
 
 
-def _ask_dates(night: Night, periods: slice) -> list[Question]:
+def _ask_dates(night: OpenNight, periods: slice) -> list[Question]:
     dates = night.result.timeline.dates[periods]
     return [Question("from", "From", "date", str(dates[0])), Question("to", "To", "date", str(dates[-1]))]
 
 
-def _ask_next_week(night: Night) -> list[Question]:
+def _ask_next_week(night: OpenNight) -> list[Question]:
     timeline = night.result.timeline
     return _ask_dates(
         night, slice(timeline.history, timeline.history + min(timeline.calendar.week, night.result.horizon))
     )
 
 
-def _ask_override(night: Night, target: Target) -> list[Question]:
+def _ask_override(night: OpenNight, target: Target) -> list[Question]:
     ways = {"percent": "Change by %", "each": f"Units a {night.result.timeline.noun}", "total": "Units in all"}
     return [
         *_ask_next_week(night),
@@ -96,23 +97,23 @@ def _ask_override(night: Night, target: Target) -> list[Question]:
     ]
 
 
-def _override(night: Night, target: Target, values: Values) -> Proposal:
+def _override(night: OpenNight, target: Target, values: Values) -> Proposal:
     if (amount := _number(values, "amount")) is None:
         raise InputError("Give an amount.")
     return adjustments.override(_stretch(night, target, values), values["by"], amount)
 
 
-def _ask_correction(night: Night, target: Target) -> list[Question]:
+def _ask_correction(night: OpenNight, target: Target) -> list[Question]:
     timeline = night.result.timeline
     value = Question("value", f"Units a {timeline.noun} (empty: leave out)", "number")
     return [*_ask_dates(night, slice(timeline.history - 1, timeline.history)), value]
 
 
-def _correct(night: Night, target: Target, values: Values) -> Proposal:
+def _correct(night: OpenNight, target: Target, values: Values) -> Proposal:
     return adjustments.correction(_stretch(night, target, values), _number(values, "value"))
 
 
-def _ask_promotion(night: Night, target: Target) -> list[Question]:
+def _ask_promotion(night: OpenNight, target: Target) -> list[Question]:
     kinds = {
         json.dumps(driver): ": ".join(filter(None, driver)) for driver in adjustments.promotion_kinds(night.result)
     }
@@ -124,7 +125,7 @@ def _ask_promotion(night: Night, target: Target) -> list[Question]:
     )
 
 
-def _promote(night: Night, target: Target, values: Values) -> Proposal:
+def _promote(night: OpenNight, target: Target, values: Values) -> Proposal:
     shares, driver = (
         (_number(values, "discount"), _number(values, "uplift")),
         json.loads(values.get("driver") or "null"),
@@ -132,14 +133,14 @@ def _promote(night: Night, target: Target, values: Values) -> Proposal:
     return adjustments.promotion(_stretch(night, target, values), *shares, driver)
 
 
-def _release_night(night: Night, target: Target, values: Values) -> Proposal:
+def _release_night(night: OpenNight, target: Target, values: Values) -> Proposal:
     reasons = [reason["message"] for reason in night.result.manifest.get("held", [])]
     summary = f"Released the night of {day(night.origin)}"
-    entry = Entry("release", subject_of("release", {}, night.name), 1, night.origin, {}, {"held": reasons}, summary)
+    entry = LogEntry("release", subject_of("release", {}, night.name), 1, night.origin, {}, {"held": reasons}, summary)
     return Proposal([entry], notes=[*reasons, "Its orders become the latest ones. This cannot be undone."])
 
 
-def _load(night: Night, target: Target, values: Values) -> Proposal:
+def _load(night: OpenNight, target: Target, values: Values) -> Proposal:
     if not values.get("workbook"):
         raise InputError("Choose a workbook in which you have typed over some orders.")
     with tempfile.TemporaryDirectory() as folder:
@@ -151,12 +152,12 @@ def _load(night: Night, target: Target, values: Values) -> Proposal:
             raise InputError(str(error).replace(str(path), path.name)) from None
 
 
-def _stretch(night: Night, target: Target, values: Values) -> adjustments.Stretch:
+def _stretch(night: OpenNight, target: Target, values: Values) -> Stretch:
     try:
         first, last = (dt.date.fromisoformat(values[end] or "") for end in ("from", "to"))
     except ValueError:
         raise InputError("Give the first and the last day.") from None
-    return adjustments.Stretch(NodeView(night, target["node"]), first, last, target["seen"])
+    return Stretch(NodeView(night, target["node"]), first, last, target["seen"])
 
 
 def _number(values: Values, name: str) -> float | None:

@@ -9,7 +9,7 @@ from dash import ALL, Dash, Input, Output, State, ctx, dcc, html, no_update, set
 
 from engine import InputError, RunError
 from engine.report.planning.log import ConflictError, signature, subject_of
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.planning.proposal import Proposal
 from engine.report.words import count_of, day
 from engine.report.workbench import parts
@@ -124,13 +124,13 @@ def register_dialog(app: Dash, nights: Nights, guard: Guard) -> None:
     app.clientside_callback(parts.in_browser("closeDialog"), Input("cancel", "n_clicks"), prevent_initial_call=True)
 
 
-def _propose(nights: Nights, draft: Draft, fields: list[list[dict]]) -> tuple[Night, Proposal]:
+def _propose(nights: Nights, draft: Draft, fields: list[list[dict]]) -> tuple[OpenNight, Proposal]:
     values = {next(iter(field["id"].values())): field.get("value") for group in fields for field in group}
     night = nights.night(draft["run"])
     return night, ACTIONS[draft["action"]].propose(night, draft["target"], values)
 
 
-def _as_it_stands(night: Night, target: Target) -> Target:
+def _as_it_stands(night: OpenNight, target: Target) -> Target:
     """Once a planner has been told of a conflict, they have seen the other's change."""
     if "rows" not in target:
         return {**target, "seen": night.log.last_id()}
@@ -145,7 +145,7 @@ def _as_it_stands(night: Night, target: Target) -> Target:
     }
 
 
-def _about(night: Night, target: Target) -> str:
+def _about(night: OpenNight, target: Target) -> str:
     if "run" in target:
         return f"The night of {day(night.origin)}"
     if "node" in target:

@@ -10,8 +10,8 @@ from dash_ag_grid import AgGrid
 from engine import InputError
 from engine.report.planning import listings
 from engine.report.planning.groups import every_id, groups
-from engine.report.planning.listing import SEARCH, Listing, Query
-from engine.report.planning.night import Night
+from engine.report.planning.listing import SEARCH, Listing, ListQuery
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.outcomes import changes
 from engine.report.workbench import parts
@@ -22,8 +22,8 @@ LISTS = {**listings.TABLES, "exceptions": listings.exceptions, "changes": change
 _ON_LINES = {"amend": "Amend", "hold": "Hold", "release": "Release"}
 
 
-def find_listing(night: Night, address: Address) -> tuple[Listing, Query]:
-    query = Query(address.options.get("view", ""), address.model("filter", dict), address.model("sort", list))
+def find_listing(night: OpenNight, address: Address) -> tuple[Listing, ListQuery]:
+    query = ListQuery(address.options.get("view", ""), address.model("filter", dict), address.model("sort", list))
     if address.page == "forecast":
         return groups(night, address.node, grouping(night, address)), query
     if address.page not in pages_of(night):
@@ -34,11 +34,11 @@ def find_listing(night: Night, address: Address) -> tuple[Listing, Query]:
     return LISTS[address.page](night), replace(query, within=within)
 
 
-def pages_of(night: Night) -> list[str]:
+def pages_of(night: OpenNight) -> list[str]:
     return [name for name in LISTS if name not in listings.TABLES or (night.result.folder / name).exists()]
 
 
-def grouping(night: Night, address: Address) -> str:
+def grouping(night: OpenNight, address: Address) -> str:
     """The id that a node's leaves are summed by. By default, the first that a level of the job splits them by."""
     open_ids = [
         name for name in night.result.ids if name not in NodeView(night, address.node).shared
@@ -48,7 +48,7 @@ def grouping(night: Night, address: Address) -> str:
     return next(name for name in offered if name in open_ids)
 
 
-def grid(night: Night, address: Address) -> list[Any]:
+def grid(night: OpenNight, address: Address) -> list[Any]:
     """With its search box, its buttons and its totals."""
     listing, query = find_listing(night, address)
     buttons = [parts.action(label, name) for name, label in _ON_LINES.items() if "_version" in listing.frame]
@@ -95,7 +95,7 @@ def grid(night: Night, address: Address) -> list[Any]:
     return [toolbar, table, html.P("…", id={"grid": 0, "part": "totals"}, className="totals")]
 
 
-def block(night: Night, address: Address, request: dict[str, Any]) -> tuple[dict[str, Any], str]:
+def block(night: OpenNight, address: Address, request: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The rows that the grid asks for, and the totals of all that match."""
     listing, query = find_listing(night, address)
     query = replace(query, filters=request.get("filterModel") or {}, sort=request.get("sortModel") or [])
@@ -106,7 +106,7 @@ def block(night: Night, address: Address, request: dict[str, Any]) -> tuple[dict
     return {"rowData": rows, "rowCount": matches.sum()}, totals
 
 
-def _why_empty(listing: Listing, query: Query) -> str:
+def _why_empty(listing: Listing, query: ListQuery) -> str:
     """What is looked for may well be in another view."""
     for view in listing.views if query.filters else ():
         if count := replace(query, view=view).matches(listing).sum():
@@ -115,7 +115,7 @@ def _why_empty(listing: Listing, query: Query) -> str:
     return f"Nothing in this list matches.{elsewhere}" if query.filters else "This list is empty."
 
 
-def _hidden(night: Night, address: Address, row: dict[str, Any]) -> dict[str, Any]:
+def _hidden(night: OpenNight, address: Address, row: dict[str, Any]) -> dict[str, Any]:
     """What a row links to, and what an action needs to know of it."""
     aliases = night.digest.aliases
     if "_entry" in row:

@@ -8,7 +8,7 @@ from upath import UPath
 
 from engine import InputError
 from engine.report.planning.folder import open_log, root_of, url_of
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.results import Result, open_run
 from engine.runtime import history
 from engine.runtime.files import MANIFEST, as_path
@@ -22,7 +22,7 @@ class Nights:
         first = open_run(history.waiting(as_path(folder)) or folder)
         self.root, self.release = root_of(first), release
         self.log = open_log(self.root, url_of(first))
-        self._open: dict[str, Night] = {}
+        self._open: dict[str, OpenNight] = {}
         self._lock = threading.Lock()
 
     def held(self) -> Result | None:
@@ -32,7 +32,7 @@ class Nights:
         """The last published run, or the held one while there is no other."""
         return (None if (self.root / "latest").exists() else self.held()) or open_run(self.root)
 
-    def night(self, name: str | None) -> Night:
+    def night(self, name: str | None) -> OpenNight:
         """By the name of its run. None is the latest."""
         result = self.latest()
         if name and name != result.manifest["run"]:
@@ -44,6 +44,6 @@ class Nights:
             while len(self._open) >= MOST_IN_MEMORY:
                 del self._open[next(iter(self._open))]
             # Where a file system has no links, a run moves when the next is published.
-            night = night if night and night.result.folder == result.folder else Night(result, self.log)
+            night = night if night and night.result.folder == result.folder else OpenNight(result, self.log)
             self._open[night.name] = night
             return night

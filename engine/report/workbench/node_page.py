@@ -6,69 +6,44 @@ from dash import html
 
 from engine.report import figures
 from engine.report.page import Tile
-from engine.report.planning import listings
-from engine.report.planning.amendments import find_lines
 from engine.report.planning.chart import SPANS, node_chart
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.outcomes import judge
-from engine.report.words import about, count_of, day, exactly, percent, plain
+from engine.report.words import about, count_of, plain
 from engine.report.workbench import parts
 from engine.report.workbench.address import Address
 from engine.report.workbench.grid import grid, grouping
+from engine.report.workbench.node_orders import of_group, of_line
 from engine.report.workbench.pages import heading
 
 MOST_CHANGES = 8
 
 
-def node_page(night: Night, address: Address) -> list[Any]:
-    view, span = NodeView.of(night, address.node), address.options.get("span", "")
-    kept = {name: address.options[name] for name in ("span", "by") if name in address.options}
-    figure, period = node_chart(view, span)
-    spans = parts.choices({name: address.to("forecast", address.node, **kept | {"span": name}) for name in SPANS}, span)
-    note = (
-        "" if view.row is not None else "This group is not a level of the job, so its forecast is a sum with no range."
-    )
-    note = (
-        "Sales and the forecast are the product's in all stores. The order and the plan are the warehouse's."
-        if view.warehouse
-        else note
-    )
-    cards = [
-        parts.card(f"History and forecast, by {period}", parts.chart(figure, "tall"), aside=spans, note=note, wide=True)
-    ]
+def node_page(night: OpenNight, address: Address) -> list[Any]:
+    view = NodeView.of(night, address.node)
+    node = view.line if view.line and not view.warehouse else dict(view.node)
+    labels = {"override": "Override forecast", "correct": "Correct history", "promote": "Try a promotion"}
+    seen = night.log.last_id()
+    buttons = [parts.action(label, name, node=node, seen=seen) for name, label in labels.items()]
+    tiles, attention = of_line(view, view.line) if view.line else of_group(view, address)
+
+    cards = [_history(view, address)] if view.line else [_history(view, address), _drill_down(view, address)]
     for end, steps in view.explanation.parts().items():
         cards.append(parts.card(f"Why this {end.lower()}", parts.chart(figures.waterfall(steps, end))))
     if night.digest.has_orders:
         cards.append(parts.card("Stock plan", html.Div(html.P("…"), id={"plan": 0}), wide=True))
-    cards += (
-        [parts.card("Worth knowing", parts.notes(view.explanation.notes), wide=True)] if view.explanation.notes else []
-    )
-    cards += _changes(view, address)
-    if view.line is None:
-        open_ids = (name for name in night.result.ids if name not in view.shared)
-        by = {plain(name): address.to("forecast", address.node, **kept | {"by": name}) for name in open_ids}
-        cards.insert(
-            1,
-            parts.card(
-                "Drill down", *grid(night, address), aside=parts.choices(by, plain(grouping(night, address))), wide=True
-            ),
-        )
-
-    node = dict(view.line or {} if view.leaves.height == 1 and not view.warehouse else view.node)
-    target: dict[str, Any] = {"node": node, "seen": night.log.last_id()}
-    labels = {"override": "Override forecast", "correct": "Correct history", "promote": "Try a promotion"}
-    buttons = [parts.action(label, name, **target) for name, label in labels.items()]
-    tiles, attention = _line(view, view.line) if view.line else _lines(view, address)
+    if view.explanation.notes:
+        cards.append(parts.card("Worth knowing", parts.notes(view.explanation.notes), wide=True))
     return [
         heading(" · ".join((view.line or node).values()) or "Total", _parents(view, address), buttons),
         *attention,
         parts.tiles([_forecast_tile(view), *tiles]),
-        html.Div(cards, className="cards"),
+        html.Div(cards + _changes(view, address), className="cards"),
     ]
 
 
-def stock_plan(night: Night, address: Address) -> Any:
+def stock_plan(night: OpenNight, address: Address) -> Any:
     """Apart from the page, since that of a large group takes longer."""
     if (plan := NodeView.of(night, address.node).plan()) is None:
         return parts.notes(["This run has no plan beyond tonight's order. The job's stock.plan_horizon turns it on."])
@@ -76,6 +51,31 @@ def stock_plan(night: Night, address: Address) -> Any:
     flows |= {"Waste": -plan["waste"]} if plan["waste"].sum() else {}
     note = html.P("Expected units, with tonight's order as it was published.", className="note")
     return [note, parts.chart(figures.stock_plan(plan["date"], plan["stock"], flows))]
+
+
+def _history(view: NodeView, address: Address) -> Any:
+    span, note = address.options.get("span", ""), ""
+    if view.warehouse:
+        note = "Sales and the forecast are the product's in all stores. The order and the plan are the warehouse's."
+    elif view.row is None:
+        note = "This group is not a level of the job, so its forecast is a sum with no range."
+    figure, period = node_chart(view, span)
+    spans = parts.choices({name: _with(address, span=name) for name in SPANS}, span)
+    return parts.card(
+        f"History and forecast, by {period}", parts.chart(figure, "tall"), aside=spans, note=note, wide=True
+    )
+
+
+def _drill_down(view: NodeView, address: Address) -> Any:
+    by = {plain(name): _with(address, by=name) for name in view.night.result.ids if name not in view.shared}
+    choices = parts.choices(by, plain(grouping(view.night, address)))
+    return parts.card("Drill down", *grid(view.night, address), aside=choices, wide=True)
+
+
+def _with(address: Address, **options: str) -> Address:
+    """The grid's filter and sort are dropped, as they may not fit."""
+    kept = {name: address.options[name] for name in ("span", "by") if name in address.options}
+    return address.to("forecast", address.node, **kept | options)
 
 
 def _parents(view: NodeView, address: Address) -> list[Any]:
@@ -94,54 +94,6 @@ def _forecast_tile(view: NodeView) -> Tile:
     return Tile(
         f"Forecast for {count_of(result.horizon, result.timeline.noun)}", about(view.explanation.forecast), note
     )
-
-
-def _exceptions(view: NodeView) -> list[dict[str, Any]]:
-    listing = listings.exceptions(view.night)
-    rows = listing.frame.filter(view.night.matching(view.line or {}), status=listings.OPEN).iter_rows(named=True)
-    return [row | {field.column: field.text(row) for field in listing.fields if field.derive} for row in rows]
-
-
-def _line(view: NodeView, keys: dict[str, str]) -> tuple[list[Tile], list[Any]]:
-    """A leaf's order, and its open exceptions with their causes."""
-    banners = [
-        parts.banner(
-            html.Div([html.B(f"{row['kind']}. "), f"{row['cause']}. {row['action']}."]),
-            parts.action("Mark done", "done", rows=[{"_line": keys, "kind": row["kind"], "_marked": row["_marked"]}]),
-        )
-        for row in _exceptions(view)
-    ]
-    if not view.night.digest.has_orders:
-        return [], banners
-    line = find_lines(view.night, [keys])[0]
-    rows = [{"_line": keys, "_version": line["_version"], "_order": line["order"]}]
-    names = ["amend", *["hold"] * (line["order"] > 0), *["release"] * (line["held_back"] > 0)]
-    buttons = html.Span([parts.action(name.capitalize(), name, rows=rows) for name in names], className="acts")
-    note: Any = [
-        f"published as {exactly(line['_published'])}" if line["_change"] else f"arrives {day(line['arrival_date'])}",
-        buttons,
-    ]
-    cover = count_of(line["cover_periods"], view.night.result.timeline.noun)
-    return [
-        Tile("Order", exactly(line["order"]), note),
-        Tile("On hand", exactly(line["on_hand"]), f"and {exactly(line['on_order'])} on order"),
-        Tile("Stock-out chance", percent(line["stockout_chance"]), f"in the {cover} that the order covers"),
-    ], banners
-
-
-def _lines(view: NodeView, address: Address) -> tuple[list[Tile], list[Any]]:
-    """A group's orders and exceptions, as links to their lists."""
-    night, within = view.night, view.night.matching(view.node)
-
-    def listed(page: str) -> Any:
-        return parts.link("See the list", address.to(page, view.node), className="link")
-
-    count = listings.exceptions(night).frame.lazy().filter(within, status=listings.OPEN).select("kind").collect().height
-    tiles = [Tile("Open exceptions", f"{count:,}", listed("exceptions"))]
-    if night.digest.has_orders:
-        order = listings.orders(night).frame.lazy().filter(within).select("order").sum().collect().item()
-        tiles.insert(0, Tile("To order", f"{order:,.0f}", listed("orders")))
-    return tiles, []
 
 
 def _changes(view: NodeView, address: Address) -> list[Any]:

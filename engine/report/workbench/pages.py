@@ -11,8 +11,8 @@ from engine.report.morning import alerts_of, forecast_tile, subtitle_of
 from engine.report.page import Tile
 from engine.report.planning import listings
 from engine.report.planning.chart import node_chart
-from engine.report.planning.listing import Query
-from engine.report.planning.night import Night
+from engine.report.planning.listing import ListQuery
+from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.words import amount, count_of, day, plain
 from engine.report.workbench import parts
@@ -22,7 +22,7 @@ from engine.report.workbench.nights import Nights
 from engine.results import node_name
 
 
-def menu(night: Night, address: Address) -> list[Any]:
+def menu(night: OpenNight, address: Address) -> list[Any]:
     *lists, log, find = pages_of(night)
     pages = {"": "Today", **{name: plain(name) for name in (*lists, "forecast", log, find)}}
     links = [
@@ -56,9 +56,9 @@ def news(nights: Nights, address: Address) -> list[Any]:
     return banners
 
 
-def today(night: Night, address: Address) -> list[Any]:
+def today(night: OpenNight, address: Address) -> list[Any]:
     result, exceptions = night.result, listings.exceptions(night)
-    still_open = exceptions.frame.filter(Query().matches(exceptions))
+    still_open = exceptions.frame.filter(ListQuery().matches(exceptions))
     urgent = still_open.filter(pl.col("urgency") == TODAY).height
     tiles = [
         Tile("Open exceptions", f"{still_open.height:,}", f"{urgent:,} to look at today"),
@@ -99,7 +99,7 @@ def today(night: Night, address: Address) -> list[Any]:
     ]
 
 
-def list_page(night: Night, address: Address) -> list[Any]:
+def list_page(night: OpenNight, address: Address) -> list[Any]:
     listing, query = find_listing(night, address)
     note: list[Any] = [f"From the sales up to {day(night.origin)}."]
     if address.node:

@@ -12,7 +12,7 @@ import waitress
 from upath import UPath
 
 from engine import InputError
-from engine.report.planning.night import Night
+from engine.report.planning.night import OpenNight
 from engine.report.workbench.address import Address
 from engine.report.workbench.app import make_app
 from engine.report.workbench.grid import LISTS, pages_of
@@ -60,7 +60,7 @@ def serve(
         server.run()
 
 
-def _prepare(night: Night) -> None:
+def _prepare(night: OpenNight) -> None:
     """Do the slow first-time work while the planner's browser is still starting."""
     for page in pages_of(night):
         LISTS[page](night)
