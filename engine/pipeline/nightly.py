@@ -55,7 +55,12 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
 
     counts, notes = planned.findings(reconciliation.adjustment)
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
-    manifest |= {"place": chain.place, "ordering_periods": ordering, "notes": manifest["notes"] + notes}
+    manifest |= {
+        "place": chain.place,
+        "stores": chain.stores,
+        "ordering_periods": ordering,
+        "notes": manifest["notes"] + notes,
+    }
     manifest |= {"snapshots": snapshots(job)}
     draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
     draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft

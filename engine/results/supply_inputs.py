@@ -56,6 +56,7 @@ def stored_chain(result: Result) -> SupplyChain:
         result.timeline,
         result.manifest.get("ordering_periods", result.timeline.horizon),
         result.manifest.get("place"),
+        stores=result.manifest.get("stores", 1),
         links=pl.DataFrame(schema={"key": pl.String}) if links is None else links,
         **tables,
     )

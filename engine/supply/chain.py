@@ -29,6 +29,8 @@ class SupplyChain:
     inventory: pl.DataFrame | None = None
     open_orders: pl.DataFrame | None = None
     """The warehouses' rows of these two."""
+    stores: int = 1
+    """How many the network has."""
 
     @property
     def stock(self) -> Stock:
@@ -76,4 +78,4 @@ def read_chain(job: Job, dataset: Dataset, periods: int, links: pl.DataFrame) ->
     place = job.network.location if job.network else dataset.outlet if dataset.outlet in ids else None
     links = links.filter(pl.col("key").ne_missing(place))
     tables = read_sources(job), read_supplier_terms(job), *dataset.warehouse_stock()
-    return SupplyChain(job, dataset.timeline, periods, place, links, *tables)
+    return SupplyChain(job, dataset.timeline, periods, place, links, *tables, max(dataset.stores, 1))

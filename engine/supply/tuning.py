@@ -40,10 +40,13 @@ class PolicyTuning:
     """Weeks from which the correlation between stores is estimated. Half a year pins it down to about a quarter."""
     balance: float = 0.5
     """1 if a warehouse's shortfall could be spread evenly over its stores, and 0 if it fell on them by chance."""
+    most_upstream: float = 0.97
     echelon_bound: float = 3
-    """A warehouse's holding cost is taken off its stores', up to this many times the difference between the two.
+    echelon_stores: float = 2
+    """A warehouse's holding cost is taken off its stores' own. For a single store that is exact, up to the first share.
 
-    As they draw level, theory would push all stock to the stores, which is right only if they could share it.
+    Several stores cannot pass stock between them, so it counts only up to the second times the difference between the
+    two costs, and fades from the third number of stores on.
     """
     harmless_share: float = 0.5
     """Of its stores' safety stock: the shortfall from which a warehouse that skips a delivery loses their sales."""

@@ -60,7 +60,9 @@ def tables(on_hand, due=None, **columns):
 def chain_for(job, panel, inventory=None, open_orders=None, links=NO_LINKS):
     place = "store" if "store" in panel.keys else None
     tables = read_sources(job), read_supplier_terms(job), inventory, open_orders
-    return SupplyChain(job, panel.timeline, panel.timeline.horizon, place, links, *tables)
+    return SupplyChain(
+        job, panel.timeline, panel.timeline.horizon, place, links, *tables, panel.ids[place].n_unique() if place else 1
+    )
 
 
 def plan_orders(job, panel, demand, inventory, open_orders, remaining=None, links=NO_LINKS):

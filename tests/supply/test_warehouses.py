@@ -16,7 +16,7 @@ def test_two_levels_cost_within_three_percent_of_clark_and_scarfs_optimum():
         (rate, lead, (own, 1), penalty)
         for rate, penalty in ((2, 39), (8, 9))
         for lead in ((1, 0), (5, 2))
-        for own in (0.25, 0.6)
+        for own in (0.25, 0.6, 1)
     ]
     assert two_level_costs(cases).max() < 1.03
 

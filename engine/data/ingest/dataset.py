@@ -83,6 +83,8 @@ class Dataset:
     """
     outlet: str | None = None
     """The column that was taken for the store."""
+    stores: int = 0
+    """The values of `network.location`, if the job has a network."""
 
     @property
     def divisions(self) -> int:

@@ -181,6 +181,7 @@ def _repaired(whole: Assembled, shards: list[int], recipe: Recipe) -> Dataset:
         drivers=recipe.drivers,
         prices_planned=prices_planned(recipe.tables, recipe.plans, data, recipe.periods),
         outlet=recipe.outlet,
+        stores=sum(name.startswith(f"{key}=") for key in recipe.warehouses for name in whole.matched),
         repairs=Repairs.of(gaps, totals.outlets, data.missing_rows == "unknown"),
         rows_by_period=_rows_by_period(recipe.tables[0].census, recipe.periods),
         overlaps=whole.overlaps,

@@ -36,13 +36,16 @@ def with_warehouses(leaves: Lines, chain: SupplyChain) -> Partition:
 
 def with_echelon_costs(problem: OrderProblem, ids: pl.DataFrame, chain: SupplyChain) -> OrderProblem:
     """For the leaves that order by costs from a warehouse."""
+    assert chain.sources is not None
     terms, calendar = problem.terms, chain.timeline.calendar
     rows = np.flatnonzero(ids[SOURCE].is_not_null().to_numpy() & ~promised(terms) & terms.carried)
     above = ids[chain.ids][rows].with_columns(ids[SOURCE][rows].alias(chain.location))
     inventory = None if chain.inventory is None else aligned(chain.inventory, above, tuple(chain.keys))
     own = resolve_terms(chain.stock, above, inventory, Counter(), {"unit_cost": terms.unit_cost[rows]})
     upstream = np.nan_to_num(with_costs(replace(own, carried=True), np.nan, calendar, Counter()).overage_cost)
-    counted = np.clip(TUNING.echelon_bound * (terms.overage_cost[rows] - upstream), 0, upstream)
+    holding, stores = terms.overage_cost[rows], chain.stores / max(len(chain.sources.warehouses), 1)
+    counted = np.clip(TUNING.echelon_bound * (holding - upstream), 0, upstream) * min(TUNING.echelon_stores / stores, 1)
+    counted = counted if stores > 1 else np.minimum(upstream, TUNING.most_upstream * holding)
     return replace(problem, terms=replace(terms, upstream_holding=with_rows(terms.upstream_holding, rows, counted)))
 
 
