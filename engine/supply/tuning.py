@@ -40,7 +40,7 @@ class PolicyTuning:
     """Weeks from which the correlation between stores is estimated. Half a year pins it down to about a quarter."""
     balance: float = 0.5
     """1 if a warehouse's shortfall could be spread evenly over its stores, and 0 if it fell on them by chance."""
-    most_upstream: float = 0.97
+    most_upstream: float = 0.9
     echelon_bound: float = 3
     echelon_stores: float = 2
     """A warehouse's holding cost is taken off its stores' own. For a single store that is exact, up to the first share.
