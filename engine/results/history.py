@@ -28,10 +28,8 @@ def write_history(arrays: Mapping[str, Packed | None], run: UPath, file: str) ->
 
 
 def read_history(run: UPath, file: str, rows: Ints) -> dict[str, Floats]:
-    """Those rows of each array. There are none in a run that kept no history."""
-    if not (path := run / "history" / file).exists():
-        return {}
+    """Those rows of each array. One that depends on the date alone has the same row for all."""
     return {
         name: Packed(tuple(shape), pa.py_buffer(small), pa.py_buffer(others), count).unpack().take(rows, 0, mode="clip")
-        for name, shape, small, others, count in scan_parquet(path).collect().iter_rows()
+        for name, shape, small, others, count in scan_parquet(run / "history" / file).collect().iter_rows()
     }

@@ -12,9 +12,11 @@ import engine
 from engine import InputError, RunError
 from engine.report.planning import listings
 from engine.report.planning.adjustments import correction, override, promotion
+from engine.report.planning.amended import amended_table
 from engine.report.planning.amendments import Amendment, amend, mark_done
 from engine.report.planning.folder import open_log
 from engine.report.planning.log import ConflictError, LogEntry
+from engine.report.planning.next_run import with_decisions
 from engine.report.planning.night import OpenNight
 from engine.report.planning.node import NodeView
 from engine.report.planning.outcomes import judge
@@ -121,6 +123,18 @@ def test_exports_carry_the_amendments_and_the_run_stays_as_it_was(out, night):
     night.log.add(list(map(night.log.undoing, night.log.entries())), "Bob", "")
     assert exported(out).equals(published)
     assert contents() == before
+
+
+def test_a_jobs_postgresql_is_found_through_the_manifest_and_read_by_the_next_run(out, postgres, monkeypatch):
+    monkeypatch.setenv("DECISIONS", postgres)
+    job, run = chain.job(run__decisions="${DECISIONS}"), engine.open_run(out)
+    run.manifest["settings"] = job.model_dump(mode="json")
+    night = OpenNight(run)
+    save(night, amend(night, [Amendment(MILK, 0, "amend", 600)]))
+    save(night, override(stretch(night, MILK, 1, 1), "each", 5))
+    assert amended_table(run, "orders").filter(**MILK).collect()["order"].item() == 600
+    assert with_decisions(job, out, None).hierarchy.overrides[0].select("from", "value").rows() == [(day(1), 5)]
+    assert not (out / "decisions.sqlite").exists()
 
 
 @pytest.mark.parametrize("order", [-1, float("nan"), 1e12, None])

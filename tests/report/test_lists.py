@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
+from engine.data.ingest.packing import Packed
 from engine.report.explain import explain
 from engine.report.planning import listings
 from engine.report.planning.chart import node_chart
@@ -107,3 +109,9 @@ def test_a_warehouses_line_shows_its_own_order_and_plan_beside_its_products_dema
     assert (view.node, view.line) == ({"sku": "007"}, depot)
     assert view.explanation.order == view.plan()["order"][0] == order > 0
     assert depot["store"] in str(node_page(night, Address("forecast", node=depot))[0])
+
+
+def test_the_history_in_published_runs_can_still_be_unpacked():
+    """Runs keep these bytes, so a change of packing needs a reader for the old one."""
+    buffers = (pa.py_buffer(bytes.fromhex(text)) for text in ("800007fcfffefffdff", "c000007d430000204000009643"))
+    np.testing.assert_array_equal(Packed((2, 4), *buffers, 3).unpack(), [[0, 7, 252, 253], [np.nan, 2.5, 2.5, 300]])

@@ -32,7 +32,7 @@ class OpenNight:
         self.digest = read_digest(result, self.figures)
         self.kinds = exception_kinds(result, self.digest)
         self._remembered: dict[str, tuple[int, Any]] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[str, threading.Lock] = {}
 
     @property
     def name(self) -> str:
@@ -83,7 +83,7 @@ class OpenNight:
         return self._remember(f"published {name}", 0, make)
 
     def _remember(self, name: str, count: int, make: Callable[[], Value]) -> Value:
-        with self._lock:
+        with self._locks.setdefault(name, threading.Lock()):
             if self._remembered.get(name, (-1,))[0] < count:
                 self._remembered[name] = count, make()
             return self._remembered[name][1]

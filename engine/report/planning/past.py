@@ -1,5 +1,6 @@
 """A node's whole history, with what explains it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,32 +37,25 @@ def whole_past(view: NodeView) -> NodeHistory:
     from engine.results.history import PROMOTION, read_history
 
     result, recent = view.night.result, recent_past(view)
-    sales, unseen, weight, arrays = np.zeros(len(recent.sales)), np.zeros(len(recent.sales)), 0.0, {}
-    for file, places in view.places.items():
-        if not (arrays := read_history(result.folder, file, places)):
-            return recent
-        sold, shown = _summed(arrays["sales"], arrays.get("in_stock"))
-        sales, unseen, weight = (
-            np.nansum([sales, sold], axis=0),
-            unseen + np.nansum(sold) * (1 - shown),
-            weight + np.nansum(sold),
-        )
-    if view.row is not None:
-        sales = sold
-    if view.row is not None and view.leaves.height > 1:
-        file, places = max(view.night.locate(view.leaves["row"].to_numpy()).items(), key=lambda pair: len(pair[1]))
-        arrays = read_history(result.folder, file, places)
+    if not all((result.folder / "history" / file).exists() for file in view.places):
+        return recent
+    with ThreadPoolExecutor(2) as threads:  # Each holds a whole shard's array for a moment.
+        shards = list(threads.map(lambda file: read_history(result.folder, file, view.places[file]), view.places))
+    sums = [_summed(arrays["sales"], arrays.get("in_stock")) for arrays in shards]
+    sales, in_stock = _summed(*map(np.array, zip(*sums, strict=True)))
 
-    older, periods = (
-        np.arange(len(sales)) < len(sales) - result.timeline.calendar.kept_history,
-        len(sales) + result.horizon,
-    )
-    flags = [array[:, :periods] > 0 for name, array in arrays.items() if name.startswith(PROMOTION)]
+    sample = shards[0]
+    if view.row is not None and view.leaves.height > 1:  # Only the leaves' files have promotions.
+        files = view.night.locate(view.leaves["row"].to_numpy())
+        sample = read_history(result.folder, *max(files.items(), key=lambda pair: len(pair[1])))
+    periods = len(sales) + result.horizon
+    flags = [array[:, :periods] > 0 for name, array in sample.items() if name.startswith(PROMOTION)]
+    older = np.arange(len(sales)) < len(sales) - result.timeline.calendar.kept_history
     return NodeHistory(
         np.where(older, sales, recent.sales),
-        np.where(older, 1 - unseen / max(weight, 1e-9), recent.in_stock),
+        np.where(older, in_stock, recent.in_stock),
         np.any(flags, axis=0).mean(axis=0) if flags else None,
-        arrays["price"][0, :periods] if "price" in arrays and view.leaves.height == 1 else None,
+        sample["price"][0, :periods] if "price" in sample and view.leaves.height == 1 else None,
     )
 
 

@@ -40,9 +40,8 @@ def pages_of(night: OpenNight) -> list[str]:
 
 def grouping(night: OpenNight, address: Address) -> str:
     """The id that a node's leaves are summed by. By default, the first that a level of the job splits them by."""
-    open_ids = [
-        name for name in night.result.ids if name not in NodeView(night, address.node).shared
-    ] or night.result.keys
+    shared = NodeView(night, address.node).shared
+    open_ids = [name for name in night.result.ids if name not in shared] or night.result.keys
     by_size = sorted(night.result.levels.values(), key=lambda level: level["nodes"])
     offered = (address.options.get("by"), *(column for level in by_size for column in level["columns"]), *open_ids)
     return next(name for name in offered if name in open_ids)
