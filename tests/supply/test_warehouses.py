@@ -105,6 +105,11 @@ def test_an_empty_warehouse_starves_the_plan_and_does_not_buy_what_will_have_bee
     assert 20 <= night.warehouse_orders["order"][0] <= 24
 
 
+def test_tonights_cut_is_not_bought_again_where_its_sales_are_lost():
+    night = Shops(steady([10], 2), {}, ALL, dispersion=0).night(0, plan_horizon=5)
+    assert night.warehouse_plan["order"].to_list() == pytest.approx([20] * 6, abs=2)
+
+
 def test_sources_differ_by_product_and_warehouses_supply_warehouses():
     rows = [
         (None, None, None, "east"),

@@ -70,4 +70,5 @@ def lost_before_arrival(supply: InventoryPosition, demand: Demand, before: Float
     enough = np.minimum(
         mean - np.maximum(gaps.max(axis=1), -supply.on_hand * (mean == 0) - 1e12 * (mean > 0)) + buffer, 1e12
     )
-    return Distribution.fit(mean, variance, demand.whole).excess(enough)[1]
+    later = Distribution.fit(mean, variance, demand.whole).excess(enough)[1]
+    return np.maximum(later, -supply.on_hand - buffer)

@@ -34,6 +34,8 @@ class StockingPoints(NamedTuple):
     """With tonight's order. The last column is all that comes later."""
     unfilled: Floats
     """What its source could not send tonight."""
+    buffer: Floats
+    """The most of its customers' unfilled orders that they will still want later."""
     arrival: Ints
     level: Floats
     cap: Floats
@@ -57,9 +59,12 @@ class Means(NamedTuple):
 
 
 @kernel
-def play(nodes: StockingPoints, rows: Ints, starts: Ints, means: Means) -> None:
-    """`rows[starts[i] : starts[i + 1]]` is a top warehouse with all under it, or a series that is supplied direct."""
-    periods, most = means.order.shape[1], np.diff(starts).max()
+def play(nodes: StockingPoints, rows: Ints, starts: Ints, most: int, means: Means) -> None:
+    """`rows[starts[i] : starts[i + 1]]` is a top warehouse with all under it, or a series that is supplied direct.
+
+    `most` is the size of the largest.
+    """
+    periods = means.order.shape[1]
     arriving = np.empty((most, periods + 1, PATHS), np.float32)
     stock, position, fresh, request, unfilled, ordered, drawn = np.empty((7, most, PATHS), np.float32)
     demand, asked, owed = np.empty((3, PATHS), np.float32)
@@ -147,15 +152,23 @@ def play(nodes: StockingPoints, rows: Ints, starts: Ints, means: Means) -> None:
                 level, cap = nodes.level[row, t], nodes.cap[row, t] if nodes.arrival[row, t] >= 0 else _NONE
                 counted = np.float32(t < nodes.window[row])
                 for k in range(PATHS):
-                    need = min(level - position[i, k] + owed[k], cap)
+                    need = min(level - position[i, k] + min(owed[k], nodes.buffer[row]), cap)
                     request[i, k] = max(np.ceil(need / step) * step, smallest) if need > 0 else _NONE
                     ordered[i, k] += request[i, k] * counted
                 if nodes.source[row] < 0 and nodes.arrival[row, t] >= 0:
                     means.order[row, t] = _place(request, i, min(nodes.arrival[row, t], periods), arriving, position)
 
         for i in range(size):
-            means.order_variance[rows[first + i]] = ordered[i].var()
-            means.demand_variance[rows[first + i]] = drawn[i].var()
+            means.order_variance[rows[first + i]] = _variance(ordered[i])
+            means.demand_variance[rows[first + i]] = _variance(drawn[i])
+
+
+@kernel
+def _variance(values: Floats) -> float:
+    total = squares = 0.0
+    for k in range(PATHS):
+        total, squares = total + values[k], squares + np.float64(values[k]) ** 2
+    return max(squares / PATHS - (total / PATHS) ** 2, 0.0)
 
 
 @kernel

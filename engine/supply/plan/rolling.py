@@ -25,6 +25,7 @@ def roll_forward(part: Partition, periods: int) -> list[SupplyPlan]:
     nodes = alone._replace(
         source=part.source,
         on_hand=(on_hand - sent).astype(np.float32),
+        buffer=np.concatenate([np.zeros(len(tiers[0])), *(each.buffer for each in part.warehouses)], dtype=np.float32),
         unfilled=((wanted - order) * (reason == CODES["warehouse_short"])).astype(np.float32),
     )
     means, plans = simulate(nodes), []

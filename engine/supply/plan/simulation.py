@@ -35,6 +35,7 @@ def nodes_of(
         on_hand=single(supply.on_hand),
         receipts=single(receipts),
         unfilled=single(none),
+        buffer=single(none),
         arrival=np.ascontiguousarray(levels.arrival[:, :periods]),
         level=single(levels.level[:, :periods]),
         cap=single(levels.cap[:, :periods]),
@@ -58,5 +59,6 @@ def simulate(nodes: StockingPoints, rows: Ints | None = None) -> Means:
     rows = np.argsort(top, kind="stable") if rows is None else rows
     means = Means(*np.zeros((4, *nodes.mean.shape), np.float32), *np.zeros((2, len(top))))
     if len(rows):
-        play(nodes, rows, np.append(np.flatnonzero(np.diff(top[rows], prepend=-1)), len(rows)), means)
+        starts = np.append(np.flatnonzero(np.diff(top[rows], prepend=-1)), len(rows))
+        play(nodes, rows, starts, int(np.diff(starts).max()), means)
     return means
