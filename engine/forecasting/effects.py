@@ -68,6 +68,10 @@ class Effects:
         apply_profile(timeline, sales, exposure, self.profile_variance, *indices)
         return replace(shared, windows=windows)
 
+    def sharp(self, panel: Panel) -> Floats:
+        """`Panel.sharp_effects`, of a panel that has its effects."""
+        return panel.effects / self.calendar.smooth(panel.ids, self.design.during(np.s_[: panel.timeline.periods]))
+
     def event_index(self, panel: Panel, factors: EffectFactors) -> Floats:
         """`(series, horizon)`: the part of the future calendar index that comes from events."""
         future = self.design.during(np.s_[panel.timeline.history : panel.timeline.periods])

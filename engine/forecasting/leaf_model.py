@@ -47,14 +47,17 @@ class LeafModel:
         return replace(model, launcher=replace(self.launcher, predecessors=rates))
 
     def preprocess(self, panel: Panel) -> Preprocessed:
-        return preprocess(panel, self.cleaner, self.effects)
+        prepared = preprocess(panel, self.cleaner, self.effects)
+        names = [name for members in self.members.values() for name in members.names]
+        return replace(prepared, panel=_for_models(prepared.panel, self.effects, names))
 
     def windows(self, panel: Panel, origins: Sequence[int], band: Band) -> Iterator[Panel]:
         """What the models would have seen at each origin. A series' own lifts and profile are those of the first."""
         first = self.preprocess(panel.at(origins[0])).panel
         yield first.until(origins[0], band.stop)
         for origin in origins[1:]:
-            yield self.cleaner.clean(replace(panel, effects=first.effects).until(origin, band.stop)).panel
+            later = replace(panel, effects=first.effects, sharp_effects=first.sharp_effects)
+            yield self.cleaner.clean(later.until(origin, band.stop)).panel
 
     def predict(self, panel: Panel, band: Band, weights: Floats) -> tuple[BaseForecast, pl.DataFrame, Counter[str]]:
         """Every step to the end of the band, from a preprocessed panel cut there. With the analogues and counts."""
@@ -75,7 +78,11 @@ def fit_leaves(sample: Panel, job: Job, bands: Sequence[Band]) -> LeafModel:
     sample = sample if started.all() or not started.any() else sample.take(started)
     cleaner = Cleaner(fit_stockouts(sample, job.stockouts), find_feasts(sample, job.holidays))
     effects, cleaner, shared = fit_effects(sample, cleaner, job)
-    known = preprocess(sample, cleaner, effects, shared).panel
+    known = _for_models(preprocess(sample, cleaner, effects, shared).panel, effects, job.forecast.models)
     members = {band: fit_members(job.forecast.models, job.forecast, known.until(history, band.stop)) for band in bands}
     whole = bool(whole_units(known.take(slice(2000))).mean() > 0.5)
     return LeafModel(cleaner, effects, members, fit_launches(known, job.launches), whole)
+
+
+def _for_models(panel: Panel, effects: Effects, names: Sequence[str]) -> Panel:
+    return replace(panel, sharp_effects=effects.sharp(panel)) if "lag_lightgbm" in names else panel

@@ -1,4 +1,4 @@
-"""The default global model: one LightGBM that adjusts each series' base rate, directly for each block ahead."""
+"""The default global models: LightGBMs that adjust each series' base rate, directly for each block ahead."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
@@ -9,6 +9,7 @@ from pydantic import Field
 
 from engine.models.contract import Prediction
 from engine.models.features.history import bounded_pull, sales_and_exposure
+from engine.models.features.lags import YEARS
 from engine.models.features.table import FeatureLayout, feature_table
 from engine.models.forest import Forest
 from engine.panel import Panel
@@ -59,13 +60,8 @@ class Boosted:
     seed: Count | None = None
 
     def fit(self, panel: Panel) -> "BoostedPredictor":
-        timeline = panel.timeline
-        # Large daily panels are forecast by the week, and the effects share each week among its days.
-        block = timeline.calendar.week if len(panel) * timeline.horizon > 400_000 else 1
-        drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
-        layout = FeatureLayout(
-            block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers)
-        )
+        timeline, layout = panel.timeline, self._layout(panel)
+        panel = _with_its_effects(panel, layout)
         table = _training_table(panel, layout, self.rows)
         if table.height < FEWEST_ROWS or not table["sales"].sum():
             return BoostedPredictor(layout, None)
@@ -82,6 +78,31 @@ class Boosted:
         )
         return BoostedPredictor(layout, Forest.of(lightgbm.train(settings, data)))
 
+    def _layout(self, panel: Panel) -> FeatureLayout:
+        timeline = panel.timeline
+        # Large daily panels are forecast by the week, and the effects share each week among its days.
+        block = timeline.calendar.week if len(panel) * timeline.horizon > 400_000 else 1
+        drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
+        return FeatureLayout(
+            block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers)
+        )
+
+
+@dataclass(frozen=True)
+class Lagged(Boosted):
+    """It learns weekdays, seasons and events from lags, so it can disagree where the shared calendar is wrong."""
+
+    rows: Annotated[int, Field(ge=FEWEST_ROWS, le=20_000_000)] = 150_000
+    num_iterations: Annotated[int, Field(ge=1, le=10_000)] | None = 100
+    min_data_in_leaf: Count = 50
+    lambda_l2: Penalty = 30
+    """Lower, since it has a whole calendar to learn."""
+    feature_fraction: Share = 0.5
+
+    def _layout(self, panel: Panel) -> FeatureLayout:
+        years = min(int(panel.timeline.history / panel.timeline.year - 0.1), YEARS)
+        return replace(super()._layout(panel), block=1, lag_years=years)
+
 
 @dataclass(frozen=True)
 class BoostedPredictor:
@@ -89,6 +110,7 @@ class BoostedPredictor:
     forest: Forest | None
 
     def predict(self, panel: Panel) -> Prediction:
+        panel = _with_its_effects(panel, self.layout)
         timeline, block, count = panel.timeline, self.layout.block, len(panel)
         steps = np.tile(np.arange(-(-timeline.horizon // block)), (count, 1))
         table = feature_table(panel, self.layout, np.arange(count), np.full(count, timeline.history), steps)
@@ -97,6 +119,10 @@ class BoostedPredictor:
             rates = rates * np.exp(self.forest.score(table.select(FEATURES).to_numpy().T))
         mean = np.repeat(rates.reshape(steps.shape), block, axis=1)[:, : timeline.horizon]
         return Prediction(mean if panel.effects is None else mean * panel.effects[:, timeline.history :])
+
+
+def _with_its_effects(panel: Panel, layout: FeatureLayout) -> Panel:
+    return panel if layout.lag_years is None else replace(panel, effects=panel.sharp_effects)
 
 
 def _strongest_promotions(panel: Panel, drivers: tuple[str, ...]) -> tuple[str, ...]:

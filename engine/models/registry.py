@@ -35,6 +35,7 @@ BASELINES = ("naive", "seasonal_naive", "moving_average")
 
 CATALOGUE = {
     "lightgbm": Entry("boosted:Boosted", 1e-4),
+    "lag_lightgbm": Entry("boosted:Lagged", 3e-4),
     "smoothed": Entry("smoothed:Smoothed", 1e-5),
     "base_rate": Entry("smoothed:BaseRate", 5e-6),
     "naive": Entry("baselines:Naive", 1e-6),

@@ -55,6 +55,8 @@ class Panel:
     """`(series, periods)`: true where the series is delisted or its store closed, by a table or every year."""
     effects: Floats | None = None
     """`(series, periods)` float32: season x events x price x promotion, about 1 on average. Set before models run."""
+    sharp_effects: Floats | None = None
+    """The same without the smooth calendar: prices, promotions, sharp seasons and closing days. Set on demand."""
     confirmed: Flags | None = None
     """`(series, history)`: a planner gave this period's value, so it is never taken for a mistake or a one-off."""
     regular_price: Floats | None = None
@@ -111,7 +113,7 @@ class Panel:
         return replace(self, drivers=drivers, **arrays)
 
 
-_MATRICES = ("sales", "in_stock", "price", "closed", "effects", "confirmed", "regular_price", "uplift")
+_MATRICES = ("sales", "in_stock", "price", "closed", "effects", "sharp_effects", "confirmed", "regular_price", "uplift")
 
 
 def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:

@@ -47,6 +47,11 @@ class SeasonalIndex:
             scale_rows(index, rows, factors * ~layer.shut[present][:, design.weekdays])
         return index
 
+    def smooth(self, ids: pl.DataFrame, design: terms.Design) -> Floats:
+        """The regression's part of it."""
+        layers = [replace(layer, shut=layer.shut & False, windows=layer.windows[:, :0]) for layer in self.layers]
+        return SeasonalIndex(layers).index(ids, design)
+
 
 def fit_seasonal_index(
     ids: pl.DataFrame,

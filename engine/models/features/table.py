@@ -6,10 +6,9 @@ import numpy as np
 import polars as pl
 
 from engine.models.features.history import history_features, latest_states, sales_and_exposure, states, window_means
+from engine.models.features.lags import BASE, lag_features
 from engine.panel import Panel
 from engine.panel.arrays import Floats, Ints
-
-BASE = pl.col("base")
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class FeatureLayout:
     drivers: tuple[str, ...]
     promotions: tuple[str, ...]
     """The flags and categories among them whose spells are read closely."""
+    lag_years: int | None = None
+    """Where the model learns its own calendar: how many years back it looks."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def feature_table(panel: Panel, layout: FeatureLayout, series: Ints, origins: In
     }
     features = [*history_features(), pl.col("step"), pl.col("last") / BASE]
     groups = [_calendar(panel, layout, rows, sales, exposure), _price(panel, layout, rows)]
+    groups += [] if layout.lag_years is None else [lag_features(panel, rows, sales, exposure, layout.lag_years)]
     groups += [
         _driver(f"driver{n}", panel, name, layout, rows, sales, exposure) for n, name in enumerate(layout.drivers)
     ]
