@@ -17,4 +17,7 @@ Method = Literal[
     "erm",
 ]
 
+LEARN_FROM_ERRORS: tuple[Method, ...] = ("mint_var", "mint_shrink", "mint_cov", "erm")
+"""The others give the same forecast with or without hindcasts."""
+
 METHODS: tuple[Method, ...] = get_args(Method)

@@ -13,6 +13,12 @@ class Sampling:
     """Whole series that the shared models are fitted on."""
     cells: int = 20_000_000
     """And at most this many periods of them in all, which bounds the fit's memory."""
+    small_job: int = 5000
+    """Up to this many series, a third model and another refit cost only seconds."""
+    hindcast_series: int = 20_000
+    """A job of more than `series` hindcasts only this many, unless its reconciliation needs every node's errors."""
+    leaves_per_node: int = 100
+    """An aggregate's errors then stand for the real one's where it has this many of them."""
     hindcast_cells: int = 400_000
     """Small panels get more hindcast origins, up to about this many forecasts."""
     weighting_series: int = 2000
@@ -69,7 +75,7 @@ class Seasonality:
 
 @dataclass(frozen=True)
 class Ensembling:
-    prior_windows: float = 1.5
+    prior_windows: float = 6
     """A few windows make noisy stacked weights, so the inverse-error ones count as this many windows against them."""
 
 

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.forecasting.tuning import SAMPLING
+from engine.job.forecast import Forecast
 from engine.panel.arrays import Floats
 from engine.panel.calendar import Band
+from engine.panel.timeline import Timeline
 
 
 def hindcast_origins(history: int, band: Band, series: int) -> list[int]:
@@ -17,9 +19,13 @@ def hindcast_origins(history: int, band: Band, series: int) -> list[int]:
     return sorted({history - int(back) for back in steps_back if back > band.start})
 
 
-def refit_schedule(origins: Sequence[int], refits: int) -> list[list[int]]:
+def refit_schedule(timeline: Timeline, band: Band, series: int, settings: Forecast) -> list[list[int]]:
     """Runs of origins. The models are refitted at the first of each run, and forecast from all of it."""
-    return [run.tolist() for run in np.array_split(np.array(origins), refits) if len(run)]
+    origins, year_ago, seasonal = hindcast_origins(timeline.history, band, series), timeline.history - timeline.year, []
+    # The fit of a year ago must itself have seen the season twice, or its errors would be another model's.
+    if settings.seasonal_hindcasts and year_ago >= 2 * timeline.year and origins and year_ago + band.stop < origins[0]:
+        seasonal, origins = [[year_ago - band.stop // 2, year_ago]], origins[-4:]
+    return seasonal + [run.tolist() for run in np.array_split(np.array(origins), settings.refits) if len(run)]
 
 
 def outcomes(observed: Floats, origins: Sequence[int], band: Band) -> Floats:

@@ -47,6 +47,8 @@ class Forecast(Section):
     """How several models are weighted: equally, by the inverse of their errors, or by stacking."""
     refits: int = Field(default=1, ge=1, le=12)
     """Earlier origins at which the models are fitted again, for the hindcasts."""
+    seasonal_hindcasts: bool = False
+    """Also hindcast the coming periods as they were a year ago, given three years of history. Small jobs do so."""
     parameters: dict[Model, dict[str, JsonValue]] = Field(default_factory=dict)
     """Each model's own, by the model's name."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,21 +27,26 @@ def calibrate_levels(
     aggregates: AggregateHindcasts,
     priors: Mapping[str, Calibration],
     work: Workspace,
-) -> tuple[dict[str, Calibration], pl.DataFrame]:
-    """With the sums of the hindcasts' errors by level, model and step. Aggregates are judged as reconciled."""
+) -> tuple[dict[str, Calibration], pl.DataFrame, dict[str, Any]]:
+    """With the sums of the hindcasts' errors by level, model and step, and how reconciling them did.
+
+    Aggregates are judged as reconciled.
+    """
+    record = {}
     samples, hindcasts = {level_name(context.job.data.keys): leaves.validation}, aggregates.hindcasts
     if aggregates.validation:
         evidence = hindcasts.evidence(hindcasts.nodes, hindcasts.mean[:, -1], aggregates.history_mean)
-        reconciled = work.once("calibrate", solve_shares, context, leaves.shares, evidence).hindcast
+        solution = work.once("calibrate", solve_shares, context, leaves.shares, evidence)
+        record = {name: solution.reason[name] for name in ("windows", "hindcast_error_over_bottom_up")}
     for level, sample in aggregates.validation.items():
-        mean = reconciled[np.unique(sample.rank)].reshape(sample.actual.shape).astype(np.float32)
+        mean = solution.hindcast[np.unique(sample.rank)].reshape(sample.actual.shape).astype(np.float32)
         samples[level] = replace(sample, hindcasts=replace(sample.hindcasts, mean=mean))
     items = [
         (level, priors[level], context.scratch.put(f"validation/{priors[level].band.stop}/{place}", sample))
         for place, (level, sample) in enumerate(samples.items())
     ]
     calibrations, tables = zip(*work.map("calibrate", _calibrate_level, items), strict=True)
-    return dict(zip(samples, calibrations, strict=True)), pl.concat(tables)
+    return dict(zip(samples, calibrations, strict=True)), pl.concat(tables), record
 
 
 def _calibrate_level(item: tuple[str, Calibration, Stored[ValidationSample]]) -> tuple[Calibration, pl.DataFrame]:

@@ -4,21 +4,22 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from engine.forecasting.calibration import Calibration
 from engine.forecasting.cleaning import Cleaner
 from engine.forecasting.ensemble import seconds_per_series, weigh, weighting_series
 from engine.forecasting.importance import permutation_importance
 from engine.forecasting.leaf_model import LeafModel, fit_leaves
-from engine.forecasting.windows import hindcast_origins, outcomes, refit_schedule
+from engine.forecasting.windows import outcomes, refit_schedule
 from engine.job import Job
 from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.panel.calendar import Band
 from engine.pipeline.aggregates import hindcast_aggregates
 from engine.pipeline.calibrate import calibrate_levels
-from engine.pipeline.fitted_model import BandModel, FittedModel, Hindcasts, Refit
-from engine.pipeline.hindcast import hindcast_leaves
+from engine.pipeline.fitted_model import BandModel, FittedModel, Refit
+from engine.pipeline.hindcast import Scope, hindcast_leaves, hindcast_scope
 from engine.pipeline.survey import Context, Survey
 from engine.runtime import Store, Workspace, usable_cores
 from hierarchy import level_name
@@ -31,21 +32,20 @@ def fit(context: Context, survey: Survey, store: Store, work: Workspace) -> Fitt
     """Every node's hindcasts go into `store`."""
     job, sample, bands = context.job, survey.sample, context.bands
     history, folder = sample.timeline.history, f"hindcasts/{work.output.name}"
-    schedules = [refit_schedule(hindcast_origins(history, band, survey.started), job.forecast.refits) for band in bands]
+    schedules = [refit_schedule(sample.timeline, band, survey.started, job.forecast) for band in bands]
     _announce_slow_models(context, forecasts=len(bands) + sum(len(run) for runs in schedules for run in runs))
     tasks = [(history, bands), *((run[0], [band]) for band, runs in zip(bands, schedules, strict=True) for run in runs)]
     leaves, *earlier = work.map("fit", _fit_at, tasks, sample, job)
     refits = [[Refit(run, earlier.pop(0)) for run in runs] for runs in schedules]
 
     fitted: list[BandModel] = []
+    scope = hindcast_scope(context, survey)
     for band, of_band in zip(bands, refits, strict=True):
         fitted.append(
-            _fit_band(
-                context, sample, band, of_band, leaves.cleaner, fitted, store.within(f"{folder}/{band.stop}"), work
-            )
+            _fit_band(scope, sample, band, of_band, leaves.cleaner, fitted, store.within(f"{folder}/{band.stop}"), work)
         )
     with work.stage("fit"):
-        importance = permutation_importance(sample, refits[0][0].model, job.data) if refits[0] else None
+        importance = permutation_importance(sample, refits[0][-1].model, job.data) if refits[0] else None
     return FittedModel(leaves, fitted, importance, folder)
 
 
@@ -55,7 +55,7 @@ def _fit_at(task: tuple[int, list[Band]], sample: Panel, job: Job) -> LeafModel:
 
 
 def _fit_band(
-    context: Context,
+    scope: Scope,
     sample: Panel,
     band: Band,
     refits: list[Refit],
@@ -65,18 +65,17 @@ def _fit_band(
     work: Workspace,
 ) -> BandModel:
     """A band's calibration starts from that of the band before it, and stays there where history is too short."""
-    job, leaf_level, nodes = context.job, level_name(context.job.data.keys), context.structure.nodes.fill_null("")
+    context, job, leaf_level = scope.context, scope.context.job, level_name(scope.context.job.data.keys)
     levels = [*context.structure.slices, leaf_level]
     priors = {level: nearer[-1].calibrations[level].onto(band) if nearer else Calibration(band) for level in levels}
     weights = {leaf_level: work.once("fit", _weigh_leaves, sample, job, band, refits, cleaner)}
     if not refits:
         for level in context.structure.slices:
             weights[level] = np.full(len(job.forecast.models_of(level)), 1 / len(job.forecast.models_of(level)))
-        nothing = np.empty((nodes.height, 0, band.stop - band.start))
-        return BandModel(band, [], weights, {}, priors, {}, store.put("all", Hindcasts(nodes, nothing, nothing)), None)
-    leaves = hindcast_leaves(context, band, refits, cleaner, weights[leaf_level], store, work)
+        return BandModel(band, [], weights, {}, priors, {}, None, {}, None)
+    leaves = hindcast_leaves(scope, band, refits, cleaner, weights[leaf_level], store, work)
     aggregates = hindcast_aggregates(context, band, refits, leaves, sample, work)
-    calibrations, accuracy = calibrate_levels(context, leaves, aggregates, priors, work)
+    calibrations, accuracy, reconciliation = calibrate_levels(context, leaves, aggregates, priors, work)
     return BandModel(
         band,
         [sample.timeline.dates[origin - 1] for refit in refits for origin in refit.origins],
@@ -84,8 +83,9 @@ def _fit_band(
         aggregates.members,
         calibrations,
         leaves.by_shard,
-        store.put("all", aggregates.hindcasts),
-        accuracy,
+        store.put("all", aggregates.hindcasts) if leaves.by_shard else None,
+        reconciliation,
+        accuracy.filter(pl.col("level").is_in(scope.levels)),
     )
 
 

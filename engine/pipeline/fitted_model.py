@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -57,9 +58,22 @@ class BandModel:
     calibrations: Mapping[str, Calibration]
     leaf_hindcasts: Mapping[int, Stored[Hindcasts]]
     """By shard."""
-    aggregate_hindcasts: Stored[Hindcasts]
+    aggregate_hindcasts: Stored[Hindcasts] | None
+    """Neither is kept unless reconciliation learns from them."""
+    reconciliation: dict[str, Any]
+    """How it did on the hindcasts, for the manifest."""
     accuracy: pl.DataFrame | None
     """Sums of the hindcasts' errors by level, model and step."""
+
+    def evidence(self, shard: int | None, nodes: pl.DataFrame, base: Floats, history_mean: Floats) -> Evidence:
+        """Of a shard's leaves, or else of the aggregates."""
+        if self.aggregate_hindcasts is None:
+            return Evidence(np.ascontiguousarray(base), history_mean=history_mean)
+        stored = self.aggregate_hindcasts if shard is None else self.leaf_hindcasts.get(shard)
+        nothing = np.empty((0, len(self.origins), base.shape[1]), np.float32)
+        return (stored.load() if stored else Hindcasts(nodes.clear(), nothing, nothing)).evidence(
+            nodes, base, history_mean
+        )
 
 
 @dataclass(frozen=True)

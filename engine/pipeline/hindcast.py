@@ -1,6 +1,7 @@
 """Hindcast: every leaf's forecast from each earlier origin, and its part of the aggregates' history there."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.panel.calendar import Band
 from engine.pipeline.fitted_model import Hindcasts, Refit
-from engine.pipeline.survey import Context, sampling_hash
+from engine.pipeline.survey import Context, Survey, sampling_hash
 from engine.runtime import Store, Stored, Workspace
-from hierarchy import Evidence, Partial, Share, summarise
+from hierarchy import Evidence, Partial, Share, Structure, distinct_nodes, level_name, summarise
+from hierarchy.methods import LEARN_FROM_ERRORS
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,41 @@ class LeafHindcasts:
 
 @dataclass(frozen=True)
 class _OfShard:
-    hindcasts: Stored[Hindcasts]
+    hindcasts: Stored[Hindcasts] | None
     share: Stored[Share]
     validation: ValidationSample
     sums: list[Partial]
     outcomes: Partial
 
 
+@dataclass(frozen=True)
+class Scope:
+    """The leaves that are hindcast: every shard, or pieces of the sample."""
+
+    context: Context
+    """Its structure has the aggregates of those leaves."""
+    pieces: Sequence[int | Stored[Panel]]
+    levels: list[str]
+    """Those whose errors are, or stand for, the errors of the job's real nodes."""
+
+
+def hindcast_scope(context: Context, survey: Survey) -> Scope:
+    job, leaves = context.job, level_name(context.job.data.keys)
+    if context.dataset.series <= SAMPLING.series or job.hierarchy.method in LEARN_FROM_ERRORS:
+        return Scope(context, context.dataset.shards, [*context.structure.slices, leaves])
+    sample = survey.sample.take(slice(SAMPLING.hindcast_series))
+    structure = Structure.from_leaves([distinct_nodes(sample.ids, job.aggregate_levels)], job.aggregate_levels)
+    pieces = [context.scratch.put(f"sample/{place}", sample.take(slice(place, None, 4))) for place in range(4)]
+    most = len(sample) / SAMPLING.leaves_per_node
+    levels = [level for level, rows in structure.slices.items() if rows.stop - rows.start <= most]
+    return Scope(replace(context, structure=structure), pieces, [*levels, leaves])
+
+
 def hindcast_leaves(
-    context: Context, band: Band, refits: list[Refit], cleaner: Cleaner, weights: Floats, store: Store, work: Workspace
+    scope: Scope, band: Band, refits: list[Refit], cleaner: Cleaner, weights: Floats, store: Store, work: Workspace
 ) -> LeafHindcasts:
     """`cleaner` is that of the latest fit, so that a shock is not scored."""
-    shards, nodes = context.dataset.shards, len(context.structure)
+    context, shards, nodes = scope.context, scope.pieces, len(scope.context.structure)
     sums = [LeafSums.zeros(nodes, origin, band.stop) for refit in refits for origin in refit.origins]
     totals = np.zeros((nodes, 3, len(sums), band.stop - band.start))
     by_shard, shares, validation = {}, [], []
@@ -53,7 +78,8 @@ def hindcast_leaves(
         for partial, total in zip(part.sums, sums, strict=False):
             partial.add_to(total.values)
         part.outcomes.add_to(totals)
-        by_shard[shard] = part.hindcasts
+        if part.hindcasts and isinstance(shard, int):
+            by_shard[shard] = part.hindcasts
         shares.append(part.share)
         validation.append(part.validation)
     sold, seen, expected = totals.swapaxes(0, 1)
@@ -62,9 +88,16 @@ def hindcast_leaves(
 
 
 def _hindcast_shard(
-    shard: int, context: Context, band: Band, refits: list[Refit], cleaner: Cleaner, weights: Floats, store: Store
+    piece: int | Stored[Panel],
+    context: Context,
+    band: Band,
+    refits: list[Refit],
+    cleaner: Cleaner,
+    weights: Floats,
+    store: Store,
 ) -> _OfShard:
-    job, panel = context.job, context.dataset.panel(shard, extended=True)
+    job, shard = context.job, str(piece) if isinstance(piece, int) else piece.path.name
+    panel = context.dataset.panel(piece, extended=True) if isinstance(piece, int) else piece.load()
     origins, membership = [origin for refit in refits for origin in refit.origins], context.structure.locate(panel.ids)
     since = cleaner.clean(panel).panel
     actual, rank = outcomes(since.observed(), origins, band), sampling_hash(panel)
@@ -78,8 +111,9 @@ def _hindcast_shard(
         validation.append(ValidationSample.of(window, band, hindcast, actual[:, place], rank, chosen))
         sums += [sum_leaves(window, forecast.mean, membership)] if len(context.structure) else []
     evidence = Evidence(mean[:, -1], mean, actual, sales_and_exposure(window)[0].mean(axis=1))
+    kept = job.hierarchy.method in LEARN_FROM_ERRORS
     return _OfShard(
-        store.put(str(shard), Hindcasts(panel.ids[job.data.keys], mean, actual)),
+        store.put(shard, Hindcasts(panel.ids[job.data.keys], mean, actual)) if kept else None,
         context.scratch.put(f"hindcast/{band.stop}/{shard}", summarise(job.hierarchy.method, membership, evidence)),
         ValidationSample.stack(validation),
         sums,

@@ -8,6 +8,7 @@ from engine.data.ingest import ingest, input_fingerprints
 from engine.data.sources.fetch import fetched, snapshots
 from engine.job import Job
 from engine.pipeline.decide import decide
+from engine.pipeline.effort import with_affordable_defaults
 from engine.pipeline.fit import fit
 from engine.pipeline.gate import review
 from engine.pipeline.overrides import read_overrides
@@ -42,6 +43,7 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     """A whole run, which nobody can see until it is published."""
     ordering = periods_needed(job)
     dataset = ingest(job, work, as_of, max(job.forecast.horizon, ordering))
+    job = with_affordable_defaults(job, dataset.series)
     planned = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
     chain = read_chain(job, dataset, ordering, surveyed.links)
@@ -62,7 +64,11 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
         "notes": manifest["notes"] + notes,
     }
     manifest |= {"snapshots": snapshots(job)}
-    draft = Result(work.output, manifest | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason})
+    draft = Result(
+        work.output,
+        manifest
+        | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason | model.bands[0].reconciliation},
+    )
     draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
     if reuse and not draft.manifest.get("held"):
         save_model(model, name, work)

@@ -18,7 +18,7 @@ from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
 from engine.pipeline.aggregates import predict_aggregates
-from engine.pipeline.fitted_model import BandModel, FittedModel, Hindcasts
+from engine.pipeline.fitted_model import BandModel, FittedModel
 from engine.pipeline.history import keep_aggregates_history
 from engine.pipeline.survey import Context, Survey
 from engine.runtime import Stored, Workspace
@@ -90,7 +90,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
     for fitted, of_band in zip(model.bands, sums, strict=True):
         bases += [predict_aggregates(context, fitted, of_band, survey.sample, work)] if nodes.height else []
         mean = bases[-1].mean if bases else np.empty((0, fitted.band.stop - fitted.band.start))
-        evidence.append(fitted.aggregate_hindcasts.load().evidence(nodes, mean, history_mean))
+        evidence.append(fitted.evidence(None, nodes, mean, history_mean))
     return Forecasts(
         stored,
         [list(of_band) for of_band in zip(*shares, strict=True)],
@@ -114,7 +114,7 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
         bases.append(base.steps(band.steps))
         sums += [sum_leaves(panel, base.mean, membership)] if len(context.structure) else []
         history_mean = sales_and_exposure(panel)[0].mean(axis=1)
-        evidence.append(_hindcasts(fitted, shard, keys).evidence(keys, bases[-1].mean, history_mean))
+        evidence.append(fitted.evidence(shard, keys, bases[-1].mean, history_mean))
 
     base, (analogues, counts) = BaseForecast.join(bases), notes[0]
     components = base_components(prepared, model.effects, base, job.forecast.horizon)
@@ -141,13 +141,6 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
     ]
     stored = context.scratch.put(f"forecast/{shard}", forecast)
     return _OfShard(stored, shares, sums, components.sum(axis=1, dtype=float), prepared.counts + counts)
-
-
-def _hindcasts(fitted: BandModel, shard: int, keys: pl.DataFrame) -> Hindcasts:
-    if shard in fitted.leaf_hindcasts:
-        return fitted.leaf_hindcasts[shard].load()
-    nothing = np.empty((0, len(fitted.origins), fitted.band.stop - fitted.band.start), np.float32)
-    return Hindcasts(keys.clear(), nothing, nothing)
 
 
 def _lost_demand(read: Panel, treated: Panel) -> Floats:
