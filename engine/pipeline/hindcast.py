@@ -34,7 +34,7 @@ class LeafHindcasts:
 
 
 @dataclass(frozen=True)
-class _OfShard:
+class _ShardHindcasts:
     hindcasts: Stored[Hindcasts] | None
     share: Stored[Share]
     validation: ValidationSample
@@ -95,7 +95,7 @@ def _hindcast_shard(
     cleaner: Cleaner,
     weights: Floats,
     store: Store,
-) -> _OfShard:
+) -> _ShardHindcasts:
     job, shard = context.job, str(piece) if isinstance(piece, int) else piece.path.name
     panel = context.dataset.panel(piece, extended=True) if isinstance(piece, int) else piece.load()
     origins, membership = [origin for refit in refits for origin in refit.origins], context.structure.locate(panel.ids)
@@ -112,7 +112,7 @@ def _hindcast_shard(
         sums += [sum_leaves(window, forecast.mean, membership)] if len(context.structure) else []
     evidence = Evidence(mean[:, -1], mean, actual, sales_and_exposure(window)[0].mean(axis=1))
     kept = job.hierarchy.method in LEARN_FROM_ERRORS
-    return _OfShard(
+    return _ShardHindcasts(
         store.put(shard, Hindcasts(panel.ids[job.data.keys], mean, actual)) if kept else None,
         context.scratch.put(f"hindcast/{band.stop}/{shard}", summarise(job.hierarchy.method, membership, evidence)),
         ValidationSample.stack(validation),

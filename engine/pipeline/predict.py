@@ -63,7 +63,7 @@ class Forecasts:
 
 
 @dataclass(frozen=True)
-class _OfShard:
+class _ShardSummary:
     forecast: Stored[ShardForecast]
     shares: list[Stored[Share]]
     sums: list[Partial]
@@ -102,7 +102,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
     )
 
 
-def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[BandModel]) -> _OfShard:
+def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[BandModel]) -> _ShardSummary:
     job, read, timeline = context.job, context.dataset.panel(shard, extended=True), context.dataset.timeline
     prepared, membership, keys = model.preprocess(read), context.structure.locate(read.ids), read.ids[job.data.keys]
     bases, evidence, sums, notes = [], [], [], []
@@ -140,7 +140,7 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
         for place, of_band in enumerate(evidence)
     ]
     stored = context.scratch.put(f"forecast/{shard}", forecast)
-    return _OfShard(stored, shares, sums, components.sum(axis=1, dtype=float), prepared.counts + counts)
+    return _ShardSummary(stored, shares, sums, components.sum(axis=1, dtype=float), prepared.counts + counts)
 
 
 def _lost_demand(read: Panel, treated: Panel) -> Floats:
