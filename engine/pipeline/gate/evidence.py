@@ -152,7 +152,9 @@ def _open_orders(orders: pl.DataFrame | None, keys: pl.DataFrame) -> pl.DataFram
     schema = {"row": pl.Int32, "period": pl.Int64, "quantity": pl.Float64}
     table = pl.DataFrame(schema=schema)
     if orders is not None:
-        table = pl.DataFrame([find(orders, keys, keys.columns), orders[:, -2], orders[:, -1]], schema, orient="col")
+        table = pl.DataFrame(
+            [find(orders, keys, keys.columns), orders["period"], orders["quantity"]], schema, orient="col"
+        )
     return table.filter(pl.col("row") >= 0, pl.col("quantity") > 0).group_by(*schema).len("lines")
 
 

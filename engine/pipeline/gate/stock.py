@@ -28,20 +28,24 @@ def shifted(total: str, count: str, factor: float) -> pl.Expr:
 def faulty_inventory(night: Night) -> Iterator[Fault]:
     if night.job.stock is None or night.job.stock.inventory is None:
         return
-    outlets, counts = night.beside_before("outlets"), night.dataset.counts
-    missing = col("active") - col("listed")
-    strangers = counts["series_only_in_inventory"]
-    # Where a shelf that is not listed is empty, the table may well be short.
-    unlisted = chain_of(night.evidence.outlets).filter(
-        ((col("listed") == 0) & (missing > 0) & (col("stocked") + strangers == 0))
-        | (
-            (missing > SETTINGS.lost_share * col("active"))
-            & (missing.clip(2 * SETTINGS.fewest_series) <= 2 * strangers)
-        )
+    strangers, warehouses = night.dataset.counts["series_only_in_inventory"], night.dataset.warehouse_stock()[0]
+    missing, no_other_rows = (
+        col("active") - col("listed"),
+        not strangers and (warehouses is None or warehouses.is_empty()),
     )
+    empty = (col("listed") + col("stocked") == 0) & (missing > 0) & no_other_rows
+    other_ids = (missing > SETTINGS.lost_share * col("active")) & (
+        missing.clip(2 * SETTINGS.fewest_series) <= 2 * strangers
+    )
+    unlisted = chain_of(night.evidence.outlets).filter(empty | other_ids)
+
     was_listed = col("listed_before") / col("active_before") * col("active")
     lost = (was_listed - col("listed")).fill_nan(0)
-    dropped = outlets.filter(lost >= SETTINGS.fewest_series, lost > SETTINGS.lost_share * col("active"))
+    dropped = night.beside_before("outlets").filter(
+        lost >= SETTINGS.fewest_series, lost > SETTINGS.lost_share * col("active")
+    )
+    if night.job.stock.missing_inventory == "empty":  # Such a table loses a row whenever a series sells out.
+        dropped = dropped.filter(col("listed") == 0)
     yield from night.faults(
         "inventory_incomplete",
         pl.concat([unlisted, dropped.select(unlisted.columns)]),
@@ -102,9 +106,10 @@ def faulty_open_orders(night: Night) -> Iterator[Fault]:
     if night.before is None:
         return
     outlets = night.beside_before("outlets")
-    awaited = (
-        night.before.due.filter(col("date") > night.dataset.timeline.origin).group_by("outlet").agg(pl.sum("lines"))
-    )
+    # One store's next delivery may well have come a little early.
+    timeline = night.dataset.timeline
+    later = col("date") > pl.when(col("outlet").is_null()).then(timeline.origin).otherwise(timeline.future[0])
+    awaited = night.before.due.filter(later).group_by("outlet").agg(pl.sum("lines"))
     gone = (col("lines") >= 2 * SETTINGS.fewest_series) & (col("open_lines") < SETTINGS.lost_share * col("lines"))
     yield from night.faults(
         "open_orders_missing",

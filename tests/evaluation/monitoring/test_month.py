@@ -8,12 +8,13 @@ from tests.evaluation.monitoring.nights import CATEGORY, DAYS, chain, date, new_
 
 FIRST, SHIFT = DAYS - 31, DAYS - 16
 SEED = 0
+SETTINGS = {"run__keep": 3, "run__reuse_models_days": 7, "run__gate": False}
 
 
 @pytest.fixture(scope="module")
 def before_the_shift(tmp_path_factory):
     out = tmp_path_factory.mktemp("month")
-    return out, new_alerts(chain(sell(rates(SEED), SEED), run__keep=3), out, range(FIRST, SHIFT))
+    return out, new_alerts(chain(sell(rates(SEED), SEED), **SETTINGS), out, range(FIRST, SHIFT))
 
 
 def carry_on(before, out, factor, last):
@@ -21,7 +22,7 @@ def carry_on(before, out, factor, last):
     shifted[CATEGORY == "c1"] *= factor
     units[:, SHIFT:] = sell(shifted, SEED)[:, SHIFT:]
     shutil.copytree(before[0], out, symlinks=True, dirs_exist_ok=True)
-    return new_alerts(chain(units, run__keep=3), out, range(SHIFT, last))
+    return new_alerts(chain(units, **SETTINGS), out, range(SHIFT, last))
 
 
 def test_an_unchanged_month_raises_at_most_one_false_alarm(before_the_shift, tmp_path):

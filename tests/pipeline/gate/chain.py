@@ -46,6 +46,8 @@ class Chain:
             "data": data | {"date": "date", "target": "units"},
             "forecast": {"horizon": 4, "models": ["base_rate"], "refits": 1},
             "hierarchy": {"levels": []},
+            "pricing": {"elasticity": False},
+            "launches": {"borrow": False},
             "stock": {"inventory": self.inventory, "open_orders": self.open_orders, "lead_time": 2, "review_period": 2},
         }
         return load_job(sections, {"stock.service_level": 0.9} | self.settings)
