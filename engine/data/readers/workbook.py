@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import logging
 import re
 import zipfile
 from collections import Counter
@@ -20,6 +21,9 @@ from engine.data.readers.header import data_rows, filled, find_header, known_nam
 from engine.data.readers.numbers import POINT
 from engine.data.readers.period_header import column_names
 from engine.job.data import plain_name
+
+# It warns of every column that is empty.
+logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def node_chart(view: NodeView, span: str) -> tuple[figures.Figure, str]:
         )
     last_year = blocks(np.r_[np.full(calendar.year, np.nan), past.sales]) * block
     price = blocks(np.empty(0) if past.price is None else past.price)
-    shares = {"Out of stock": shaded(1 - past.in_stock)}
+    shares = {"Out of stock": shaded(np.where(np.isnan(past.sales), np.nan, 1 - past.in_stock))}
     shares |= {} if past.promoted is None else {"On promotion": shaded(past.promoted)}
     marks = {"One-off": one_offs(view, past.sales), "Corrected": _corrected(view)}
     marked = {name: blocks(flags)[:before] > 0 for name, flags in marks.items()}
