@@ -1,9 +1,9 @@
 """Clean nights in sequence, on samples of real data: how many the gate holds, and how many lines it flags.
 
-    python -m benchmarks.gate DATA [--series 600] [--only m5]
+    python -m benchmarks.gate DATA [--series 300] [--only m5]
 
 Each night has `--as-of` as a scheduled run would, also where the shops were shut. Stock is played forward from the
-orders and the recorded sales, so that the checks of the inventory see it move.
+orders and the recorded sales, so that the checks of the inventory see it move. The model is `smoothed`.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def play(job: Job, first: dt.date, step: int) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--series", type=int, default=600)
+    parser.add_argument("--series", type=int, default=300)
     parser.add_argument("--only", action="append", choices=list(FIRST_NIGHTS))
     options = parser.parse_args()
     print(f"| Data | {NIGHTS} nights over | Held | Lines flagged | Reasons |\n|---|---|---|---|---|")
@@ -65,6 +65,7 @@ def main() -> None:
         job, step = sampled_job(options.data / name / "job.toml", options.series), 7 if name == "breakfast" else 1
         stock = {"service_level": 0.95, "missing_inventory": "empty"}
         sections = job.model_dump(exclude_unset=True) | {"stock": stock, "hierarchy": {"levels": [[]]}}
+        sections["forecast"] |= {"models": ["smoothed"], "aggregate_models": ["smoothed"], "refits": 1}
         job = load_job(sections, {"run.reuse_models_days": NIGHTS * step, "run.keep": 1, "forecast.horizon": 4})
         for occasion, first in FIRST_NIGHTS[name].items():
             tally = play(job, dt.date.fromisoformat(first), step)

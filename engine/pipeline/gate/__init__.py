@@ -16,12 +16,12 @@ from engine import InputError
 from engine.data.ingest import Dataset
 from engine.job import Job
 from engine.pipeline.gate import continuity, dates, feeds, inventory_age, stock
-from engine.pipeline.gate.evidence import FOLDER, Evidence, gather
-from engine.pipeline.gate.night import Fault, Night
+from engine.pipeline.gate.evidence import FOLDER, FeedCounts, gather
+from engine.pipeline.gate.night import DraftNight, Fault
 from engine.results import Result, open_run
 from engine.runtime import Workspace
 
-CHECKS: tuple[Callable[[Night], Iterable[Fault]], ...] = (
+CHECKS: tuple[Callable[[DraftNight], Iterable[Fault]], ...] = (
     dates.missing_sales,
     dates.no_new_sales,
     feeds.rows_sent_twice,
@@ -49,7 +49,7 @@ def review(draft: Result, job: Job, dataset: Dataset, as_of: dt.date | None, wor
     evidence = gather(dataset, _new_periods(dataset, published), work)
     with work.stage("gate"):
         evidence.save(work.output)
-        night = Night(job, dataset, evidence, draft, as_of, published, before)
+        night = DraftNight(job, dataset, evidence, draft, as_of, published, before)
         faults += [fault for check in CHECKS for fault in check(night)]
     remembered = published.manifest.get("gate", {}) if published else {}
     released = set(remembered.get("faults", ()))
@@ -64,16 +64,16 @@ def review(draft: Result, job: Job, dataset: Dataset, as_of: dt.date | None, wor
 
 def preview(job: Job, dataset: Dataset, as_of: dt.date | None, work: Workspace) -> list[Fault]:
     """The faults that show in the input alone, with no forecast and no earlier night."""
-    night = Night(job, dataset, gather(dataset, _new_periods(dataset, None), work), None, as_of, None, None)
+    night = DraftNight(job, dataset, gather(dataset, _new_periods(dataset, None), work), None, as_of, None, None)
     return _listed(fault for check in CHECKS for fault in check(night))
 
 
-def _published(work: Workspace) -> tuple[Result | None, Evidence | None]:
+def _published(work: Workspace) -> tuple[Result | None, FeedCounts | None]:
     """A run that was published with the gate off has no evidence. A damaged one must not stop the next."""
     run = None
     try:
         run = open_run(work.earlier[0]) if work.earlier else None
-        return run, Evidence.load(run.folder) if run and (run.folder / FOLDER).exists() else None
+        return run, FeedCounts.load(run.folder) if run and (run.folder / FOLDER).exists() else None
     except (InputError, OSError, ValueError, pl.exceptions.PolarsError) as error:
         logging.getLogger("shelfcast").warning(f"Tonight cannot be compared with the published night: {error}")
         return run, None

@@ -8,7 +8,7 @@ from polars import col
 
 from engine.data.ingest.census import SKETCH
 from engine.pipeline.gate.feeds import most
-from engine.pipeline.gate.night import Fault, Night, chain_of
+from engine.pipeline.gate.night import DraftNight, Fault, chain_of
 from engine.pipeline.gate.stock import shifted
 from engine.pipeline.gate.tuning import SETTINGS
 from engine.results import STEPS, Result
@@ -39,7 +39,7 @@ def _job_in_words(run: Result) -> str:
     return f'{run.timeline.frequency} "{target}" by {" and ".join(sorted(run.keys))}'.casefold()
 
 
-def other_series(night: Night) -> Iterator[Fault]:
+def other_series(night: DraftNight) -> Iterator[Fault]:
     """Much of the range has gone or appeared at once, as when ids change their format or a file is left out."""
     counts, series = night.dataset.counts, night.dataset.series
     earlier = night.published.manifest["counts"] if night.published else {}
@@ -82,7 +82,7 @@ def other_series(night: Night) -> Iterator[Fault]:
         )
 
 
-def other_history(night: Night) -> Iterator[Fault]:
+def other_history(night: DraftNight) -> Iterator[Fault]:
     """The past is no longer what the published night saw."""
     if night.published is None or not night.moved_on:
         return
@@ -103,7 +103,7 @@ def other_history(night: Night) -> Iterator[Fault]:
     )
 
 
-def forecast_jumped(night: Night) -> Iterator[Fault]:
+def forecast_jumped(night: DraftNight) -> Iterator[Fault]:
     """Whatever the cause, such as a driver in another unit. Overrides are the planners' own, and do not count."""
     if night.published is None or not night.moved_on or night.dataset.series < SETTINGS.fewest_series:
         return

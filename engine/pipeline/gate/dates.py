@@ -8,21 +8,21 @@ import numpy as np
 from engine.data.ingest.periods import yesterday
 from engine.panel.arrays import Flags
 from engine.panel.timeline import Timeline
-from engine.pipeline.gate.night import Fault, Night, chain_of
+from engine.pipeline.gate.night import DraftNight, Fault, chain_of
 from engine.pipeline.gate.tuning import SETTINGS
 
 
-def is_nightly(night: Night) -> bool:
+def is_nightly(night: DraftNight) -> bool:
     """Old data in a new folder is someone trying things, and nobody waits for its orders."""
     return night.published is not None or _is_up_to_date(night)
 
 
-def _is_up_to_date(night: Night) -> bool:
+def _is_up_to_date(night: DraftNight) -> bool:
     """Its as-of date is yesterday, or nearly."""
     return night.as_of is not None and 0 <= (yesterday(night.job.data) - night.as_of).days < SETTINGS.late_days
 
 
-def missing_sales(night: Night) -> Iterator[Fault]:
+def missing_sales(night: DraftNight) -> Iterator[Fault]:
     """The sales stop, or skip ahead, for longer than the chain's own closures explain."""
     timeline, has_rows = night.dataset.timeline, night.dataset.rows_by_period > 0
     if not is_nightly(night):
@@ -50,7 +50,7 @@ def missing_sales(night: Night) -> Iterator[Fault]:
                 return
 
 
-def _trading_periods(night: Night, has_rows: Flags) -> Flags:
+def _trading_periods(night: DraftNight, has_rows: Flags) -> Flags:
     """`(history,)`: all but public holidays and the weekdays that seldom have rows."""
     timeline = night.dataset.timeline
     weekday, recent = np.arange(timeline.history) % timeline.calendar.week, slice(-timeline.year, None)
@@ -74,7 +74,7 @@ def _longest_closure(timeline: Timeline, starts: np.ndarray, lengths: np.ndarray
     return int(np.concatenate([lengths[seasonal], repeated]).max(initial=0))
 
 
-def no_new_sales(night: Night) -> Iterator[Fault]:
+def no_new_sales(night: DraftNight) -> Iterator[Fault]:
     """With no as-of date: the folder kept up with the calendar, and tonight's origin is still the same."""
     timeline, published = night.dataset.timeline, night.published
     if night.as_of or published is None or night.moved_on:

@@ -23,7 +23,7 @@ LARGEST = 1e6
 
 
 @dataclass(frozen=True)
-class Evidence:
+class FeedCounts:
     """The first three have rows for each `outlet`, and for the whole chain under a null one."""
 
     sales: pl.DataFrame
@@ -40,7 +40,7 @@ class Evidence:
             write_parquet(table, run / FOLDER / f"{name}.parquet")
 
     @classmethod
-    def load(cls, run: UPath) -> "Evidence":
+    def load(cls, run: UPath) -> "FeedCounts":
         return cls(*(scan_parquet(run / FOLDER / f"{field.name}.parquet").collect() for field in fields(cls)))
 
 
@@ -49,7 +49,7 @@ def outlet_name(dataset: Dataset) -> str:
     return dataset.repairs.outlets.columns[0]
 
 
-def gather(dataset: Dataset, new: int, work: Workspace) -> Evidence:
+def gather(dataset: Dataset, new: int, work: Workspace) -> FeedCounts:
     """`new` is how many of the last periods are on trial."""
     total = None
     for part in work.map("gate", of_shard, dataset.shards, replace(dataset, drivers={}), new):
@@ -58,23 +58,23 @@ def gather(dataset: Dataset, new: int, work: Workspace) -> Evidence:
     return with_chain(total)
 
 
-def with_chain(evidence: Evidence) -> Evidence:
+def with_chain(evidence: FeedCounts) -> FeedCounts:
     tables = (evidence.sales, evidence.outlets, evidence.due)
     chain = (table.with_columns(outlet=pl.lit(None, pl.String)) for table in tables)
-    return _added(evidence, Evidence(*chain, series=evidence.series))  # type: ignore[misc]
+    return _added(evidence, FeedCounts(*chain, series=evidence.series))  # type: ignore[misc]
 
 
-def _added(one: Evidence, other: Evidence) -> Evidence:
+def _added(one: FeedCounts, other: FeedCounts) -> FeedCounts:
     def summed(*tables: pl.DataFrame) -> pl.DataFrame:
         by = [name for name in ("outlet", "date", "new") if name in tables[0].columns]
         return pl.concat(tables).group_by(by).sum().sort(by)
 
     sketch = Sketch.union([Sketch(each.series["hash"].to_numpy()) for each in (one, other)])
     tables = summed(one.sales, other.sales), summed(one.outlets, other.outlets), summed(one.due, other.due)
-    return Evidence(*tables, pl.DataFrame({"hash": sketch.hashes}))
+    return FeedCounts(*tables, pl.DataFrame({"hash": sketch.hashes}))
 
 
-def of_shard(shard: int, dataset: Dataset, new: int) -> Evidence:
+def of_shard(shard: int, dataset: Dataset, new: int) -> FeedCounts:
     panel, name = dataset.panel(shard), outlet_name(dataset)
     timeline, keys = panel.timeline, panel.ids[list(panel.keys)]
     outlet = (panel.ids.get_column(name) if name else pl.repeat("", len(panel), eager=True)).alias("outlet")
@@ -105,7 +105,7 @@ def of_shard(shard: int, dataset: Dataset, new: int) -> Evidence:
     )
     sample = pl.DataFrame({"hash": Sketch.of(hashes).hashes})
     by_date = due.group_by("outlet", "date").sum()
-    return Evidence(sales, pl.DataFrame({"outlet": outlets} | by_outlet(counts)), by_date, sample)
+    return FeedCounts(sales, pl.DataFrame({"outlet": outlets} | by_outlet(counts)), by_date, sample)
 
 
 def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from engine.pipeline.gate.night import Fault, Night
+from engine.pipeline.gate.night import DraftNight, Fault
 from engine.pipeline.gate.tuning import SETTINGS
 
 
@@ -18,7 +18,7 @@ def _earlier(column: pl.Expr) -> pl.Expr:
     return column.filter(~col("new") & (col("selling") > 0))
 
 
-def sales_in_another_unit(night: Night) -> Iterator[Fault]:
+def sales_in_another_unit(night: DraftNight) -> Iterator[Fault]:
     """Most series are far outside their own range, or the quantities have changed in kind."""
     signs = [
         (most("above", "selling"), pl.format("{} sold far more than ever before", col("above").cast(int))),
@@ -45,7 +45,7 @@ def sales_in_another_unit(night: Night) -> Iterator[Fault]:
     )
 
 
-def prices_in_another_unit(night: Night) -> Iterator[Fault]:
+def prices_in_another_unit(night: DraftNight) -> Iterator[Fault]:
     for side, words in (("dearer", "above"), ("cheaper", "below")):
         yield from night.faults(
             f"prices_{words}_range",
@@ -57,7 +57,7 @@ def prices_in_another_unit(night: Night) -> Iterator[Fault]:
         )
 
 
-def rows_sent_twice(night: Night) -> Iterator[Fault]:
+def rows_sent_twice(night: DraftNight) -> Iterator[Fault]:
     """Files of two channels, such as web and shop, share series and dates all along, with other quantities."""
     dataset, overlaps = night.dataset, night.dataset.overlaps
     sums = pl.col("rows", "equal_rows").sum(), col("date").min().alias("first"), col("date").max().alias("last")

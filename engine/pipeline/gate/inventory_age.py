@@ -12,13 +12,13 @@ from engine.data.readers import Table, open_sales, open_table
 from engine.data.readers.files import File
 from engine.job.data import plain_name
 from engine.pipeline.gate.dates import is_nightly
-from engine.pipeline.gate.night import Fault, Night, chain_of
+from engine.pipeline.gate.night import DraftNight, Fault, chain_of
 from engine.pipeline.gate.tuning import SETTINGS
 
 SNAPSHOT_DATE = re.compile(r"((snapshot|stock|inventory|as.?of|extract|report).?)?date|as.?of")
 
 
-def inventories_seen(night: Night) -> dict[str, str]:
+def inventories_seen(night: DraftNight) -> dict[str, str]:
     """The origin at which each recent inventory was first used, by a checksum of its stock."""
     known = dict(night.published.manifest.get("gate", {}).get("inventories", {})) if night.published else {}
     if (checksum := _checksum(night)) is not None:
@@ -26,13 +26,13 @@ def inventories_seen(night: Night) -> dict[str, str]:
     return dict(list(known.items())[-SETTINGS.inventories_remembered :])
 
 
-def _checksum(night: Night) -> str | None:
+def _checksum(night: DraftNight) -> str | None:
     """None where so little is stocked that it may well stay the same."""
     chain = chain_of(night.evidence.outlets).row(0, named=True)
     return f"{chain['stock_checksum']:.0f}" if chain["stocked"] >= SETTINGS.fewest_series else None
 
 
-def old_inventory(night: Night) -> Iterator[Fault]:
+def old_inventory(night: DraftNight) -> Iterator[Fault]:
     """By its own date column, by having been used on earlier nights, or by when its file was written."""
     job, origin, limit = night.job, night.dataset.timeline.origin, dt.timedelta(SETTINGS.stale_inventory_days)
     if job.stock is None or job.stock.inventory is None or (checksum := _checksum(night)) is None:

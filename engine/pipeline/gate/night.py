@@ -1,4 +1,4 @@
-"""A night as the checks see it, and what they say of it."""
+"""A night that is up for publishing, as the checks see it, and what they say of it."""
 
 import datetime as dt
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import polars as pl
 
 from engine.data.ingest import Dataset
 from engine.job import Job
-from engine.pipeline.gate.evidence import Evidence, outlet_name
+from engine.pipeline.gate.evidence import FeedCounts, outlet_name
 from engine.results import Result
 
 
@@ -26,17 +26,17 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Night:
+class DraftNight:
     job: Job
     dataset: Dataset
-    evidence: Evidence
+    evidence: FeedCounts
     draft: Result | None
     """None where only the input is checked."""
     as_of: dt.date | None
     """As it was asked for."""
     published: Result | None
     """The folder's latest run, if it is this job's."""
-    before: Evidence | None
+    before: FeedCounts | None
     """What the checks saw of that run."""
 
     @property

@@ -8,7 +8,7 @@ from polars import col
 
 from engine.pipeline.gate.evidence import outlet_name
 from engine.pipeline.gate.feeds import most
-from engine.pipeline.gate.night import Fault, Night, chain_of
+from engine.pipeline.gate.night import DraftNight, Fault, chain_of
 from engine.pipeline.gate.tuning import SETTINGS
 
 SUSPECT_LINES = {
@@ -25,7 +25,7 @@ def shifted(total: str, count: str, factor: float) -> pl.Expr:
     return pl.when(enough & (shift.abs() > np.log(factor))).then(shift.exp()).alias("ratio")
 
 
-def faulty_inventory(night: Night) -> Iterator[Fault]:
+def faulty_inventory(night: DraftNight) -> Iterator[Fault]:
     if night.job.stock is None or night.job.stock.inventory is None:
         return
     strangers, warehouses = night.dataset.counts["series_only_in_inventory"], night.dataset.warehouse_stock()[0]
@@ -56,7 +56,7 @@ def faulty_inventory(night: Night) -> Iterator[Fault]:
     )
 
 
-def inventory_in_another_unit(night: Night) -> Iterator[Fault]:
+def inventory_in_another_unit(night: DraftNight) -> Iterator[Fault]:
     """The typical stock has moved further than deliveries or sales can explain."""
     if not night.moved_on or night.published is None or (orders := night.published.table("orders")) is None:
         return
@@ -84,14 +84,14 @@ def _typical_total(logs: str, count: str) -> pl.Expr:
     return ((col(logs) / col(count)).exp() * col(count)).fill_nan(0)
 
 
-def _by_outlet(night: Night, orders: pl.LazyFrame, **figures: pl.Expr) -> pl.DataFrame:
+def _by_outlet(night: DraftNight, orders: pl.LazyFrame, **figures: pl.Expr) -> pl.DataFrame:
     """Figures of some order lines, for the chain and, if it is a key, for each outlet."""
     name = outlet_name(night.dataset)
     groups = [pl.lit(None, pl.String), *([pl.selectors.by_name(name).as_expr()] if name in night.dataset.keys else [])]
     return pl.concat(orders.group_by(outlet=group).agg(**figures) for group in groups).collect()
 
 
-def faulty_open_orders(night: Night) -> Iterator[Fault]:
+def faulty_open_orders(night: DraftNight) -> Iterator[Fault]:
     if night.job.stock is None or night.job.stock.open_orders is None:
         return
     doubled = col("doubled_lines") >= (SETTINGS.repeated_share * col("open_lines")).clip(2 * SETTINGS.fewest_series)
@@ -128,7 +128,7 @@ def faulty_open_orders(night: Night) -> Iterator[Fault]:
     )
 
 
-def many_suspect_lines(night: Night) -> Iterator[Fault]:
+def many_suspect_lines(night: DraftNight) -> Iterator[Fault]:
     """What is a slip in one line is a faulty feed in most of them."""
     if night.draft is None or (orders := night.draft.table("orders")) is None:
         return
