@@ -120,7 +120,7 @@ def waterfall(steps: Mapping[str, float], end: str) -> Figure:
         "x": [*_listed(values), 0],
         "measure": ["absolute", *["relative"] * (len(names) - 1), "total"],
         "text": [about(values[0]), *changes, about(sum(values))],
-        "textposition": "auto",
+        "textposition": ["auto" if value else "outside" for value in (*values, sum(values))],  # A 0 has no bar.
         "textangle": 0,
         "insidetextfont": {"color": "white"},
         "cliponaxis": False,

@@ -105,8 +105,9 @@ function explore(shared, nodes) {
     const [trace] = figure.data;
     const label = (step, at) => (at && step >= 0.005 ? "+" : "") + about(step);
     Object.assign(trace, { x: [...steps, 0], text: [...steps.map(label), end] });
+    trace.textposition = trace.text.map((text) => (text === "0" ? "outside" : "auto"));
     const kept = (_, at) => at < always || at === steps.length || steps[at] !== 0;
-    for (const name of ["x", "y", "text", "measure"]) trace[name] = trace[name].filter(kept);
+    for (const name of ["x", "y", "text", "textposition", "measure"]) trace[name] = trace[name].filter(kept);
     draw(place, figure);
   }
 
