@@ -77,5 +77,6 @@ def read_chain(job: Job, dataset: Dataset, periods: int, links: pl.DataFrame) ->
     ids = [*job.data.keys, *job.data.attributes]
     place = job.network.location if job.network else dataset.outlet if dataset.outlet in ids else None
     links = links.filter(pl.col("key").ne_missing(place))
-    tables = read_sources(job), read_supplier_terms(job), *dataset.warehouse_stock()
+    inventory, open_orders = dataset.warehouse_stock()
+    tables = read_sources(job), read_supplier_terms(job), inventory, open_orders
     return SupplyChain(job, dataset.timeline, periods, place, links, *tables, max(dataset.stores, 1))
