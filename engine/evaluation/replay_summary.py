@@ -41,13 +41,17 @@ class Replay:
     by_period: pl.DataFrame
     """`policy`, `date`, `cost`, `lost_units` and `stock`, for the policies of the summary."""
     origins: list[dt.date]
+    """The periods after which orders were placed."""
     series: int
+    """How many there are."""
     in_money: bool
     """False if some series have no costs. They count 1 for a unit held, and what their target implies for one short."""
     headline: str
     """What was saved, and over what time."""
     notes: list[str]
+    """What to bear in mind when reading the costs, in sentences."""
     counts: Counter[str]
+    """Repairs and fallbacks, by name."""
 
 
 def summarise(script: Script, totals: Floats, counts: Counter[str], notes: list[str]) -> Replay:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from engine.data.readers.files import File
-from engine.data.sources.extract_files import ExtractWriter, row_hashes, summed_columns
+from engine.data.sources.extract_files import SUM_SCALE, ExtractWriter, row_hashes, summed_columns
 from engine.data.sources.queries import Query
 from engine.job.database import DatabaseTable
 from engine.panel.arrays import Floats, Ints
@@ -22,8 +22,8 @@ from engine.runtime.fingerprint import digest
 RECORD = "record"
 LABELS_WATCHED = 2**17
 """The combinations of text that are remembered: those with the smallest hashes."""
-SUM_TOLERANCE = 1e-11
-"""Relative. The database adds in another order."""
+SUM_TOLERANCE = 1e-7
+"""Relative, for a sum too large for a float to hold exactly, such as that of barcodes."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,10 @@ class Extract:
         for column in summed_columns(self.schema):
             name = self.query.selected(column)
             number = f"CASE WHEN {name} THEN 1 ELSE 0 END" if self.schema.field(column).type == pa.bool_() else name
-            sums.append(f"sum(CAST({number} AS DOUBLE PRECISION))")
+            sums.append(f"sum(floor(CAST({number} AS DOUBLE PRECISION) * {SUM_SCALE}))")
         found = [value.as_py() or 0 for value in self.query.row(sums, f"WHERE {self._compared('<', before.cutoff)}")]
-        return np.allclose(found, before.sums, rtol=SUM_TOLERANCE, atol=1e-6, equal_nan=True)
+        tolerance = SUM_TOLERANCE * (np.abs(before.sums) >= 2**53)
+        return bool(np.isclose(found, before.sums, rtol=tolerance, atol=0, equal_nan=True).all())
 
     def _read(
         self, folder: UPath, before: Settled | None, cutoff: dt.date | None

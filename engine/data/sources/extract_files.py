@@ -14,6 +14,8 @@ from engine.runtime.files import writing
 
 FILE_ROWS = 2**24
 """Files are read side by side, so a large table makes several."""
+SUM_SCALE = 1024
+"""Numbers are summed as whole multiples of its inverse, so that the order of adding them makes no difference."""
 
 
 def summed_columns(schema: pa.Schema) -> list[str]:
@@ -41,7 +43,10 @@ class ExtractWriter(ExitStack):
         self._writer.write_batch(batch)
         self._room -= len(batch)
         numbers = (batch[name].cast(pa.float64(), safe=False) for name in summed_columns(self._schema))
-        self.sums += [len(batch), *(pc.sum(column).as_py() or 0 for column in numbers)]
+        self.sums += [
+            len(batch),
+            *(pc.sum(pc.floor(pc.multiply(column, SUM_SCALE))).as_py() or 0 for column in numbers),
+        ]
 
 
 def row_hashes(batch: pa.RecordBatch, columns: list[str] | None = None) -> np.ndarray:

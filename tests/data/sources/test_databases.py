@@ -59,6 +59,22 @@ def test_tomorrow_reads_only_recent_days_unless_old_ones_have_changed(database_u
     assert rows_read("DELETE FROM sales") == 0
 
 
+def test_the_check_bears_the_rounding_of_many_prices_and_still_sees_one_cent(postgres, tmp_path):
+    change(
+        postgres,
+        "CREATE TABLE sales AS SELECT 4000000000000 + n / 100 AS sku, DATE '2024-01-01' + n % 100 AS date, "
+        "1 AS units, 3.98::float8 AS price FROM generate_series(0, 299999) AS n",
+    )
+
+    def rows_read():
+        with fetched(job_of({"url": postgres, "table": "sales"}, price="price"), tmp_path) as job:
+            return snapshots(job)["data.sales"]["rows_read"]
+
+    assert (rows_read(), rows_read()) == (300_000, 42_000)
+    change(postgres, "UPDATE sales SET price = 3.99 WHERE sku = 4000000000000 AND date = '2024-01-01'")
+    assert rows_read() == 300_000
+
+
 def test_without_the_check_old_rows_are_not_looked_at(tmp_path):
     url = f"sqlite:///{tmp_path}/shop.db"
     source = write_table(url, "sales", sales()) | {"check_history": False}
