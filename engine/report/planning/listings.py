@@ -101,7 +101,7 @@ def purchase_orders(night: OpenNight) -> Listing:
         lines = with_new_purchases(table.lazy(), night.log, result, digest.keys)
         lines = amended(lines, amendments_of(night.log, result, digest.keys))
         described = night.published.lazy().select(*digest.aliases.values(), "row", "last_order")
-        return lines.join(described, on=digest.keys, how="left", maintain_order="left").collect()
+        return lines.join(described, on=digest.keys, how="left", maintain_order="left").collect().rechunk()
 
     lines = night.current("purchase_orders", make)
     views = {"To order": _ORDERS | _CHANGED, "Changed": _CHANGED}
@@ -163,7 +163,9 @@ def _with_status(night: OpenNight) -> pl.DataFrame:
     frame = frame.join(pl.DataFrame(marks, schema, orient="row"), on=[*keys, "kind"], how="left", maintain_order="left")
     of_order = pl.col("kind").is_in([name for name, kind in night.kinds.items() if not kind.quiet_days])
     settled = pl.when(of_order & _CHANGED).then(pl.lit("Line changed")) if "_change" in frame.columns else None
-    return frame.with_columns(pl.col("_marked").fill_null(0), status=pl.coalesce("status", settled, pl.lit(OPEN)))
+    return frame.with_columns(
+        pl.col("_marked").fill_null(0), status=pl.coalesce("status", settled, pl.lit(OPEN))
+    ).rechunk()
 
 
 TABLES = {"orders": orders, "warehouse_orders": warehouse_orders, "purchase_orders": purchase_orders}

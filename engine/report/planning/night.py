@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,6 +30,10 @@ class OpenNight:
         orders = result.table("orders")
         self.figures = [] if orders is None else [name for name in orders.collect_schema() if name not in result.keys]
         self.digest = read_digest(result, self.figures)
+        # In one piece: Polars copies a whole frame whenever it works on columns that are divided differently.
+        self.published = self._published().rechunk()
+        """The leaves and then the warehouses' lines, whose `row` is null. Orders get `cases`, `cost`, `last_order`."""
+        self.digest = replace(self.digest, leaves=self.published.head(self.digest.leaves.height))
         self.kinds = exception_kinds(result, self.digest)
         self._remembered: dict[str, tuple[int, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
@@ -43,23 +47,21 @@ class OpenNight:
         """The key that names a warehouse, if the job has any."""
         return (self.result.manifest["settings"].get("network") or {}).get("location")
 
-    @cached_property
-    def published(self) -> pl.DataFrame:
-        """The leaves and then the warehouses' lines, whose `row` is null. Orders get `cases`, `cost`, `last_order`."""
+    def _published(self) -> pl.DataFrame:
         digest, lines = self.digest, self.digest.leaves
         if (warehouses := read_lines(self.result, "warehouse_orders", self.figures)) is not None and self.location:
             product = [key for key in digest.keys if key != digest.aliases[self.location]]
             attributes = [shared_value(alias) for alias in digest.aliases.values() if alias not in digest.keys]
             products = lines.group_by(product or None).agg(*attributes, pl.mean("price"))
             described = warehouses.join(products, on=product, how="left") if product else warehouses
-            lines = pl.concat([lines, described], how="diagonal_relaxed", rechunk=False)
+            lines = pl.concat([lines, described], how="diagonal_relaxed").rechunk()
         if not digest.has_orders:
             return lines
         unknown = [pl.lit(None, pl.Float64).alias(name) for name in ("pack_size", "unit_cost") if name not in lines]
         return lines.with_columns(unknown).with_columns(
             cases=pl.col("order") / pl.col("pack_size").fill_null(1),
             cost=pl.col("order") * pl.col("unit_cost"),
-            last_order=self._last_orders(lines[digest.keys]),
+            last_order=self._last_orders(lines[digest.keys]).rechunk(),
         )
 
     def lines(self) -> pl.DataFrame:
@@ -68,9 +70,8 @@ class OpenNight:
         def make() -> pl.DataFrame:
             keys, lines = self.digest.keys, self.published
             changing = lines.lazy().select(*keys, pl.selectors.by_name(*AMENDED, require_all=False))
-            return lines.with_columns(
-                amended(changing, amendments_of(self.log, self.result, keys)).drop(keys).collect()
-            )
+            changed = amended(changing, amendments_of(self.log, self.result, keys)).drop(keys).collect()
+            return lines.with_columns(changed.rechunk())
 
         return self.current("lines", make) if self.digest.has_orders else self.published
 
