@@ -77,6 +77,8 @@ class Seasonality:
 class Ensembling:
     prior_windows: float = 6
     """A few windows make noisy stacked weights, so the inverse-error ones count as this many windows against them."""
+    most_trust: float = 1.25
+    """A level that beat its leaves' sum has its gap from them scaled up by at most this, which is an extrapolation."""
 
 
 class SpikeTest(NamedTuple):

@@ -1,6 +1,6 @@
 """The aggregates' own hindcasts and forecasts, level by level and in batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,8 @@ import polars as pl
 
 from engine.forecasting.aggregates import LeafSums, aggregate_panel
 from engine.forecasting.base_forecast import BaseForecast, base_forecast, whole_units
-from engine.forecasting.ensemble import Members, fit_members, seconds_per_series, weigh, weighting_series
-from engine.forecasting.tuning import SAMPLING
+from engine.forecasting.ensemble import Members, fit_members, fit_weights, seconds_per_series, weigh, weighting_series
+from engine.forecasting.tuning import ENSEMBLING, SAMPLING
 from engine.forecasting.validation import ValidationSample
 from engine.job.forecast import Forecast
 from engine.models.contract import Prediction
@@ -30,7 +30,9 @@ class AggregateHindcasts:
     members: dict[str, Members]
     """Of each level, fitted at the last origin."""
     weights: dict[str, Floats]
+    trust: dict[str, float]
     hindcasts: Hindcasts
+    """As reconciliation is given them."""
     history_mean: Floats
     validation: dict[str, ValidationSample]
     """Its `rank` is the node's row in the structure."""
@@ -72,13 +74,27 @@ def hindcast_aggregates(
     for level, rows, means, sample in batches:
         mean[rows] = means
         validation[level].append(sample)
+    trust = dict.fromkeys(slices, 1.0)
+    for level, rows in samples.items() if context.job.hierarchy.method == "auto" else ():
+        # `auto` weighs aggregates and leaves alike, so equal errors leave a forecast as it is.
+        weight = fit_weights("stacked", np.array([mean[rows], leaves.bottom_up[rows]]), actual[rows])[0]
+        trust[level] = min(2 * float(weight), ENSEMBLING.most_trust)
     return AggregateHindcasts(
         {level: members[-1] for level, (members, _) in fits.items()},
         {level: weights for level, (_, weights) in fits.items()},
-        Hindcasts(context.structure.nodes.fill_null(""), mean, actual),
+        trust,
+        Hindcasts(context.structure.nodes.fill_null(""), as_trusted(context, trust, mean, leaves.bottom_up), actual),
         leaves.sums[-1].sales.mean(axis=1),
         {level: ValidationSample.stack(parts) for level, parts in validation.items()},
     )
+
+
+def as_trusted(context: Context, trust: Mapping[str, float], own: Floats, bottom_up: Floats) -> Floats:
+    """The aggregates' own forecasts, with each level's gap from the sum of its leaves scaled by its trust."""
+    mean = own.copy()
+    for level, rows in context.structure.slices.items():
+        mean[rows] += (trust.get(level, 1) - 1) * (own[rows] - bottom_up[rows])
+    return np.maximum(mean, 0)
 
 
 def predict_aggregates(

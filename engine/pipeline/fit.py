@@ -72,7 +72,7 @@ def _fit_band(
     if not refits:
         for level in context.structure.slices:
             weights[level] = np.full(len(job.forecast.models_of(level)), 1 / len(job.forecast.models_of(level)))
-        return BandModel(band, [], weights, {}, priors, {}, None, {}, None)
+        return BandModel(band, [], weights, {}, {}, priors, {}, None, {}, None)
     leaves = hindcast_leaves(scope, band, refits, cleaner, weights[leaf_level], store, work)
     aggregates = hindcast_aggregates(context, band, refits, leaves, sample, work)
     calibrations, accuracy, reconciliation = calibrate_levels(context, leaves, aggregates, priors, work)
@@ -80,6 +80,7 @@ def _fit_band(
         band,
         [sample.timeline.dates[origin - 1] for refit in refits for origin in refit.origins],
         aggregates.weights | weights,
+        aggregates.trust,
         aggregates.members,
         calibrations,
         leaves.by_shard,

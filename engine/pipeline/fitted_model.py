@@ -53,6 +53,8 @@ class BandModel:
     origins: list[dt.date]
     weights: Mapping[str, Floats]
     """Of each level's ensemble."""
+    trust: Mapping[str, float]
+    """How far `auto` follows each level of aggregates away from the sum of its leaves. 1 if their errors are alike."""
     aggregate_members: Mapping[str, Members]
     """Empty with too little history for a hindcast. Their base rates then stand in."""
     calibrations: Mapping[str, Calibration]

@@ -31,6 +31,8 @@ class LeafHindcasts:
     """Of every aggregate, at each origin."""
     aggregate_actual: Floats
     """`(aggregates, windows, steps)`: demand, NaN where sales could show half of it or less."""
+    bottom_up: Floats
+    """The same shape: the sums of the leaves' hindcasts."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,9 @@ def hindcast_leaves(
         validation.append(part.validation)
     sold, seen, expected = totals.swapaxes(0, 1)
     actual = np.divide(sold * expected, seen, out=np.full_like(sold, np.nan), where=seen > 0.5 * expected)
-    return LeafHindcasts(by_shard, shares, ValidationSample.stack(validation), sums, actual.astype(np.float32))
+    return LeafHindcasts(
+        by_shard, shares, ValidationSample.stack(validation), sums, actual.astype(np.float32), expected
+    )
 
 
 def _hindcast_shard(

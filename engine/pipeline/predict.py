@@ -17,7 +17,7 @@ from engine.forecasting.pricing import plan_table
 from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
-from engine.pipeline.aggregates import predict_aggregates
+from engine.pipeline.aggregates import as_trusted, predict_aggregates
 from engine.pipeline.fitted_model import BandModel, FittedModel
 from engine.pipeline.history import keep_aggregates_history
 from engine.pipeline.survey import Context, Survey
@@ -67,6 +67,7 @@ class _ShardSummary:
     forecast: Stored[ShardForecast]
     shares: list[Stored[Share]]
     sums: list[Partial]
+    bottom_up: Partial
     components: Floats
     counts: Counter[str]
 
@@ -77,9 +78,11 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
         leaves = model.leaves.with_plans(survey.sample, survey.predecessors, survey.links)
     sums = [LeafSums.zeros(nodes.height, timeline.history, band.stop) for band in context.bands]
     stored, shares, components, counts = [], [], [], Counter[str]()
+    bottom_up = np.zeros((nodes.height, context.bands[-1].stop))
     for part in work.map("forecast", _predict_shard, context.dataset.shards, context, leaves, model.bands):
         for partial, total in zip(part.sums, sums, strict=False):
             partial.add_to(total.values)
+        part.bottom_up.add_to(bottom_up)
         stored.append(part.forecast)
         shares.append(part.shares)
         components.append(part.components)
@@ -90,6 +93,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
     for fitted, of_band in zip(model.bands, sums, strict=True):
         bases += [predict_aggregates(context, fitted, of_band, survey.sample, work)] if nodes.height else []
         mean = bases[-1].mean if bases else np.empty((0, fitted.band.stop - fitted.band.start))
+        mean = as_trusted(context, fitted.trust, mean, bottom_up[:, fitted.band.steps])
         evidence.append(fitted.evidence(None, nodes, mean, history_mean))
     return Forecasts(
         stored,
@@ -140,7 +144,9 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
         for place, of_band in enumerate(evidence)
     ]
     stored = context.scratch.put(f"forecast/{shard}", forecast)
-    return _ShardSummary(stored, shares, sums, components.sum(axis=1, dtype=float), prepared.counts + counts)
+    return _ShardSummary(
+        stored, shares, sums, membership.sum(base.mean), components.sum(axis=1, dtype=float), prepared.counts + counts
+    )
 
 
 def _lost_demand(read: Panel, treated: Panel) -> Floats:

@@ -80,6 +80,7 @@ def _manifest(context: Context, model: FittedModel, counts: Counter[str]) -> dic
                 "columns": columns,
                 "nodes": size,
                 "models": dict(zip(names[level], first.weights[level].round(3).tolist(), strict=True)),
+                "trust": first.trust.get(level),
                 "calibration": {
                     "parameters": vars(first.calibrations[level].parameters),
                     "correlation": first.calibrations[level].correlation,

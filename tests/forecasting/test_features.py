@@ -8,7 +8,7 @@ from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.design import calendar_design
 from engine.forecasting.seasonality.events import event_dates
 from engine.job.forecast import Holidays
-from engine.models.boosted import Boosted
+from engine.models.boosted import Boosted, Lagged
 from engine.models.features.history import RATES, latest_states, sales_and_exposure, states, window_means
 from engine.models.features.table import FeatureLayout, feature_table
 from engine.panel import Driver
@@ -88,3 +88,14 @@ def test_a_steady_value_has_the_same_mean_over_any_window():
     prices = np.random.default_rng(0).uniform(1, 9, (200, 1)).astype(np.float32)
     means = window_means(np.repeat(prices, 90, axis=1), np.arange(200), np.arange(200) % 80, 56)
     np.testing.assert_array_equal(means, prices[:, 0])
+
+
+def test_the_lag_model_learns_weekdays_that_the_effects_have_wrong_and_keeps_to_the_sharp_ones():
+    truth = np.tile([1, 1, 1, 1, 1, 2, 3], (60, 32)) * 5.0
+    sharp = np.ones(truth.shape, np.float32)
+    sharp[:, 199] = 0
+    sales = np.random.default_rng(4).poisson(truth[:, :196])
+    panel = panel_of(sales, effects=(sharp * truth[:, ::-1] / 7).astype(np.float32), sharp_effects=sharp)
+    np.testing.assert_allclose(
+        Lagged().fit(panel).predict(panel).mean.mean(axis=0), (truth * sharp)[0, 196:], rtol=0.08
+    )

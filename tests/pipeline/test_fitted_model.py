@@ -1,6 +1,7 @@
 """What a fitted model may depend on, and what it must not."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,12 @@ from polars.testing import assert_frame_equal
 
 import engine
 from engine.forecasting.leaf_model import fit_leaves
+from engine.forecasting.tuning import SAMPLING
+from engine.forecasting.windows import refit_schedule
 from engine.job import load_job
 from engine.panel.calendar import DAILY
+from engine.panel.timeline import Timeline
+from engine.pipeline.effort import with_affordable_defaults
 from tests.panels import MONDAY, job_of, long_table, panel_of
 from tests.pipeline.test_run import in_order
 
@@ -84,3 +89,29 @@ def test_a_night_that_reuses_models_makes_no_hindcasts_and_takes_in_a_new_series
     assert "calibrate" not in second.manifest["stages"]
     for column in ("mean", "sd"):
         assert in_order(second)[column].sum() == pytest.approx(in_order(afresh)[column].sum(), rel=0.05)
+
+
+def test_a_large_job_hindcasts_a_sample_and_forecasts_much_the_same(retailer, finished, tmp_path, monkeypatch):
+    smaller = replace(SAMPLING, series=80, hindcast_series=80, leaves_per_node=20)
+    monkeypatch.setattr("engine.pipeline.hindcast.SAMPLING", smaller)
+    sampled = engine.run(retailer, tmp_path)
+    scored = set(sampled.table("accuracy").collect()["level"])
+    assert {"total", "sku/store"} <= scored < set(finished.levels)
+    for column, share in (("mean", 0.02), ("sd", 0.15)):
+        assert in_order(sampled)[column].sum() == pytest.approx(in_order(finished)[column].sum(), rel=share)
+
+
+def test_a_level_that_forecasts_worse_than_its_leaves_is_trusted_less(tmp_path):
+    units = np.random.default_rng(5).poisson(np.tile([4, 4, 4, 4, 4, 12, 12], 30), (20, 210))
+    run = engine.run(job_of(long_table(units), forecast__aggregate_models=["naive"]), tmp_path)
+    assert run.levels["total"]["trust"] < 0.1
+    np.testing.assert_allclose(in_order(run).filter(level="total")["mean"][:7], [80] * 5 + [240] * 2, rtol=0.12)
+
+
+def test_a_small_job_gets_a_third_model_and_last_years_hindcasts_unless_it_names_its_models():
+    unnamed = job_of(pl.DataFrame(), default_models=True)
+    small = with_affordable_defaults(unnamed, 5000).forecast
+    assert small.models[-1] == "lag_lightgbm" and "models" not in small.model_fields_set
+    assert with_affordable_defaults(unnamed, 5001) is unnamed
+    assert with_affordable_defaults(job_of(pl.DataFrame(), forecast__models=["ets"]), 9).forecast.models == ["ets"]
+    assert refit_schedule(Timeline("daily", MONDAY, 1200, 28), DAILY.bands(28)[0], 9, small)[0][-1] == 1200 - 364
