@@ -101,7 +101,7 @@ def predict_aggregates(
     context: Context, model: BandModel, sums: LeafSums, like: Panel, work: Workspace
 ) -> BaseForecast:
     """The band's steps. A node with no history gets NaN, and follows its leaves."""
-    batches = _Storing(context, [sums], like, f"forecast/{model.band.stop}").batches()
+    batches = _Storing(context, [sums], like, f"aggregates/{model.band.stop}").batches()
     shared = (model.band, model.aggregate_members, model.weights)
     return BaseForecast.stack(list(work.map("aggregates", _predict_batch, batches, *shared)))
 

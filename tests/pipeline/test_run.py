@@ -51,8 +51,8 @@ def test_other_methods_are_coherent_too(retailer, tmp_path, method):
 
 
 def test_the_shards_do_not_change_the_result(retailer, finished, tmp_path):
-    sharded = engine.run(retailer, tmp_path, settings={"run.shard_size": 25})
-    assert sharded.manifest["shards"] > 2
+    sharded = engine.run(retailer, tmp_path, settings={"run.shard_size": 3})
+    assert sharded.manifest["shards"] > 28
     assert_frame_equal(in_order(sharded).select("mean", "sd"), in_order(finished).select("mean", "sd"), rel_tol=1e-3)
 
 
