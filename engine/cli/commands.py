@@ -1,5 +1,6 @@
 """The commands. Each parses its arguments, calls a verb of `engine.api` and prints the result."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -241,6 +242,8 @@ def serve(
     def announce(link: str) -> None:
         print(f"The workbench is at {link}\nPress Ctrl-C to stop it.", flush=True)
 
+    # Read as Polars loads. Its allocator would keep freed memory for reuse, which adds up in a busy server.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     engine.serve(run, port=port, host=host, allow_hosts=allow_host or (), user_header=user_header, announce=announce)
 
 
