@@ -8,6 +8,7 @@ page sends to the real server, so the times leave out only the browser's drawing
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -172,6 +173,7 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=730)
     given = parser.parse_args()
     out = large_run(given.folder, *map(int, given.size.split("x")), given.days)
+    os.environ.pop("_RJEM_MALLOC_CONF", None)  # Polars set it in this process, and the server must choose its own.
     manifest, began = engine.open_run(out).manifest, time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-m", "engine", "serve", out, "--port", "0"], stdout=subprocess.PIPE, text=True
