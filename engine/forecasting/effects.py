@@ -11,6 +11,7 @@ from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.design import Design, calendar_design
 from engine.forecasting.seasonality.events import Feast, commonest_events, event_dates
 from engine.forecasting.seasonality.index import SeasonalIndex, fit_seasonal_index
+from engine.forecasting.seasonality.level_shifts import GroupShifts, find_group_shifts, find_shifts, rescale_past
 from engine.forecasting.seasonality.profile import apply_profile, apply_standing_orders, fit_profile_variance
 from engine.forecasting.seasonality.recurring import apply_windows, find_windows
 from engine.forecasting.seasonality.shocks import find_shocks
@@ -46,6 +47,7 @@ class Effects:
     response: Response
     backdrop: SeasonalIndex
     """The calendar that the response was fitted against. Against a later one, series' lifts would shrink twice."""
+    shifts: list[GroupShifts]
     profile_variance: float = 0
 
     def shared(self, panel: Panel) -> EffectFactors:
@@ -54,6 +56,8 @@ class Effects:
         calendar = self.calendar.index(panel.ids, design)
         season = calendar if self.backdrop is self.calendar else self.backdrop.index(panel.ids, design)
         factors = self.response.factors(panel, season)
+        for shifts in self.shifts:
+            shifts.apply(panel.ids, panel.timeline, calendar)
         return EffectFactors(calendar, factors, _times(calendar, factors))
 
     def with_own_season(self, panel: Panel, shared: EffectFactors) -> EffectFactors:
@@ -66,6 +70,9 @@ class Effects:
         for index in (exposure, *indices):
             apply_windows(windows, anchors, index, False)
         apply_profile(timeline, sales, exposure, self.profile_variance, *indices)
+        starts, factors = find_shifts(timeline, sales, exposure)
+        for index in indices:
+            rescale_past(starts, factors, index)
         return replace(shared, windows=windows)
 
     def sharp(self, panel: Panel) -> Floats:
@@ -119,7 +126,10 @@ def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cle
     elif (sales * np.abs(plan[past] - 1)).sum() > 0.1 * sales.sum():
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
         factors, backdrop = response.factors(sample, season), calendar
-    effects = Effects(timeline, job.holidays, events, design, calendar, response, backdrop)
+    shifts = find_group_shifts(ids, timeline, sales, exposure * season[past])
+    for of_grouping in shifts:
+        of_grouping.apply(ids, timeline, season)
+    effects = Effects(timeline, job.holidays, events, design, calendar, response, backdrop, shifts)
     shared = EffectFactors(season, factors, _times(season, factors))
     return replace(effects, profile_variance=_profile_variance(effects, sample, shared)), cleaner, shared
 

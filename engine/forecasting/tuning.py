@@ -141,6 +141,22 @@ class ShockTest(NamedTuple):
     most_groups: int = 5000
 
 
+class ShiftTest(NamedTuple):
+    """A block is two weeks, or two periods if that is longer."""
+
+    least: float = 1.3
+    """The ratio of the levels. Smoothing follows a smaller step well enough."""
+    deviations: float = 4.0
+    """Of the change from block to block. A series whose level often swings must not be followed: it will swing back."""
+    records: float = 1.8
+    """And this many times the largest such change, since real changes have heavy tails."""
+    blocks: int = 26
+    fewest_blocks: int = 5
+    """Of earlier history, that show those changes."""
+    most_groups: int = 5000
+
+
+SHIFTS = ShiftTest()
 SAMPLING, SEASONALITY, ENSEMBLING = Sampling(), Seasonality(), Ensembling()
 SPIKES, SHOCKS, GROUP_WINDOWS = SpikeTest(), ShockTest(), Windows()  # Named tuples, so that kernels can take them.
 OWN_WINDOWS = Windows(most=8, least=1.3, least_short=1.3, least_long=1.3, shortest_days=7.0)

@@ -60,13 +60,15 @@ def test_bad_cells_stay_in_their_series(cells):
     assert cells > 16 or dirty[0].sum() == pytest.approx(clean[0].sum(), rel=0.15)
 
 
-@pytest.mark.parametrize("frequency", ["daily", "weekly"])
-def test_a_lasting_step_is_no_one_off_after_two_weeks(frequency):
-    shop = Shop(frequency, D(2020, 6, 28))
-    shop.daily[:5, shop.during((D(2020, 6, 15), D(2030, 1, 1)))] *= 5
-    found, truth, prepared = shop.forecast()
-    assert not len(prepared.spikes.rows[prepared.spikes.rows < 5]) and prepared.left_out is None
-    assert found[:5, :2].sum() > 0.65 * truth[:5, :2].sum()
+@pytest.mark.parametrize("frequency", FREQUENCIES)
+@pytest.mark.parametrize(("rate", "hit", "factor"), [(30, 5, 5), (30, 5, 0.3), (0.5, 300, 0.5)])
+def test_a_lasting_step_is_followed_after_two_weeks_or_periods(frequency, rate, hit, factor):
+    shop = Shop(frequency, D(2020, 6, 28), 300, rate)
+    shop.daily[:hit, shop.during((D(2020, 5, 1) if frequency == "monthly" else D(2020, 6, 15), D(2030, 1, 1)))] *= (
+        factor
+    )
+    found, truth, _ = shop.forecast()
+    assert found[:hit, :4].sum() == pytest.approx(truth[:hit, :4].sum(), rel=0.15)
 
 
 @pytest.mark.parametrize("frequency", FREQUENCIES)
