@@ -13,7 +13,18 @@ from engine.job.run import PLACEMENT
 
 PACKAGES = ("engine", "hierarchy")
 LIBRARIES = (
-    *("shelfcast", "polars", "pyarrow", "numpy", "scipy", "numba", "lightgbm", "holidays", "fastexcel"),
+    *(
+        "shelfcast",
+        "polars",
+        "pyarrow",
+        "numpy",
+        "scipy",
+        "numba",
+        "lightgbm",
+        "holidays",
+        "python-dateutil",
+        "fastexcel",
+    ),
     *("statsforecast", "mlforecast", "hierarchicalforecast", "scikit-learn", "xgboost", "xgboost-cpu"),
     *("coreforecast", "utilsforecast", "statsmodels", "pandas", "dtaidistance", "prophet", "cmdstanpy"),
     *("neuralforecast", "pytorch-lightning", "torch", "chronos-forecasting", "transformers"),

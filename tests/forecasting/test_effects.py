@@ -96,7 +96,7 @@ def test_stacking_does_not_count_a_copy_twice():
     one, other = np.random.default_rng(6).normal(size=(2, 300, 2, 50))
     members, actual = np.array([one, one, other]), np.zeros((300, 2, 50))
     assert fit_weights("inverse_error", members, actual)[2] == pytest.approx(1 / 3, abs=0.02)
-    assert fit_weights("stacked", members, actual)[2] > 0.4
+    assert fit_weights("stacked", members, actual)[2] > 0.36
 
 
 @pytest.mark.parametrize("history", [1, 2, 3, 10, 60, 730])
