@@ -15,7 +15,7 @@ from engine.forecasting.spikes import Spikes, find_spikes
 from engine.forecasting.tuning import SPIKES
 from engine.job.assortment import Stockouts
 from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats
+from engine.panel.arrays import Flags, Floats, kernel
 
 
 @dataclass(frozen=True)
@@ -77,20 +77,26 @@ def one_offs(read: Panel, cleaned: Cleaned) -> pl.DataFrame:
     cells = {"row": rows, "first": first, "last": first, "sales": read.sales[rows, first]}
     parts = [pl.DataFrame(cells | {"learned": cleaned.panel.sales[rows, first]}).with_columns(kind=pl.lit("spike"))]
     if cleaned.left_out is not None:
-        hit = np.flatnonzero(cleaned.left_out.any(axis=1))
-        # A closing day within a shock does not split it.
-        spell = (cleaned.left_out[hit] | np.isnan(read.sales[hit])).astype(np.int8)
-        rows, edges = np.nonzero(np.diff(spell, axis=1, prepend=0, append=0))
-        rows, first, stop = rows[::2], edges[::2], edges[1::2]
-        sold, count = (
-            np.pad(np.where(cleaned.left_out[hit], values, 0).cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
-            for values in (read.sales[hit], 1)
-        )
-        cells = {"row": hit[rows], "first": first, "last": stop - 1, "sales": sold[rows, stop] - sold[rows, first]}
-        parts.append(
-            pl.DataFrame(cells).filter(count[rows, stop] > count[rows, first]).with_columns(kind=pl.lit("shock"))
-        )
+        spells = np.array(_spells(cleaned.left_out, np.ascontiguousarray(read.sales))).reshape(-1, 4)
+        frame = pl.DataFrame(spells, ["row", "first", "last", "sales"], orient="row")
+        parts.append(frame.with_columns(pl.exclude("sales").cast(pl.Int64), kind=pl.lit("shock")))
     found, dates = pl.concat(parts, how="diagonal_relaxed").sort("row", "first"), read.timeline.dates
     facts = found.select("kind", date=dates.gather(found["first"]), to=dates.gather(found["last"]))
     figures = found.select(pl.col("sales", "learned").cast(pl.Float32).fill_nan(None))
     return pl.concat([read.ids[list(read.keys)][found["row"]], facts, figures], how="horizontal")
+
+
+@kernel
+def _spells(left_out: Flags, sales: Floats) -> list[float]:
+    """Each one's row, first and last period, and units, in turn. A closing day does not end a spell."""
+    found = [0.0][:0]
+    for row in range(len(sales)):
+        within = False
+        for period in range(sales.shape[1]):
+            if left_out[row, period]:
+                if not within:
+                    found.extend([float(row), float(period), 0.0, 0.0])
+                found[-2], found[-1], within = period, found[-1] + sales[row, period], True
+            elif within and sales[row, period] >= 0:
+                within = False
+    return found

@@ -111,9 +111,9 @@ def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cle
     if drivers or sample.price is not None or sample.uplift is not None:
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
         factors = response.factors(sample, season)
-        plan = _times(np.ones_like(season), factors)
+        plan = _times(np.broadcast_to(np.float32(1), season.shape), factors)
 
-    spikes = cleaner.spikes(sample, _times(season, factors))
+    spikes = cleaner.spikes(sample, season if plan is None else season * plan)
     sample = bound(sample, spikes.take(np.bincount(spikes.periods)[spikes.periods] < SEASONALITY.crowd))
     cleaner = replace(cleaner, shocks=find_shocks(replace(sample, effects=plan), anchors))
     sample = cleaner.without_shocks(sample)[0]
@@ -141,6 +141,7 @@ def _profile_variance(effects: Effects, sample: Panel, shared: EffectFactors) ->
 
 
 def _times(index: Floats, factors: Factors) -> Floats:
+    total = index
     for factor in (factors.price, factors.promotion):
-        index = index if factor is None else index * factor
-    return index
+        total = total if factor is None else np.multiply(total, factor, out=None if total is index else total)
+    return total

@@ -56,12 +56,18 @@ def _find(
     cleared, recent = np.empty(history, np.float32), max(history - 3 * spans[0], 0)
     for row in range(len(sales)):
         y, e = sales[row], effects[min(row, len(effects) - 1)]
+        largest, smallest = _extremes(y)
+        # Counts are coarse: a 4 among 1s is no surprise.
+        if largest < (test.absurd_gap * smallest if absurd_only else test.fewest_units * min(smallest, 1)):
+            continue
         for t in range(history):
-            cleared[t] = y[t] / max(e[t], np.float32(0.3)) if y[t] > 0 else np.float32(0)
-        if _stands_out(cleared, test.absurd_gap, test.most_absurd) or (
-            not absurd_only
-            and (_stands_out(cleared, test.gap, test.most) or _stands_out(cleared[recent:], test.recent_gap, test.most))
-        ):
+            cleared[t] = (y[t] if y[t] > 0 else np.float32(0)) / max(e[t], np.float32(0.3))
+        suspect = _stands_out(cleared, test.absurd_gap, test.most_absurd)
+        if not absurd_only and not suspect:
+            fresh = _extremes(cleared[-spans[1] :])[0] == _extremes(cleared[recent:])[0]
+            suspect = _stands_out(cleared, test.gap, test.most)
+            suspect |= _stands_out(cleared[recent:], test.recent_gap if fresh else test.gap, test.most)
+        if suspect:
             periods, learned = _outliers(y, cleared, absurd_only, spans, test)
             for period, units in zip(periods, learned):  # noqa: B905
                 found.extend([float(row), float(period), min(units * max(e[period], 0.3), y[period])])
@@ -69,13 +75,24 @@ def _find(
 
 
 @kernel
+def _extremes(values: Floats) -> tuple[float, float]:
+    """The largest and the smallest positive value. Those are in the order of their bits, and integers vectorise."""
+    bits, infinity = values.view(np.int32), np.int32(0x7F800000)
+    largest, smallest = np.int32(0), infinity
+    for place in range(len(bits)):
+        positive = (bits[place] > 0) & (bits[place] < infinity)
+        largest = max(largest, bits[place] if positive else np.int32(0))
+        smallest = min(smallest, bits[place] if positive else infinity)
+    return np.int32(largest).view(np.float32), np.int32(smallest).view(np.float32)  # type: ignore[return-value]
+
+
+@kernel
 def _stands_out(values: Floats, gap: float, most: int) -> bool:
     """A quick screen: no more than `most` values are within `gap` times of the largest, and some are not."""
-    top = values.view(np.int32).max()  # Positive floats are in the order of their bits, and integers vectorise.
-    limit, near, others = np.array([top], np.int32).view(np.float32)[0] / np.float32(gap), np.int32(0), np.int32(0)
-    for value in values:
-        near, others = near + np.int32(value > limit), others + np.int32(value > 0)
-    return bool(near <= most and others > near)
+    limit, near, others = np.float32(_extremes(values)[0] / gap), 0, 0
+    for place in range(len(values)):
+        near, others = near + (values[place] > limit), others + (values[place] > 0)
+    return near <= most and others > near
 
 
 @kernel
@@ -93,7 +110,6 @@ def _outliers(
         near = slice(max(place - 1, 0) * block, (place + 2) * block)
         level[place] = 0.3 + 0.7 * bounded[near].sum() / max((y[near] >= 0).sum(), 1) / mean
     level = level[selling // block] ** min(len(selling) / observed * 2, 1)
-    # Counts are coarse: a 4 among 1s is no surprise.
     offset = 4 * min(cleared[selling].min(), (bounded**2).sum() / bounded.sum() - mean)
     scores = np.log(cleared[selling] / level + max(offset, 0))
     order = np.argsort(-scores)[: test.most_absurd + test.tail]

@@ -88,6 +88,8 @@ class SpikeTest(NamedTuple):
     """A series with more large sales than this is lumpy, and keeps them."""
     fewest_periods: int = 15
     """Of history for each spike. A shorter one cannot say what is usual."""
+    fewest_units: float = 6
+    """Or as many of the smallest sale, if that is under 1."""
     gap: float = 2.5
     deviations: float = 5
     """A true Pareto tail passes this in one series of 150."""

@@ -10,7 +10,7 @@ import engine
 from engine.forecasting.cleaning import one_offs
 from engine.panel import Driver
 from tests.forecasting.shops import FREQUENCIES, Shop, misplaced
-from tests.panels import MONDAY, job_of, long_table
+from tests.panels import MONDAY, job_of, long_table, panel_of
 
 D = dt.date
 
@@ -24,6 +24,8 @@ def test_a_lockdown_last_spring_and_not_the_one_before_is_no_season(frequency, s
     assert misplaced(found[:hit], truth[:hit]) < (0.05 if hit > 1 else 0.15)
     assert prepared.left_out[:hit, shop.timeline.dates.search_sorted(D(2019, 4, 1))].all()
     assert not prepared.left_out[hit:].any()
+    listed = one_offs(panel_of(np.ones(prepared.left_out.shape), frequency=frequency), prepared).filter(kind="shock")
+    assert listed["sales"].to_list() == prepared.left_out[:hit].sum(axis=1).tolist()
 
 
 @pytest.mark.parametrize("frequency", FREQUENCIES)

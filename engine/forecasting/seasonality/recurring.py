@@ -67,12 +67,12 @@ def _find(
         y, e, first = sales[row], exposure[row].copy(), 0
         while first < periods and e[first] == 0:
             first += 1
-        kept = 0
+        kept, units = 0, y.sum()
         for _ in range(tuning.most if periods - first > year else 0):
             noise = min(
                 _dispersion(y, e, 1), _dispersion(y, e, round(year)) if periods - first > 1.5 * year else np.inf
             )
-            if y.sum() < tuning.fewest_sales * noise:
+            if units < tuning.fewest_sales * noise:
                 break
             _round_the_level(y, e, first, round(year), sold, due, expected)
             spread = (noise, swing(sold, due, first, year, noise))
@@ -101,20 +101,26 @@ def _dispersion(y: Floats, e: Floats, lag: int) -> float:
         seen = np.float32(e[t] * e_later[t] > 0)
         squares += seen * np.float32(4) * gap * gap / (both * both + np.float32(1e-20))
         total += seen * (y[t] + later[t])
-    return max(float(squares / total), 1e-4 * y.sum() / len(y)) if total > 0 else np.inf
+    return max(float(squares / total), 5e-5 * float(total) / len(later)) if total > 0 else np.inf
 
 
 @kernel
 def _round_the_level(y: Floats, e: Floats, first: int, year: int, sold: Floats, due: Floats, expected: Floats) -> None:
     """Fill `expected` from a centred moving average of a year, and `sold` and `due` with running totals."""
     periods = len(y)
+    units = time = total = 0.0
     for t in range(periods):
-        sold[t + 1], due[t + 1] = sold[t] + y[t], due[t] + e[t]
+        units, time = units + y[t], time + e[t]
+        sold[t + 1], due[t + 1] = units, time
+    stride = max(year // 52, 1)
+    for block in range(0, periods, stride):
+        begin = max(min(max(block - year // 2, first), periods - year), 0)
+        level = (sold[begin + year] - sold[begin]) / (due[begin + year] - due[begin] + 1e-20)
+        for t in range(block, min(block + stride, periods)):
+            expected[t] = e[t] * level
     for t in range(periods):
-        begin = max(min(max(t - year // 2, first), periods - year), 0)
-        expected[t] = e[t] * (sold[begin + year] - sold[begin]) / (due[begin + year] - due[begin] + 1e-20)
-    for t in range(periods):
-        due[t + 1] = due[t] + expected[t]
+        total += expected[t]
+        due[t + 1] = total
     sold[-1], due[-1] = sold[-2], due[-2]
 
 
@@ -136,7 +142,7 @@ def _best_window(
         at = at[(at + highest > first) & (at + anchors.lowest[anchor] - year * (anchor == 0) < len(sold))]
         least, lowest = tuning.least, anchors.lowest[anchor]
         width = round(shortest / grain) * grain / (2 if anchor and year < 20 else 1)
-        best, edges = 0.7 * tuning.evidence * spread[0], (0.0, 0.0)
+        best, edges = tuning.evidence * spread[0], (0.0, 0.0)
         while width < min(highest - lowest, 0.65 * year) and len(at) > 1:
             start, stride = lowest, max(round(max(width, min(shortest, 1)) / 2 / grain), 1) * grain
             while start + width <= highest + 1e-6 and start < year:

@@ -6,10 +6,10 @@ anchor's position in each year.
 
 import math
 
-from engine.panel.arrays import Floats, kernel
+from engine.panel.arrays import Floats, inlined, kernel
 
 
-@kernel
+@inlined
 def _between(sold: Floats, due: Floats, begin: float, end: float) -> tuple[float, float]:
     """Sales and expected sales. Part of a period shows only part of a lift, so it counts as that much less evidence."""
     last = len(sold) - 2.0
@@ -25,11 +25,11 @@ def _between(sold: Floats, due: Floats, begin: float, end: float) -> tuple[float
     return max(y - e * (1 - sharpness), 0), e * sharpness
 
 
-@kernel
+@inlined
 def window_sums(sold: Floats, due: Floats, at: Floats, start: float, stop: float) -> tuple[float, float]:
     sales = expected = 0.0
-    for position in at:
-        y, e = _between(sold, due, position + start, position + stop)
+    for year in range(len(at)):
+        y, e = _between(sold, due, at[year] + start, at[year] + stop)
         sales, expected = sales + y, expected + e
     return sales, expected
 
@@ -56,6 +56,7 @@ def agreement(
     for position in at:
         y, e = _between(sold, due, position + start, position + stop)
         if e > 1e-9 * due[-1]:
+            y, e = y + 3 / 8 * spread[0], e + 3 / 8 * spread[0]  # Anscombe's correction, for small counts.
             precision, departure = 1 / (spread[0] / (4 * e) + spread[1]), math.sqrt(y / e) - 1
             weight, total, squares = (
                 weight + precision,
