@@ -73,13 +73,13 @@ def _standing_orders(sales: Floats, exposure: Floats, slots: Ints, span: int) ->
     first, sold, exposed = max(sales.shape[1] - span, 0), np.zeros(31), np.zeros(31)
     for row in range(len(sales)):
         y, e = sales[row, first:], exposure[row, first:]
-        total = time = squares = count = selling = np.float32(0)
+        total = time = squares = count = selling = raw = np.float32(0)
         for t in range(len(y)):
             total, time, squares = total + y[t], time + e[t], squares + y[t] * y[t] / (e[t] + np.float32(1e-9))
-            count, selling = count + np.float32(e[t] > 0), selling + np.float32(y[t] > 0)
+            count, selling, raw = count + np.float32(e[t] > 0), selling + np.float32(y[t] > 0), raw + y[t] * y[t]
         spread, best, prior = squares - total * total / time, 0.5, 0.0
         # Only sales that vary as much as their mean can be lumps.
-        for cycle in range(len(slots) if selling > 3 and spread > 0.7 * total * total / time else 0):
+        for cycle in range(len(slots) if selling > 3 and raw * count > 1.7 * total * total and spread > 0 else 0):
             sold[:], exposed[:], slot = 0, 0, slots[cycle, first:]
             for t in range(len(y)):
                 sold[slot[t]], exposed[slot[t]] = sold[slot[t]] + y[t], exposed[slot[t]] + e[t]
