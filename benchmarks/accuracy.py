@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy DATA [--only m5|peers|orders|coverage|methods]
 
-The peers' scores are read from the table in the data's README.
+The peers' scores come with the data.
 """
 
 import argparse
@@ -43,19 +43,15 @@ def m5(data: Path) -> None:
 
 
 def peers(data: Path) -> None:
-    rows = []
-    for name, as_of, cells in re.findall(
-        r"^\| (\w+) \| (\d{4}-\d\d-\d\d) \|(.*)\|$", (data / "README.md").read_text(), re.M
-    ):
-        ours, theirs = sound(scores(data, name, as_of)), [cell.strip() for cell in cells.split("|")]
-        row = {"Data": name, "As of": as_of}
-        for measure, columns in (("rmse", theirs[:3]), ("wql", theirs[3:])):
-            best = min((float(cell) for cell in columns if cell), default=None)
-            row |= {measure: ours[measure], f"{measure} / best peer": best and round(ours[measure] / best, 3)}
-        rows.append(row)
-    table = pl.DataFrame(rows)
-    mean = table.select(pl.lit("Geometric mean").alias("Data"), pl.col("^.*peer$").log().mean().exp().round(3))
-    show("Leaves, against the best of LightGBM, AutoETS and Chronos-2", pl.concat([table, mean], how="diagonal"))
+    command = [*tool(data, "suite"), "--data", data, "--command", shlex.join([sys.executable, "-m", "engine"])]
+    printed = subprocess.check_output(command, text=True)
+    windows = re.findall(r"^(\w+) +\S+ +rmse +(\S+) +wql +(\S+) +upper +(\S+) .* (\d+) s$", printed, re.M)
+    table = pl.DataFrame(windows, ["Data", "rmse", "wql", "upper", "Seconds"], orient="row")
+    table = table.with_columns(pl.exclude("Data").cast(float, strict=False))
+    means = pl.col("rmse", "wql", "upper").log().mean().exp()
+    table = table.group_by("Data", maintain_order=True).agg(means, pl.max("Seconds"))
+    table = pl.concat([table, table.select(pl.lit("Geometric mean").alias("Data"), means)], how="diagonal")
+    show("Error over that of the best peer", table.with_columns(pl.selectors.float().round(3)))
 
 
 def orders(data: Path) -> None:

@@ -14,7 +14,9 @@ class Sampling:
     cells: int = 20_000_000
     """And at most this many periods of them in all, which bounds the fit's memory."""
     small_job: int = 5000
-    """Up to this many series, a third model and another refit cost only seconds."""
+    """Up to this many series, a third model costs only seconds."""
+    small_cells: int = 1_000_000
+    """And up to this many periods of them in all, so does another refit."""
     hindcast_series: int = 20_000
     """A job of more than `series` hindcasts only this many, unless its reconciliation needs every node's errors."""
     leaves_per_node: int = 100

@@ -43,7 +43,7 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     """A whole run, which nobody can see until it is published."""
     ordering = periods_needed(job)
     dataset = ingest(job, work, as_of, max(job.forecast.horizon, ordering))
-    job = with_affordable_defaults(job, dataset.series)
+    job = with_affordable_defaults(job, dataset.series, dataset.timeline.history)
     planned = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
     chain = read_chain(job, dataset, ordering, surveyed.links)

@@ -110,8 +110,8 @@ def test_a_level_that_forecasts_worse_than_its_leaves_is_trusted_less(tmp_path):
 
 def test_a_small_job_gets_a_third_model_and_last_years_hindcasts_unless_it_names_its_models():
     unnamed = job_of(pl.DataFrame(), default_models=True)
-    small = with_affordable_defaults(unnamed, 5000).forecast
+    small = with_affordable_defaults(unnamed, 5000, 200).forecast
     assert small.models[-1] == "lag_lightgbm" and "models" not in small.model_fields_set
-    assert with_affordable_defaults(unnamed, 5001) is unnamed
-    assert with_affordable_defaults(job_of(pl.DataFrame(), forecast__models=["ets"]), 9).forecast.models == ["ets"]
+    assert with_affordable_defaults(unnamed, 5001, 200) is unnamed
+    assert with_affordable_defaults(job_of(pl.DataFrame(), forecast__models=["ets"]), 9, 9).forecast.models == ["ets"]
     assert refit_schedule(Timeline("daily", MONDAY, 1200, 28), DAILY.bands(28)[0], 9, small)[0][-1] == 1200 - 364
