@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from engine.models.contract import Prediction
-from engine.models.features.history import bounded_pull, sales_and_exposure
+from engine.models.features.history import at_mean_rate, bounded_pull, sales_and_exposure
 from engine.models.features.lags import YEARS
 from engine.models.features.table import FeatureLayout, feature_table
 from engine.models.forest import Forest
@@ -132,7 +132,7 @@ def _strongest_promotions(panel: Panel, drivers: tuple[str, ...]) -> tuple[str, 
         return tuple(switches)
     few = panel.take(slice(2000))
     sales, exposure = sales_and_exposure(replace(few, effects=None))
-    surplus = sales - exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None]
+    surplus = sales - at_mean_rate(sales, exposure)
     moved = {name: abs((surplus * (few.drivers[name].values[:, : sales.shape[1]] > 0)).sum()) for name in switches}
     return tuple(sorted(switches, key=lambda name: -moved[name])[:PROMOTIONS])
 

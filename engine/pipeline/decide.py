@@ -60,17 +60,6 @@ def decide(
     return replace(total, counts=finish_orders(orders, chain, work)) if orders else total
 
 
-def _final_demand(
-    forecast: ShardForecast, context: Context, reconciliation: Reconciliation, calibrations: list[Calibration]
-) -> tuple[Panel, Floats, Demand]:
-    """With the shard's panel, and its means before overrides."""
-    panel = context.dataset.panel(forecast.shard)
-    mean = statistical = reconciliation.statistical_means(forecast, panel.timeline.horizon)
-    if reconciliation.adjustment is not None:
-        mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
-    return panel, statistical, distribution(calibrations, forecast.base, mean)
-
-
 def _decide_shard(
     stored: Stored[ShardForecast],
     context: Context,
@@ -81,7 +70,11 @@ def _decide_shard(
 ) -> tuple[dict[str, Partial], Decisions, ShardOrders | None]:
     forecast = stored.load()
     job, shard, name = context.job, forecast.shard, leaves_file(forecast.shard)
-    panel, statistical, demand = _final_demand(forecast, context, reconciliation, calibrations)
+    panel = context.dataset.panel(shard)
+    mean = statistical = reconciliation.statistical_means(forecast, panel.timeline.horizon)
+    if reconciliation.adjustment is not None:
+        mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
+    demand = distribution(calibrations, forecast.base, mean)
     figures = _figures(panel, forecast, statistical, demand.mean, job.forecast.horizon)
     nodes = panel.ids.with_columns(level=pl.lit(level_name(job.data.keys)))
     shown = np.ones_like(figures.history) if panel.in_stock is None else panel.in_stock[:, -figures.history.shape[1] :]

@@ -10,7 +10,7 @@ from engine.forecasting.seasonality.groups import Grouping, groupings, scale_row
 from engine.forecasting.seasonality.recurring import apply_windows, find_windows
 from engine.forecasting.seasonality.ridge import fit_ridge
 from engine.forecasting.tuning import GROUP_WINDOWS, SEASONALITY
-from engine.models.features.history import bounded_pull
+from engine.models.features.history import at_mean_rate, bounded_pull
 from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.calendar import DAILY, Calendar
 from engine.panel.timeline import Timeline
@@ -65,7 +65,7 @@ def fit_seasonal_index(
     reach = timeline.calendar.seasonal_years * timeline.year
     past = slice(max(timeline.history - reach, 0), timeline.history)
     sales, exposure = sales[:, past] * bounded_pull(sales[:, past].sum(axis=1))[:, None], exposure[:, past]
-    leaves = np.ascontiguousarray(exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None])
+    leaves = np.ascontiguousarray(at_mean_rate(sales, exposure))
     selling, ages = np.count_nonzero(sales, axis=1), np.arange(sales.shape[1])[::-1]
     lasting = len(design.families)
     design = _with_walk(design.during(past), timeline.calendar.knot_spacing)

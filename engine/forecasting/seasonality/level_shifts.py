@@ -8,6 +8,7 @@ import polars as pl
 
 from engine.forecasting.seasonality.groups import Grouping, groupings, sum_rows
 from engine.forecasting.tuning import SHIFTS, ShiftTest
+from engine.models.features.history import at_mean_rate
 from engine.panel.arrays import Floats, Ints, kernel
 from engine.panel.timeline import Timeline
 
@@ -35,7 +36,7 @@ def find_group_shifts(ids: pl.DataFrame, timeline: Timeline, sales: Floats, expo
     found, span = [], timeline.calendar.periods(14, at_least=2) * (SHIFTS.blocks + 4)
     first = max(timeline.history - span, 0)
     sales, exposure = np.ascontiguousarray(sales[:, first:]), exposure[:, first:]
-    expected = exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None]
+    expected = at_mean_rate(sales, exposure)
     for grouping in groupings(ids, SHIFTS.most_groups):
         rows = grouping.locate(ids)
         starts, factors = find_shifts(

@@ -10,7 +10,7 @@ from scipy.ndimage import median_filter
 from engine.forecasting.seasonality.anchors import Anchors
 from engine.forecasting.seasonality.groups import Grouping, groupings, sum_rows
 from engine.forecasting.tuning import SHOCKS
-from engine.models.features.history import sales_and_exposure
+from engine.models.features.history import at_mean_rate, sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
 
@@ -47,7 +47,7 @@ def find_shocks(panel: Panel, anchors: Anchors) -> list[Shock]:
         np.add.reduceat(array, np.arange(skipped, timeline.history, step), axis=1)
         for array in sales_and_exposure(panel)
     )
-    expected = exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None]
+    expected = at_mean_rate(sales, exposure)
     moving = Anchors(*(array[1:] / step for array in anchors.after(skipped)))
     shocks = []
     for grouping in groupings(panel.ids, SHOCKS.most_groups):

@@ -39,6 +39,11 @@ def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
     return sales, exposure
 
 
+def at_mean_rate(sales: Floats, exposure: Floats) -> Floats:
+    """`(series, periods)`: what each series would have sold, had its rate never changed."""
+    return exposure * (sales.sum(axis=1) / np.maximum(exposure.sum(axis=1), 1e-9))[:, None]
+
+
 def bounded_pull(sizes: Floats) -> Floats:
     """Weights of 1 or less, so that a series that is kept in the wrong unit cannot decide a shared fit."""
     limit = LARGEST_PULL * np.quantile(sizes[sizes > 0], 0.9, method="lower") if (sizes > 0).any() else 1
