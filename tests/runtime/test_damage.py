@@ -107,6 +107,8 @@ def test_submit_gives_up_on_a_server_that_never_answers(shop, monkeypatch):
 
     monkeypatch.setattr(submit, "ANSWER_SECONDS", 0.2)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")  # Without a token, Ray stops before it asks the server.
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "0" * 32)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(RunError, match="Cannot submit"):
         submit.submit(shop, f"http://127.0.0.1:{silent.getsockname()[1]}", "out")
 
