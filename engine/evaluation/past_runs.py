@@ -47,7 +47,7 @@ def changed(job: Job, **sections: dict) -> Job:
 
 
 def last_day_before(timeline: Timeline, period: int) -> dt.date:
-    return timeline.dates[period - 1] if timeline.month_end else timeline.dates[period] - dt.timedelta(1)
+    return timeline.starts[period] - dt.timedelta(1)
 
 
 def published_demand(run: Result, dataset: Dataset, shard: int | None, labels: pl.DataFrame, horizon: int) -> Demand:

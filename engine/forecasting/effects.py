@@ -102,7 +102,7 @@ def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cle
     """
     sample, timeline, past = cleaner.clean(sample).panel, sample.timeline, np.s_[:, : sample.timeline.history]
     ids, dates = sample.ids, event_dates(sample, job.holidays)
-    events, anchors = commonest_events(dates, timeline.origin), place_anchors(cleaner.feasts, timeline)
+    events, anchors = commonest_events(dates, timeline.last_day), place_anchors(cleaner.feasts, timeline)
     design = calendar_design(timeline, timeline, dates, events, anchors)
     drivers = [name for name in sample.drivers if name not in (*sample.event_lists, FLAG)]
 

@@ -57,7 +57,7 @@ def driver_columns(panel: Panel) -> list[Floats]:
 
 def calendar_columns(timeline: Timeline, yearly: bool) -> list[Floats]:
     """Each `(1, periods)`: the weekday and the day of the month for daily data, and the time of year if asked."""
-    dates, columns = timeline.dates.dt, []
+    dates, columns = timeline.starts.dt, []
     if timeline.calendar.week > 1:
         columns += [dates.weekday().to_numpy() == day for day in range(1, 8)]
         columns.append(dates.day().to_numpy() / 31)

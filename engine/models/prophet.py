@@ -20,7 +20,7 @@ class Prophet(OneByOne):
         model = prophet.Prophet(uncertainty_samples=0)
         for name in frame.columns:
             model.add_regressor(name)
-        frame["ds"] = series.timeline.dates.tail(len(frame)).to_numpy().astype("datetime64[ns]")
+        frame["ds"] = series.timeline.starts.tail(len(frame)).to_numpy().astype("datetime64[ns]")
         periods = len(series.observed)
         model.fit(frame[:periods].assign(y=series.observed), algorithm="LBFGS", seed=0)
         return model.predict(frame[periods:])["yhat"].to_numpy()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from engine.panel.calendar import CALENDARS, Calendar, Frequency
+from engine.panel.calendar import CALENDARS, MONTHLY, Calendar, Frequency
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,18 @@ class Timeline:
         offsets = pl.int_range(self.periods).cast(pl.String) + self.calendar.offset
         dates = pl.lit(self.first).dt.offset_by(offsets)
         return pl.select(date=dates.dt.month_end() if self.month_end else dates).to_series()
+
+    @cached_property
+    def starts(self) -> pl.Series:
+        """The first day of every period. Seasons and events are placed by these, however the input dates a period."""
+        if self.calendar is MONTHLY:
+            return self.dates.dt.month_start()
+        return self.dates - dt.timedelta(6 * self.week_end)
+
+    @property
+    def last_day(self) -> dt.date:
+        """Of the history."""
+        return self.until(self.history, 1).starts[-1] - dt.timedelta(1)
 
     @property
     def origin(self) -> dt.date:

@@ -45,12 +45,12 @@ class Shop:
     def draw(self):
         return self.random.poisson(self.mean[:, : self.timeline.history]).astype(np.float32)
 
-    def forecast(self, sales=None, sample=slice(None), **arrays):
+    def forecast(self, sales=None, sample=slice(None), models=("smoothed", "base_rate"), **arrays):
         """The mean, the truth, and the preprocessed panel."""
         sales = self.draw() if sales is None else sales
         ids = pl.DataFrame({"sku": [f"p{row:04}" for row in range(len(sales))]})
         panel = Panel(self.timeline, ("sku",), ids, sales, np.zeros(len(sales), np.int32), **arrays)
-        job = job_of(pl.DataFrame(), forecast__models=["smoothed", "base_rate"], holidays__country=self.country)
+        job = job_of(pl.DataFrame(), forecast__models=list(models), holidays__country=self.country)
         band = self.timeline.calendar.bands(1)[0]
         with one_blas_thread():
             model = fit_leaves(panel.take(sample), job, [band])

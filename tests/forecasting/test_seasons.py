@@ -1,6 +1,7 @@
 """What recurs is learned as sharply as it is, for a whole shop or for one series that the sample lacks."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -99,3 +100,19 @@ def test_every_feast_comes_each_year():
     assert all(len(dates) == 7 for dates in feasts.values())
     known = {"Diwali": D(2023, 11, 12), "Black Friday": D(2024, 11, 29), "Mid-Autumn Festival": D(2022, 9, 10)}
     assert all(day in feasts[name] for name, day in known.items())
+
+
+@pytest.mark.parametrize(
+    ("frequency", "dating"),
+    [
+        ("weekly", {"first": dt.date(2018, 1, 7), "week_end": True}),
+        ("monthly", {"first": dt.date(2018, 1, 31), "month_end": True}),
+    ],
+)
+def test_periods_dated_by_their_last_day_get_the_same_forecast(frequency, dating):
+    shop = Shop(frequency, dt.date(2021, 11, 1), country="GB")
+    shop.daily *= 1 + 3 * shop.during(*((dt.date(year, 12, 22), dt.date(year, 12, 25)) for year in range(2018, 2022)))
+    sales, models = shop.draw(), ["lightgbm", "lag_lightgbm"]
+    by_first_day = shop.forecast(sales, models=models)[0]
+    shop.timeline = replace(shop.timeline, **dating)
+    np.testing.assert_allclose(shop.forecast(sales, models=models)[0], by_first_day, rtol=1e-5)

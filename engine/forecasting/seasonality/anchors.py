@@ -39,7 +39,7 @@ def find_feasts(panel: Panel, holidays: Holidays, fitted: Sequence[str] | None =
 
     With the names that were `fitted`, just those.
     """
-    feasts, events, origin = shopping_feasts(panel, holidays), event_dates(panel, holidays), panel.timeline.origin
+    feasts, events, origin = shopping_feasts(panel, holidays), event_dates(panel, holidays), panel.timeline.last_day
     for name in sorted(events) if fitted is None else fitted[len(feasts) :]:
         days = events.get(name, [])
         seen = [day for day in first_days(days) if day <= origin]
@@ -52,7 +52,7 @@ def find_feasts(panel: Panel, holidays: Holidays, fitted: Sequence[str] | None =
 
 
 def place_anchors(feasts: Sequence[Feast], timeline: Timeline) -> Anchors:
-    calendar, years = timeline.calendar, range(timeline.first.year - 2, timeline.dates[-1].year + 1)
+    calendar, years = timeline.calendar, range(timeline.starts[0].year - 2, timeline.starts[-1].year + 1)
     feasts = [Feast(YEAR, tuple(dt.date(year, 3, 1) for year in years), 0, 548), *feasts]
     positions = np.full((len(feasts), max(len(feast.dates) for feast in feasts)), np.inf)
     for row, feast in enumerate(feasts):
@@ -64,9 +64,10 @@ def place_anchors(feasts: Sequence[Feast], timeline: Timeline) -> Anchors:
 
 
 def _position(day: dt.date, timeline: Timeline) -> float:
+    first = timeline.starts[0]
     if timeline.calendar is MONTHLY:
-        return 12 * (day.year - timeline.first.year) + day.month - timeline.first.month + (day.day - 1) / 31
-    return (day - timeline.first).days / timeline.calendar.days
+        return 12 * (day.year - first.year) + day.month - first.month + (day.day - 1) / 31
+    return (day - first).days / timeline.calendar.days
 
 
 def _follows(days: Sequence[dt.date], feast: Feast) -> bool:

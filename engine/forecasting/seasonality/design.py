@@ -1,4 +1,4 @@
-"""Calendar terms as Polars expressions over `date`, in families that share one prior."""
+"""Calendar terms as Polars expressions over `date`, a period's first day, in families that share one prior."""
 
 import datetime as dt
 import math
@@ -47,13 +47,13 @@ def calendar_design(
 ) -> Design:
     """The terms of a calendar fitted on `fitted`, over the periods of `timeline`."""
     # Growth runs on for half a year past the fit, and then levels off.
-    drift = ((DATE - pl.lit(fitted.origin)).dt.total_days() / 365).clip(-16, 0.5)
+    drift = ((DATE - pl.lit(fitted.starts[fitted.history - 1])).dt.total_days() / 365).clip(-16, 0.5)
     families = seasons(timeline) | events(timeline, fitted, listed, named) | {"drift": [drift]}
     if "weekday" in families:
         families["weekday_drift"] = [day * drift.clip(-3, 0) for day in families["weekday"]]
     if fitted.history > 5 * fitted.year:
         families["recent_drift"] = [drift.clip(-3)]
-    dates = timeline.dates.to_frame()
+    dates = timeline.starts.to_frame()
     terms = [term.cast(pl.Float64) for family in families.values() for term in family]
     values = dates.select(term.alias(str(place)) for place, term in enumerate(terms)).to_numpy()
     names = [name for name, family in families.items() for _ in family]
@@ -61,7 +61,7 @@ def calendar_design(
         # One term for each day of the year finds feasts that no list names. It takes two years to tell them from noise.
         day = dates.select(DATE.dt.ordinal_day() - (DATE.dt.is_leap_year() & (DATE.dt.month() > 2))).to_numpy()
         values, names = np.column_stack([values, day == np.arange(1, 366)]), names + ["fixed_date"] * 365
-    return Design(values, np.array(names), timeline.dates.dt.weekday().to_numpy() - 1, anchors)
+    return Design(values, np.array(names), timeline.starts.dt.weekday().to_numpy() - 1, anchors)
 
 
 def seasons(timeline: Timeline) -> Families:
@@ -97,7 +97,7 @@ def _banked(due: pl.Expr) -> pl.Expr:
 
 def events(timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence[str]) -> Families:
     """Each event's own period and the periods round it. Yearly events share a term too, for one never seen."""
-    years = range(timeline.first.year, timeline.dates[-1].year + 1)
+    years = range(timeline.starts[0].year, timeline.starts[-1].year + 1)
     feasts = [easter(year) for year in years]
     near = timeline.calendar.event_lags
     yearly = _on(timeline, [day for days in listed.values() for day in _yearly(days, fitted)])
@@ -115,17 +115,18 @@ def events(timeline: Timeline, fitted: Timeline, listed: Events, named: Sequence
 
 def _yearly(days: list[dt.date], fitted: Timeline) -> list[dt.date]:
     """The dates of an event that has come at most once a year. Later dates never change what earlier ones are."""
-    if sum(day <= fitted.origin for day in days) > fitted.origin.year - fitted.first.year + 1:
+    last = fitted.last_day
+    if sum(day <= last for day in days) > last.year - fitted.starts[0].year + 1:
         return []
-    return [day for before, day in pairwise([dt.date.min, *days]) if day <= fitted.origin or (day - before).days > 300]
+    return [day for before, day in pairwise([dt.date.min, *days]) if day <= last or (day - before).days > 300]
 
 
 def _on(timeline: Timeline, days: list[dt.date]) -> pl.Expr:
     """True in the periods that hold one of the days."""
     if timeline.calendar is MONTHLY:
-        return DATE.dt.month_start().is_in(pl.Series([day.replace(day=1) for day in days], dtype=pl.Date).implode())
-    step = 7 if timeline.calendar is WEEKLY else 1
-    starts = [day - dt.timedelta((day - timeline.first).days % step) for day in days]
+        return DATE.is_in(pl.Series([day.replace(day=1) for day in days], dtype=pl.Date).implode())
+    step, first = 7 if timeline.calendar is WEEKLY else 1, timeline.starts[0]
+    starts = [day - dt.timedelta((day - first).days % step) for day in days]
     return DATE.is_in(pl.Series(starts, dtype=pl.Date).implode())
 
 

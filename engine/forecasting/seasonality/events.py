@@ -41,7 +41,7 @@ LUNAR_FEASTS = (
 
 def event_dates(panel: Panel, holidays: Holidays) -> dict[str, list[dt.date]]:
     """With the public holidays of every region together: the seasonal index learns which series keep which."""
-    dates = panel.timeline.dates
+    dates = panel.timeline.starts
     events: dict[str, set[dt.date]] = defaultdict(set)
     for name in panel.event_lists:
         driver = panel.drivers[name]
@@ -93,7 +93,7 @@ def _is_called(event: str, name: str) -> bool:
 
 
 def _years(panel: Panel) -> range:
-    return range(panel.timeline.first.year - 1, panel.timeline.dates[-1].year + 2)
+    return range(panel.timeline.starts[0].year - 1, panel.timeline.starts[-1].year + 2)
 
 
 @cache

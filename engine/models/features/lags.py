@@ -58,8 +58,8 @@ def lag_features(panel: Panel, rows: "Examples", sales: Floats, exposure: Floats
         for name, each in (("growth", growth), ("index", season)) if years > 1 else ():
             features.append(pl.mean_horizontal(year.fill_nan(None) for year in each).alias(name))
     if years > 1:
-        easters = {year: easter(year) for year in range(timeline.first.year, timeline.dates[-1].year + 1)}
-        since = (timeline.dates - timeline.dates.dt.year().replace_strict(easters)).dt.total_days()
+        easters = {year: easter(year) for year in range(timeline.starts[0].year, timeline.starts[-1].year + 1)}
+        since = (timeline.starts - timeline.starts.dt.year().replace_strict(easters)).dt.total_days()
         raw["since_easter"] = since.clip(-10, 10).to_numpy()[rows.start]
         features.append(pl.col("since_easter"))
     for place, name in enumerate(panel.event_lists):

@@ -80,7 +80,7 @@ def feature_table(panel: Panel, layout: FeatureLayout, series: Ints, origins: In
 
 def _calendar(panel: Panel, layout: FeatureLayout, rows: Examples, sales: Floats, exposure: Floats) -> Group:
     timeline, block = panel.timeline, layout.block
-    raw = {"date": timeline.dates.to_numpy()[rows.start]}
+    raw = {"date": timeline.starts.to_numpy()[rows.start]}
     features = [pl.col("date").dt.weekday().alias("weekday")] if block < timeline.calendar.week else []
     if not layout.yearly:
         return raw, features

@@ -63,7 +63,7 @@ def rows_sent_twice(night: DraftNight) -> Iterator[Fault]:
     sums = pl.col("rows", "equal_rows").sum(), col("date").min().alias("first"), col("date").max().alias("last")
     pairs = overlaps.filter(col("units") > 0).group_by("table", "file", "other_file", maintain_order=True).agg(*sums)
     sales = overlaps.filter(table="sales")
-    periods = (dataset.timeline.dates.search_sorted(sales["date"], "right").to_numpy().astype(int) - 1).clip(0)
+    periods = (dataset.timeline.starts.search_sorted(sales["date"], "right").to_numpy().astype(int) - 1).clip(0)
     shared = np.bincount(periods, sales["rows"], dataset.timeline.history)
     routine = np.count_nonzero(shared) > SETTINGS.majority * np.count_nonzero(dataset.rows_by_period)
     is_sales, equal = col("table") == "sales", col("equal_rows") / col("rows")
