@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -15,6 +16,8 @@ Array = NDArray[Any]
 
 BLOCK = 64
 """Columns summed at once, so that the Float64 copy stays small."""
+RUN_CELLS = 1000
+"""Copying this many numbers takes about as long as a turn of a Python loop."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,14 @@ class Partial:
 
     def add_to(self, dense: Array) -> Array:
         """Add these sums into `dense`, `(aggregates, ...)`, in place, and return it."""
-        dense[self.rows] += self.values
+        edges = np.flatnonzero(np.diff(self.rows, prepend=-2, append=-2) != 1)
+        if len(edges) * RUN_CELLS > self.values.size:
+            dense[self.rows] += self.values
+            return dense
+        # Indexing by rows would copy them out and back. Runs of neighbouring rows are added where they lie.
+        for begin, end in pairwise(edges.tolist()):
+            first = self.rows[begin]
+            dense[first : first + end - begin] += self.values[begin:end]
         return dense
 
 

@@ -1,7 +1,7 @@
 """Hindcast: every leaf's forecast from each earlier origin, and its part of the aggregates' history there."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,6 +44,23 @@ class _ShardHindcasts:
     outcomes: Partial
 
 
+@dataclass
+class _HindcastsSoFar:
+    sums: list[LeafSums]
+    outcomes: Floats
+    kept: list[Stored[Hindcasts] | None] = field(default_factory=list)
+    shares: list[Stored[Share]] = field(default_factory=list)
+    validation: list[ValidationSample] = field(default_factory=list)
+
+    def add(self, shard: _ShardHindcasts) -> None:
+        for partial, total in zip(shard.sums, self.sums, strict=False):
+            partial.add_to(total.values)
+        shard.outcomes.add_to(self.outcomes)
+        self.kept.append(shard.hindcasts)
+        self.shares.append(shard.share)
+        self.validation.append(shard.validation)
+
+
 @dataclass(frozen=True)
 class Scope:
     """The leaves that are hindcast: every shard, or pieces of the sample."""
@@ -73,21 +90,19 @@ def hindcast_leaves(
     """`cleaner` is that of the latest fit, so that a shock is not scored."""
     context, shards, nodes = scope.context, scope.pieces, len(scope.context.structure)
     sums = [LeafSums.zeros(nodes, origin, band.stop) for refit in refits for origin in refit.origins]
-    totals = np.zeros((nodes, 3, len(sums), band.stop - band.start))
-    by_shard, shares, validation = {}, [], []
-    parts = work.map("hindcast", _hindcast_shard, shards, context, band, refits, cleaner, weights, store)
-    for shard, part in zip(shards, parts, strict=True):
-        for partial, total in zip(part.sums, sums, strict=False):
-            partial.add_to(total.values)
-        part.outcomes.add_to(totals)
-        if part.hindcasts and isinstance(shard, int):
-            by_shard[shard] = part.hindcasts
-        shares.append(part.share)
-        validation.append(part.validation)
-    sold, seen, expected = totals.swapaxes(0, 1)
+    total = _HindcastsSoFar(sums, np.zeros((nodes, 3, len(sums), band.stop - band.start)))
+    shared = (context, band, refits, cleaner, weights, store)
+    total = work.fold("hindcast", _hindcast_shard, shards, total, _HindcastsSoFar.add, *shared)
+    by_shard = {shard: kept for shard, kept in zip(shards, total.kept, strict=True) if kept and isinstance(shard, int)}
+    sold, seen, expected = total.outcomes.swapaxes(0, 1)
     actual = np.divide(sold * expected, seen, out=np.full_like(sold, np.nan), where=seen > 0.5 * expected)
     return LeafHindcasts(
-        by_shard, shares, ValidationSample.stack(validation), sums, actual.astype(np.float32), expected
+        by_shard,
+        total.shares,
+        ValidationSample.stack(total.validation),
+        total.sums,
+        actual.astype(np.float32),
+        expected,
     )
 
 

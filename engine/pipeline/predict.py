@@ -1,7 +1,7 @@
 """Predict: the base forecast of every leaf and aggregate, from a fitted model and tonight's plans."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -72,21 +72,34 @@ class _ShardSummary:
     counts: Counter[str]
 
 
+@dataclass
+class _ShardsSoFar:
+    sums: list[LeafSums]
+    bottom_up: Floats
+    forecasts: list[Stored[ShardForecast]] = field(default_factory=list)
+    shares: list[list[Stored[Share]]] = field(default_factory=list)
+    components: list[Floats] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, shard: _ShardSummary) -> None:
+        for partial, total in zip(shard.sums, self.sums, strict=False):
+            partial.add_to(total.values)
+        shard.bottom_up.add_to(self.bottom_up)
+        self.forecasts.append(shard.forecast)
+        self.shares.append(shard.shares)
+        self.components.append(shard.components)
+        self.counts += shard.counts
+
+
 def predict(model: FittedModel, context: Context, survey: Survey, work: Workspace) -> Forecasts:
     timeline, nodes = context.dataset.timeline, context.structure.nodes.fill_null("")
     with work.stage("forecast"):
         leaves = model.leaves.with_plans(survey.sample, survey.predecessors, survey.links)
     sums = [LeafSums.zeros(nodes.height, timeline.history, band.stop) for band in context.bands]
-    stored, shares, components, counts = [], [], [], Counter[str]()
-    bottom_up = np.zeros((nodes.height, context.bands[-1].stop))
-    for part in work.map("forecast", _predict_shard, context.dataset.shards, context, leaves, model.bands):
-        for partial, total in zip(part.sums, sums, strict=False):
-            partial.add_to(total.values)
-        part.bottom_up.add_to(bottom_up)
-        stored.append(part.forecast)
-        shares.append(part.shares)
-        components.append(part.components)
-        counts += part.counts
+    total = _ShardsSoFar(sums, np.zeros((nodes.height, context.bands[-1].stop)))
+    shards, shared = context.dataset.shards, (context, leaves, model.bands)
+    total = work.fold("forecast", _predict_shard, shards, total, _ShardsSoFar.add, *shared)
+    sums, bottom_up = total.sums, total.bottom_up
 
     keep_aggregates_history(sums[0], work)
     bases, evidence, history_mean = [], [], sums[0].sales.mean(axis=1)
@@ -96,13 +109,13 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
         mean = as_trusted(context, fitted.trust, mean, bottom_up[:, fitted.band.steps])
         evidence.append(fitted.evidence(None, nodes, mean, history_mean))
     return Forecasts(
-        stored,
-        [list(of_band) for of_band in zip(*shares, strict=True)],
+        total.forecasts,
+        [list(of_band) for of_band in zip(*total.shares, strict=True)],
         BaseForecast.join(bases) if bases else None,
         evidence,
         sums[0].shown(timeline.calendar.kept_history),
-        np.sum(components, axis=0),
-        counts,
+        np.sum(total.components, axis=0),
+        total.counts,
     )
 
 

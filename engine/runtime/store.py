@@ -44,6 +44,13 @@ def stored_in(value: Any) -> list[UPath]:
     return paths
 
 
+def array_bytes(value: Any) -> int:
+    """The size of all the arrays that a value holds, found without copying them."""
+    arrays: list[pickle.PickleBuffer] = []
+    pickle.dumps(value, protocol=5, buffer_callback=arrays.append)
+    return sum(memoryview(array).nbytes for array in arrays)
+
+
 @dataclass(frozen=True)
 class Store:
     """Names may contain slashes. Values are pickles, so the folder must be as trusted as the code."""

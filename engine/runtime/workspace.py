@@ -24,14 +24,17 @@ from engine.runtime.files import as_path, is_local, remove_files, remove_folder
 from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fingerprint, versions
 from engine.runtime.local import LocalExecutor
 from engine.runtime.meter import Meter
-from engine.runtime.store import Store, stored_in
+from engine.runtime.store import Store, array_bytes, stored_in
 from engine.runtime.threads import one_blas_thread
 
 FORMAT_VERSION = 1
+CHECKPOINT_BYTES_PER_TASK = 1 << 20
+"""A running total larger than this is saved less often than after every task, so that saving it costs little."""
 
 Progress = Callable[[str, int, int], None]
 """Called with the stage, the items done and their total."""
 Value = TypeVar("Value")
+Total = TypeVar("Total")
 
 
 class Workspace:
@@ -59,6 +62,36 @@ class Workspace:
         call = self._name_call(stage, function, shared)
         # By what the item is, not by its position: a resumed run may ask for fewer items.
         return self._results(stage, function, [(f"{call}/{digest(pickle.dumps(i))}", i) for i in items], shared)
+
+    def fold(
+        self,
+        stage: str,
+        function: Callable[..., Value],
+        items: Sequence[Any],
+        total: Total,
+        add: Callable[[Total, Value], None],
+        *shared: Any,
+    ) -> Total:
+        """Like `map`, but `add` takes each result into `total`, in order. Use the total that is returned.
+
+        The running total is checkpointed in place of the results, which together may be larger than the disk.
+        """
+        name = f"{self._name_call(stage, function, shared)}-{digest(pickle.dumps(items))}.fold"
+        (reused, total), files = self._finished(name) or ((0, total), {})
+        fresh = self._executor.map(_recorded, items[reused:], (function, *shared))
+        self._progress(stage, reused, len(items))
+        with self._meter.stage(stage) as usage, closing(fresh):
+            usage.tasks, usage.reused, due = usage.tasks + len(items), usage.reused + reused, 0
+            for done, (result, written) in enumerate(fresh, start=reused + 1):
+                add(total, result)
+                record(written)
+                files |= written
+                due = due or done + array_bytes(total) // CHECKPOINT_BYTES_PER_TASK
+                if done == due or (done == len(items) and not self._within):  # A phase saves its own result.
+                    self._attempt.checkpoints.save_checked(name, (done, total), files)
+                    due = 0
+                self._progress(stage, done, len(items))
+        return total
 
     def once(self, stage: str, function: Callable[..., Value], *args: Any) -> Value:
         """`function(*args)` on the driver, with all its cores."""
@@ -182,6 +215,11 @@ def _checkpointed(
 ) -> tuple[Value, Checksums]:
     name, item = task
     return checkpoints.make_checked(name, lambda: function(item, *shared))
+
+
+def _recorded(item: Any, function: Callable[..., Value], *shared: Any) -> tuple[Value, Checksums]:
+    with recording() as files:
+        return function(item, *shared), files
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hierarchy import HierarchyError, Structure, distinct_nodes
+from hierarchy import HierarchyError, Partial, Structure, distinct_nodes
 
 from .cases import CROSSED, random_ids, summing_matrix
 
@@ -84,3 +84,10 @@ def test_the_method_names_load_without_scipy():
     subprocess.run(
         [sys.executable, "-c", "import sys, hierarchy.methods; assert 'scipy' not in sys.modules"], check=True
     )
+
+
+def test_wide_sums_are_added_to_their_own_rows_only():
+    rows, values = np.array([0, 1, 2, 5, 8, 9]), np.random.default_rng(0).random((6, 2000))
+    expected = np.ones((10, 2000))
+    np.add.at(expected, rows, values)
+    assert np.array_equal(Partial(rows, values).add_to(np.ones((10, 2000))), expected)

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 from engine.job import load_job
@@ -81,6 +82,24 @@ def test_checkpoints_follow_their_items_and_calls_when_a_rerun_asks_for_less(tmp
         assert list(work.map("power", pow, [4, 5], 3)) == [64, 125]
         assert [work.once("sum", sum, None), work.once("sum", sum, None)] == [3, 7]
         assert reused(work.publish({})) == 1
+
+
+@pytest.mark.parametrize(("cells", "done_again"), [(1, [4, 5]), (300_000, [3, 4, 5])])
+def test_a_fold_resumes_from_one_saved_total_which_is_saved_less_often_when_large(tmp_path, cells, done_again):
+    def attempt(trouble):
+        def term(item):
+            trouble(item)
+            return np.full(cells, 10.0**item)
+
+        with open_workspace(toy_job(workers=1), tmp_path, "") as work:
+            return work.fold("sum", term, range(6), np.zeros(cells), np.ndarray.__iadd__)
+
+    with pytest.raises(KeyboardInterrupt):
+        attempt(fail_at(4, KeyboardInterrupt()))
+    assert len(list(tmp_path.glob(".shelfcast/work/checkpoints/*"))) == 1
+    seen = []
+    assert (attempt(seen.append) == 111_111).all()
+    assert seen == done_again
 
 
 def test_a_finished_phase_keeps_only_what_its_result_refers_to(tmp_path):
