@@ -1,8 +1,9 @@
-"""Runs the benchmarks and writes their tables into the docs. All of them take about 80 minutes and 25 GB of disk.
+"""Runs one benchmark, prints its tables, and writes them into docs/benchmarks.md where that page has a place for them.
 
-python -m benchmarks DATA FOLDER [NAME...]
+    python -m benchmarks DATA FOLDER NAME [ARGUMENT...]
 
-DATA holds the real data, with its scorer and baseline in a `tools` folder beside it. FOLDER takes generated data.
+DATA holds the public data sets, as benchmarks/datasets/README.md describes them. FOLDER takes generated data and kept
+results. Further arguments are the benchmark's own, and --help after NAME lists them.
 """
 
 import argparse
@@ -11,13 +12,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-DOCS = Path(__file__).parents[1] / "docs"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 BENCHMARKS = {
+    "suite": "suite DATA FOLDER",
+    "m5-accuracy": "accuracy m5 DATA",
+    "vn2": "vn2 DATA",
+    "scale": "scale FOLDER",
     "m5": "m5 DATA",
-    "scale": "scale FOLDER --size 1000x100 --size 10000x100 --size 30000x200 --read",
-    "ray": "scale FOLDER --size 10000x100 --ray",
-    "tomorrow": "scale FOLDER --size 10000x100 --tomorrow --no-local",
-    "priced": "scale FOLDER --size 10000x100 --priced",
     "verbs": "verbs FOLDER",
     "workbench": "workbench FOLDER",
     "interfaces": "interfaces FOLDER",
@@ -30,46 +31,38 @@ BENCHMARKS = {
     "ets": "ets DATA",
     "solvers": "solvers",
     "orders": "orders",
-    "supply-scale": "supply scale FOLDER",
     "supply-plan": "supply plan",
     "supply-optimum": "supply optimum",
     "supply-replay": "supply replay DATA",
     "gate": "gate DATA",
-    "m5-accuracy": "accuracy DATA --only m5",
-    "peers": "accuracy DATA --only peers",
-    "vn2-orders": "accuracy DATA --only orders",
-    "coverage": "accuracy DATA --only coverage",
-    "methods": "accuracy DATA --only methods",
+    "methods": "accuracy methods DATA",
     "pricing": "pricing DATA",
-    "assortment": "assortment DATA --windows 2",
+    "assortment": "assortment DATA",
     "models": "models DATA",
 }
 
 
-def write(name: str, tables: str) -> None:
-    """Replace what lies between the name's two marks, in whichever page has them."""
+def with_tables(page: str, name: str, tables: str) -> str:
+    """What lies between the name's two marks is replaced."""
     marked = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
-        text, found = marked.subn(lambda _: f"\n{tables.strip()}\n\n", page.read_text(encoding="utf-8"))
-        if found:
-            page.write_text(text, encoding="utf-8")
+    return marked.sub(lambda _: f"\n{tables.strip()}\n\n", page)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("folder")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("data", metavar="DATA")
+    parser.add_argument("folder", metavar="FOLDER")
+    parser.add_argument("name", choices=list(BENCHMARKS), metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="ARGUMENT")
     given = parser.parse_args()
-    if unknown := set(given.names) - set(BENCHMARKS):
-        parser.error(f"there is no benchmark {unknown.pop()}")
-    places = {"DATA": given.data, "FOLDER": given.folder}
-    for name in given.names or BENCHMARKS:
-        module, *words = BENCHMARKS[name].split()
-        arguments = [re.sub("^(DATA|FOLDER)", lambda word: places[word[0]], word) for word in words]
-        tables = subprocess.check_output([sys.executable, "-m", f"benchmarks.{module}", *arguments], text=True)
-        print(f"{name}\n{tables}", flush=True)
-        write(name, tables)
+    module, *words = BENCHMARKS[given.name].split()
+    arguments = [re.sub("^(DATA|FOLDER)", lambda word: getattr(given, word[0].lower()), word) for word in words]
+    command = [sys.executable, "-m", f"benchmarks.{module}", *arguments, *given.arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="")
+    if not done.returncode and "| ---" in done.stdout.replace("|---", "| ---"):
+        PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), given.name, done.stdout), encoding="utf-8")
+    sys.exit(done.returncode)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.assortment DATA [--only stockouts|detection|launches] [--windows N]
 
-The first two tables run the whole job for each row, and score it with the scorer that lies beside the data.
+The first two tables run the whole job for each row.
 """
 
 import argparse
@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.datasets import data_job
 from benchmarks.samples import job_panel
-from benchmarks.scoring import WINDOWS, scores
 from benchmarks.tables import show
+from benchmarks.windows import ablation
 from engine.forecasting.assortment import fit_launches
 from engine.forecasting.distribution import quantiles
 from engine.forecasting.distribution.demand import Demand
-from engine.job import load_job
 from engine.job.assortment import Launches
 from engine.panel import Panel
 
@@ -31,16 +31,6 @@ TREATMENTS = {
 }
 DETECTION = {"off (default)": {}, "on": {"stockouts.detect": True}}
 HORIZON = 28
-
-
-def ablation(data: Path, name: str, variants: dict[str, dict], measures: list[str], windows: int) -> pl.DataFrame:
-    """Mean scores over the windows, for each variant of the job."""
-    rows = []
-    for variant, settings in variants.items():
-        for as_of in WINDOWS[name][:windows]:
-            scored = scores(data, name, as_of, settings)
-            rows.append({"data": name, "setting": variant} | {measure: scored[measure] for measure in measures})
-    return pl.DataFrame(rows).group_by("data", "setting", maintain_order=True).mean()
 
 
 def launches_at(panel: Panel, history: int) -> pl.DataFrame:
@@ -70,7 +60,7 @@ def launches_at(panel: Panel, history: int) -> pl.DataFrame:
 
 def launches(data: Path) -> pl.DataFrame:
     """RMSE of the mean daily sales over the next 28 days, from an origin every 28 days, by age."""
-    panel = job_panel(load_job(data / "m5" / "job.toml"))
+    panel = job_panel(data_job(data, "m5"))
     cases = pl.concat(launches_at(panel, history) for history in range(28, panel.timeline.history - HORIZON, 28))
     bands = {0: "no sales", 1: "1 to 14 days", 2: "15 to 28 days"}
     ages = ((pl.col("age").clip(0) + 13) // 14).replace_strict(bands, default="29 to 55 days")

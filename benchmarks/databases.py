@@ -19,6 +19,7 @@ import psutil
 import tomli_w
 
 import engine
+from benchmarks.datasets import data_job, write_job
 from benchmarks.measure import Measurement, measure
 from benchmarks.tables import show
 from engine.job import load_job
@@ -41,12 +42,11 @@ def moved(job: Path, place, file: Path) -> Path:
     """The job with each table where `place(name, frame)` puts it."""
     loaded = load_job(job)
     new = {setting: as_source(place(Path(path).stem, read(path))) for setting, path in sources(loaded)}
-    file.write_text(tomli_w.dumps(with_sources(loaded, new).model_dump(exclude_unset=True, exclude_none=True)))
-    return file
+    return write_job(with_sources(loaded, new), file)
 
 
 def m5(data: Path, url: str, folder: Path) -> None:
-    parquet = data / "m5" / "job.toml"
+    parquet = write_job(data_job(data, "m5"), folder / "parquet.toml")
     database = moved(parquet, lambda name, frame: write_table(url, name, frame), folder / "m5.toml")
     execute(url, "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT")
     copies = [f"--command=COPY {Path(path).stem} TO STDOUT" for _, path in sources(load_job(parquet))]

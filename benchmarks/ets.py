@@ -30,7 +30,7 @@ def measure(name: str, panel: Panel, origins: list[int], horizon: int) -> tuple[
 
 
 def compare(data: Path, name: str, series: int, windows: int) -> dict:
-    panel = job_panel(sampled_job(data / name / "job.toml", series))
+    panel = job_panel(sampled_job(data, name, series))
     horizon = panel.timeline.horizon
     origins = [panel.timeline.history - horizon * window for window in range(1, windows + 1)]
     actual = np.array([panel.sales[:, origin : origin + horizon] for origin in origins])

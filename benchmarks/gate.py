@@ -62,7 +62,7 @@ def main() -> None:
     options = parser.parse_args()
     print(f"| Data | {NIGHTS} nights over | Held | Lines flagged | Reasons |\n|---|---|---|---|---|")
     for name in options.only or FIRST_NIGHTS:
-        job, step = sampled_job(options.data / name / "job.toml", options.series), 7 if name == "breakfast" else 1
+        job, step = sampled_job(options.data, name, options.series), 7 if name == "breakfast" else 1
         stock = {"service_level": 0.95, "missing_inventory": "empty"}
         sections = job.model_dump(exclude_unset=True) | {"stock": stock, "hierarchy": {"levels": [[]]}}
         sections["forecast"] |= {"models": ["smoothed"], "aggregate_models": ["smoothed"], "refits": 1}

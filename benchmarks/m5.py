@@ -11,8 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
+from benchmarks.datasets import WINDOWS
 from benchmarks.measure import Measurement, measure
-from benchmarks.scoring import WINDOWS, tool
+from benchmarks.scoring import tool
 from benchmarks.tables import show
 
 REPEATS = 3
@@ -27,7 +28,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds m5")
     data = parser.parse_args().data
-    job = [data / "m5" / "job.toml", "--as-of", WINDOWS["m5"][0]]
+    job = [data / "m5" / "job.toml", "--as-of", str(WINDOWS["m5"][-1])]
     runs = {"mlforecast baseline": timed(*tool(data, "baseline"), *job)}
     for method in ("auto", "bottom_up", "mint_shrink"):
         command = [sys.executable, "-m", "engine", "run", *job, "--set", f"hierarchy.method={method}"]

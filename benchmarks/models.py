@@ -19,6 +19,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from benchmarks.samples import job_panel, sampled_job
+from benchmarks.scoring import SQUARED_ERROR, pinball
 from benchmarks.tables import show
 from engine import InputError
 from engine.job import Job, load_job
@@ -32,9 +33,9 @@ SLOW_SECONDS = 0.01
 
 
 @functools.cache
-def sample(path: Path, series: int) -> tuple[Job, pl.DataFrame, Panel]:
+def sample(data: Path, name: str, series: int) -> tuple[Job, pl.DataFrame, Panel]:
     """The job for the leaves alone, all its sales, and its panel one horizon before they end."""
-    job = sampled_job(path, series)
+    job = sampled_job(data, name, series)
     assert isinstance(job.data.sales, pl.DataFrame)
     sales = job.data.sales.select(pl.col(job.data.keys).cast(pl.String), date=job.data.date, actual=job.data.target)
     as_of = sales["date"].unique().sort()[-job.forecast.horizon - 1]
@@ -43,17 +44,15 @@ def sample(path: Path, series: int) -> tuple[Job, pl.DataFrame, Panel]:
 
 
 @functools.cache
-def losses(path: Path, series: int, model: str) -> tuple[float, float]:
+def losses(data: Path, name: str, series: int, model: str) -> tuple[float, float]:
     """The sum of the series' RMSEs, and the pinball loss over the job's quantiles."""
-    job, sales, panel = sample(path, series)
+    job, sales, panel = sample(data, name, series)
     as_of, keys = panel.timeline.origin, job.data.keys
     with tempfile.TemporaryDirectory() as out:
         forecast = run(load_job(job, {"forecast.models": [model]}), out, as_of, report=False).forecast.collect()
     both = forecast.join(sales.drop_nulls(), on=[*keys, "date"])
-    gaps = {level: pl.col("actual") - pl.col(f"q{level}") for level in job.forecast.quantiles}
-    pinball = pl.sum_horizontal(pl.max_horizontal(level * gap, (level - 1) * gap) for level, gap in gaps.items())
-    rmse = both.group_by(keys).agg(rmse=(pl.col("actual") - pl.col("mean")).pow(2).mean().sqrt())["rmse"]
-    return float(rmse.sum()), both.select(pinball.sum()).item()
+    rmse = both.group_by(keys).agg(rmse=SQUARED_ERROR.mean().sqrt())["rmse"]
+    return float(rmse.sum()), both.select(pinball(job.forecast.quantiles).sum()).item()
 
 
 def cpu_seconds() -> float:
@@ -61,8 +60,8 @@ def cpu_seconds() -> float:
     return time.process_time() + os.times().children_user + os.times().children_system
 
 
-def cost(path: Path, series: int, model: str) -> dict[str, str]:
-    *_, panel = sample(path, series)
+def cost(data: Path, name: str, series: int, model: str) -> dict[str, str]:
+    *_, panel = sample(data, name, series)
     began = cpu_seconds()
     predictor = registry.build(model).fit(panel)
     fitted = cpu_seconds()
@@ -74,9 +73,9 @@ def cost(path: Path, series: int, model: str) -> dict[str, str]:
 def score(data: Path, series: int, model: str) -> dict:
     row: dict = {"Model": f"`{model}`", "Series": series}
     for name in DATA:
-        own, reference = (losses(data / name / "job.toml", series, which) for which in (model, "ets"))
+        own, reference = (losses(data, name, series, which) for which in (model, "ets"))
         row[name] = f"{own[0] / reference[0]:.2f} / {own[1] / reference[1]:.2f}"
-    return row | cost(data / "m5" / "job.toml", series, model)
+    return row | cost(data, "m5", series, model)
 
 
 def main() -> None:

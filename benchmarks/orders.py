@@ -1,7 +1,6 @@
-"""CPU time of ordering, and the cost of the orders on VN2.
+"""CPU time of ordering.
 
     python -m benchmarks.orders --series 1000000
-    python -m benchmarks.orders --series 0 --vn2 DATA/vn2/job.toml
 
 The timed series have a 7-day lead time, stock on hand and open orders. Their rates are log-normal, as in a large shop.
 """
@@ -14,12 +13,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.evaluation.replay import replay
 from engine.forecasting.distribution.demand import Demand
 from engine.job import load_job
 from engine.panel import Panel
 from engine.panel.timeline import Timeline
-from engine.pipeline import nightly
 from engine.supply.chain import SupplyChain
 from engine.supply.horizon import periods_needed
 from engine.supply.night import draft_lines
@@ -35,7 +32,6 @@ CASES: dict[str, tuple[float, bool, dict[str, Any]]] = {
     "Costs, daily review, fractional units": (0.5, False, COSTS),
 }
 """The median daily rate, whether units are whole, and the stock settings."""
-VN2_ORIGINS = ("2023-04-10", "2023-07-10", "2023-11-13", "2024-02-12")
 
 
 def time_shard(series: int, seed: int, median: float, whole: bool, stock: dict[str, Any]) -> float:
@@ -70,23 +66,7 @@ def print_times(series: int) -> None:
         print(f"| {name} | {seconds:.1f} | {seconds / series * 1e6:.1f} |", flush=True)
 
 
-def print_vn2(path: str) -> None:
-    job = load_job(path, {"run.reuse_models_days": 0})
-    summaries = [
-        replay(nightly.run, job, dt.date.fromisoformat(origin), 6, quantiles=()).summary for origin in VN2_ORIGINS
-    ]
-    print(f"\n| Policy | {' | '.join(VN2_ORIGINS)} | Sum |\n|{'---|' * (len(VN2_ORIGINS) + 2)}")
-    for row, policy in enumerate(summaries[0]["policy"]):
-        costs = [summary["cost"][row] for summary in summaries]
-        print(f"| {policy} | {' | '.join(f'{cost:,.0f}' for cost in (*costs, sum(costs)))} |")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--series", type=int, default=1_000_000)
-    parser.add_argument("--vn2", help="the VN2 job file")
-    arguments = parser.parse_args()
-    if arguments.series:
-        print_times(arguments.series)
-    if arguments.vn2:
-        print_vn2(arguments.vn2)
+    print_times(parser.parse_args().series)

@@ -1,4 +1,4 @@
-"""Small fixed samples of a job whose tables are Parquet files."""
+"""Small fixed samples of the public data sets."""
 
 import datetime as dt
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.datasets import data_job
 from engine.data.ingest import ingest
 from engine.job import Job, load_job
 from engine.panel import Panel, stack
@@ -14,9 +15,9 @@ from engine.panel.hashing import stable_hash
 from engine.runtime import open_workspace
 
 
-def sampled_job(path: Path, series: int) -> Job:
+def sampled_job(data: Path, name: str, series: int) -> Job:
     """The job on a draw of its series. A smaller draw is part of a larger one."""
-    job = load_job(path)
+    job = data_job(data, name)
     keys = job.data.keys
     ids = pl.scan_parquet(str(job.data.sales)).select(keys).unique().collect()
     chosen = ids[np.argsort(stable_hash(ids))[:series]].lazy()

@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 
 import engine
+from benchmarks.datasets import data_job
 from benchmarks.scale import Size, generate, run_afresh, table
 from benchmarks.tables import show
 from engine.job import Job, load_job
@@ -116,7 +117,7 @@ def _quiet() -> Iterator[None]:
 def network_job(folder: Path, name: str) -> Job:
     """One warehouse for all stores, cases of 6, a margin of 30%, and a year's holding at 50% and 25% of the cost."""
     item, store, products, stores, warehouse = REPLAYS[name]
-    job = load_job(folder / name / "job.toml")
+    job = data_job(folder, name)
     tables = [pl.scan_parquet(str(source)) for source in (job.data.sales, *job.data.tables)]
     items = tables[0].select(item).unique().collect()
     chosen = items[np.argsort(stable_hash(items))[:products]].lazy()

@@ -3,12 +3,16 @@
 import polars as pl
 
 
-def show(title: str, table: pl.DataFrame) -> None:
-    rows = [table.columns, ["---"] * table.width, *([_cell(value) for value in row] for row in table.rows())]
+def show(title: str, table: pl.DataFrame, decimals: int | None = None) -> None:
+    """Without `decimals`, a fraction has four significant digits."""
+    cells = ([_cell(value, decimals) for value in row] for row in table.rows())
+    rows = [table.columns, ["---"] * table.width, *cells]
     print(f"**{title}**\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, decimals: int | None) -> str:
+    if isinstance(value, int) or (isinstance(value, float) and abs(value) >= 1000):
+        return f"{value:,.0f}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{round(value, 4):.4g}"
+        return f"{round(value, 4):.4g}" if decimals is None else f"{value:.{decimals}f}"
     return "" if value is None else str(value)
