@@ -69,7 +69,7 @@ def spilling(folder: Path) -> list[Row]:
     store, frame = Store(UPath(folder), UPath(folder)), rows.frame().with_columns(day=day, bucket=rows.per_row(bucket))
 
     def blocks() -> None:
-        piece = Target(store, "pieces", SHARDS).write("piece", ("sales",), rows, bucket)
+        piece = Target(store, "pieces", layout, SHARDS).write("piece", ("sales",), rows, bucket)
         for buckets in divide(SHARDS):
             read_rows(store, [piece], buckets, layout)
 

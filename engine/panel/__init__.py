@@ -91,12 +91,12 @@ class Panel:
     def take(self, rows: Ints | Flags | slice) -> "Panel":
         """The chosen series, in the order given."""
         chosen = np.arange(len(self))[rows]
-        picked = self._map(lambda array: array[rows] if len(array) == len(self) else array)
+        picked = self.mapped(lambda array: array[rows] if len(array) == len(self) else array)
         return replace(picked, ids=self.ids[chosen], start=self.start[rows])
 
     def until(self, history: int, horizon: int) -> "Panel":
         """The panel as it stood at an earlier origin. Later sales are out of reach."""
-        cut = self._map(lambda array: array[:, : history + horizon])
+        cut = self.mapped(lambda array: array[:, : history + horizon])
         in_stock, confirmed = (None if past is None else past[:, :history] for past in (self.in_stock, self.confirmed))
         timeline = self.timeline.until(history, horizon)
         return replace(cut, timeline=timeline, sales=self.sales[:, :history], in_stock=in_stock, confirmed=confirmed)
@@ -105,7 +105,8 @@ class Panel:
         """The same, with every later period as its future."""
         return self.until(history, self.timeline.periods - history)
 
-    def _map(self, change: Callable[[Floats], Floats]) -> "Panel":
+    def mapped(self, change: Callable[[Any], Any]) -> "Panel":
+        """With each array that has periods changed."""
         arrays: dict[str, Any] = {
             name: change(array) for name in _MATRICES if (array := getattr(self, name)) is not None
         }
@@ -129,20 +130,31 @@ def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:
     return remembering
 
 
-def stack(panels: Sequence[Panel]) -> Panel:
-    """The series of several panels of one run, one after another."""
+def stack(panels: Sequence[Panel], rows: Ints | None = None) -> Panel:
+    """The series of several panels of one run, one after another. Or only these distinct `rows` of that, in order."""
     panels = [panel for panel in panels if len(panel)] or panels[:1]
-    first = panels[0]
+    first, ends = panels[0], np.cumsum([len(panel) for panel in panels])
+    places = np.arange(ends[-1])
+    if rows is not None:
+        places[:] = len(rows)  # A spare last row takes the others.
+        places[rows] = np.arange(len(rows))
 
     def joined(arrays: list[Floats]) -> Floats:
-        if all(len(array) == 1 and np.array_equal(array, arrays[0], equal_nan=True) for array in arrays):
-            return arrays[0]
-        return np.concatenate([np.broadcast_to(a, (len(p), a.shape[1])) for a, p in zip(arrays, panels, strict=True)])
+        size = ends[-1] if rows is None else len(rows)
+        whole = np.empty((size + 1, *arrays[0].shape[1:]), np.result_type(*{array.dtype for array in arrays}))
+        for array, own in zip(arrays, np.split(places, ends[:-1]), strict=True):
+            whole[own] = array
+        return whole[:size]
+
+    def driver_values(arrays: list[Floats]) -> Floats:
+        by_date = all(len(array) == 1 and np.array_equal(array, arrays[0], equal_nan=True) for array in arrays)
+        return arrays[0] if by_date else joined(arrays)
 
     names = [name for name in (*_MATRICES, "start") if getattr(first, name) is not None]
-    arrays: dict[str, Any] = {name: np.concatenate([getattr(panel, name) for panel in panels]) for name in names}
+    arrays: dict[str, Any] = {name: joined([getattr(panel, name) for panel in panels]) for name in names}
     drivers = {
-        name: replace(driver, values=joined([panel.drivers[name].values for panel in panels]))
+        name: replace(driver, values=driver_values([panel.drivers[name].values for panel in panels]))
         for name, driver in first.drivers.items()
     }
-    return replace(first, ids=pl.concat([panel.ids for panel in panels]), drivers=drivers, **arrays)
+    ids = pl.concat([panel.ids for panel in panels])
+    return replace(first, ids=ids if rows is None else ids[rows], drivers=drivers, **arrays)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from engine.data.ingest import Dataset
+from engine.data.ingest.packing import Packed
 from engine.forecasting.assortment import read_links, wanted
 from engine.forecasting.tuning import SAMPLING
 from engine.job import Job
@@ -42,6 +43,17 @@ class Survey:
     predecessors: Panel
     """The series that the links name."""
 
+    def __reduce__(self) -> tuple:
+        """Every shard's is checkpointed, and takes a tenth of the room when packed."""
+        panels = (self.sample, self.predecessors)
+        packed = (panel.mapped(lambda array: (Packed.of(array), array.dtype)) for panel in panels)
+        return _unpacked, (self.started, self.links, *packed)
+
+
+def _unpacked(started: int, links: pl.DataFrame, *panels: Panel) -> Survey:
+    sample, predecessors = (panel.mapped(lambda own: own[0].unpack().astype(own[1], copy=False)) for panel in panels)
+    return Survey(sample, started, links, predecessors)
+
 
 def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Context, Survey]:
     size = min(SAMPLING.series, SAMPLING.cells // dataset.timeline.history)
@@ -52,26 +64,33 @@ def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Context, Survey
     with work.stage("survey"):
         structure = Structure.from_leaves(nodes, job.aggregate_levels)
         check_size(job.hierarchy.method, dataset.series + len(structure))
-        drawn = stack([part.sample for part in parts])
-        waiting = drawn.start >= dataset.timeline.history
-        order = np.lexsort((sampling_hash(drawn), waiting))[: min(size, max(np.sum(~waiting), 1))]
+        drawn = [part.sample for part in parts]
+        waiting = np.concatenate([panel.start for panel in drawn]) >= dataset.timeline.history
+        hashes = _drawn(pl.concat([panel.ids for panel in drawn]), dataset.keys)
+        sample = stack(drawn, np.lexsort((hashes, waiting))[: min(size, max(np.sum(~waiting), 1))])
         predecessors = stack([part.predecessors for part in parts])
-    found = Survey(drawn.take(order), sum(part.started for part in parts), links, predecessors)
+    found = Survey(sample, sum(part.started for part in parts), links, predecessors)
     return Context(job, dataset, structure, work.scratch), found
 
 
 def sampling_hash(panel: Panel) -> Floats:
     """`(series,)`: a number from 0 to 1 that each series always draws. Samples take the lowest."""
+    return _drawn(panel.ids, panel.keys)
+
+
+def _drawn(ids: pl.DataFrame, keys: tuple[str, ...]) -> Floats:
     # The constant keeps it apart from the hash that chose the shard.
-    salted = panel.ids[list(panel.keys)].with_columns(pl.Series("\0", ["sample"] * len(panel), pl.String))
-    return stable_hash(salted) / 2.0**64
+    salt = pl.repeat("sample", ids.height, dtype=pl.String, eager=True).alias("\0")
+    return stable_hash(ids[list(keys)].with_columns(salt)) / 2.0**64
 
 
 def _survey_shard(
     shard: int, job: Job, dataset: Dataset, share: float, links: pl.DataFrame
 ) -> tuple[pl.DataFrame, Survey]:
-    panel = dataset.panel(shard, extended=True)
-    sample = panel if share >= 1 else panel.take(sampling_hash(panel) <= share)
-    started = int(np.sum(panel.start < panel.timeline.history))
-    found = Survey(sample, started, links.clear(), panel.take(wanted(panel.ids, links)))
-    return distinct_nodes(panel.ids, job.aggregate_levels), found
+    ids, stored = dataset.ids(shard), dataset.stored[shard].arrays.load()
+    sample, predecessors = (
+        dataset.unpacked(ids, stored, extended=True, rows=np.flatnonzero(chosen))
+        for chosen in (_drawn(ids, dataset.keys) <= share, wanted(ids, links))
+    )
+    started = int(np.sum(stored.start < dataset.timeline.history))
+    return distinct_nodes(ids, job.aggregate_levels), Survey(sample, started, links.clear(), predecessors)

@@ -6,7 +6,6 @@ A file has the name and the order of nodes of its file in `nodes/`, and a row fo
 from collections.abc import Mapping
 
 import polars as pl
-import pyarrow as pa
 from upath import UPath
 
 from engine.data.ingest.packing import Packed
@@ -18,18 +17,13 @@ PROMOTION = "promotion:"
 
 
 def write_history(arrays: Mapping[str, Packed | None], run: UPath, file: str) -> None:
-    rows = [
-        (name, packed.shape, packed.small.to_pybytes(), packed.others.to_pybytes(), packed.other_count)
-        for name, packed in arrays.items()
-        if packed is not None
-    ]
-    table = pl.DataFrame(rows, ["name", "shape", "small", "others", "other_count"], orient="row")
+    table = pl.DataFrame([{"name": name, **vars(packed)} for name, packed in arrays.items() if packed is not None])
     write_parquet(table, run / "history" / file, compression="uncompressed", statistics=False)
 
 
 def read_history(run: UPath, file: str, rows: Ints) -> dict[str, Floats]:
     """Those rows of each array. One that depends on the date alone has the same row for all."""
     return {
-        name: Packed(tuple(shape), pa.py_buffer(small), pa.py_buffer(others), count).unpack().take(rows, 0, mode="clip")
-        for name, shape, small, others, count in scan_parquet(run / "history" / file).collect().iter_rows()
+        name: Packed(tuple(shape), *packed).unpack().take(rows, 0, mode="clip")
+        for name, shape, *packed in scan_parquet(run / "history" / file).collect().iter_rows()
     }

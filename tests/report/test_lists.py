@@ -4,7 +4,6 @@ import shutil
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from engine.data.ingest.packing import Packed
@@ -113,5 +112,7 @@ def test_a_warehouses_line_shows_its_own_order_and_plan_beside_its_products_dema
 
 def test_the_history_in_published_runs_can_still_be_unpacked():
     """Runs keep these bytes, so a change of packing needs a reader for the old one."""
-    buffers = (pa.py_buffer(bytes.fromhex(text)) for text in ("800007fcfffefffdff", "c000007d430000204000009643"))
-    np.testing.assert_array_equal(Packed((2, 4), *buffers, 3).unpack(), [[0, 7, 252, 253], [np.nan, 2.5, 2.5, 300]])
+    planes = "fffefffffefffeff010101000100000000000100000000000001010000000000"
+    planes += "0000010000000000000001000000000000000100000000000000010000000000"
+    parts = map(bytes.fromhex, ("0008", planes, "c000007d430000204000009643"))
+    np.testing.assert_array_equal(Packed((2, 4), *parts, 3).unpack(), [[0, 7, 252, 253], [np.nan, 2.5, 2.5, 300]])

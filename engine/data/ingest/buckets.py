@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from engine.data.ingest.codes import Coded, bounds, factorize, pooled, read_only, stable_order, taken
+from engine.data.ingest.codes import Coded, read_only, stable_order, taken
 from engine.data.ingest.pieces import BUCKETS, SHARED
 from engine.data.ingest.rows import LabelledRows
-from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Ints, kernel
 
 
 def label_hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
@@ -20,29 +20,15 @@ def label_hashes(text: Mapping[str, Coded], columns: Sequence[str]) -> Ints:
 
 def by_bucket(rows: LabelledRows, split_on: Sequence[str]) -> tuple[LabelledRows, Ints]:
     """The rows in order of bucket with no label repeated, and each label's bucket."""
-    label, firsts = factorize([column.codes for column in rows.text.values()], rows.labels)
+    label, firsts = rows.numbered()
     text = {name: replace(column, codes=column.codes.take(firsts)) for name, column in rows.text.items()}
     bucket = _buckets(text, split_on) if split_on else np.full(len(firsts), SHARED, np.int16)
-    order = ranked = np.argsort(bucket, kind="stable")
-    edges = np.arange(len(firsts) + 1, dtype=np.int32)
-    if len(firsts) < rows.labels:
-        rank = np.empty(len(ranked), np.int32)
-        rank[ranked] = edges[:-1]
-        order, edges = stable_order(taken(rank, label), len(firsts))
-    if rows.labels < len(rows.day):
-        edges = bounds(taken(np.diff(rows.bounds), order)).take(edges)
-
-    def moved(values: Floats) -> Floats:
-        if rows.labels == len(values):
-            return taken(values, order)
-        into = pooled(len(values), values.dtype)
-        source, labels = read_only(values.view(np.uint8), np.uint8), read_only(order, np.int32)
-        _move(source, values.itemsize, read_only(rows.bounds, np.int32), labels, into.view(np.uint8))
-        return into
-
-    text = {name: replace(column, codes=column.codes.take(ranked)) for name, column in text.items()}
-    numbers = {name: moved(values) for name, values in rows.numbers.items()}
-    return LabelledRows(text, edges, moved(rows.day), numbers), bucket.take(ranked)
+    ranked = np.argsort(bucket, kind="stable")
+    if len(firsts) == rows.labels:
+        return rows.take(ranked), bucket.take(ranked)
+    rank = np.empty(len(ranked), np.int32)
+    rank[ranked] = np.arange(len(ranked), dtype=np.int32)
+    return rows.take(*stable_order(taken(rank, label), len(firsts))), bucket.take(ranked)
 
 
 def _buckets(text: Mapping[str, Coded], split_on: Sequence[str]) -> Ints:
@@ -59,18 +45,6 @@ def loose_hash(words: pl.Series) -> Ints:
     hashes, edges = np.empty(len(words), np.uint64), np.frombuffer(offsets, np.int64, len(words) + 1)
     _hash_loosely(read_only(np.frombuffer(letters or b"", np.uint8), np.uint8), read_only(edges, np.int64), hashes)
     return hashes
-
-
-@kernel
-def _move(source: Ints, width: int, edges: Ints, order: Ints, target: Ints) -> None:
-    """As bytes, so that it is compiled once for all dtypes."""
-    place = 0
-    for label in order:
-        start, size = edges[label] * width, (edges[label + 1] - edges[label]) * width
-        into, out_of = target[place : place + size], source[start : start + size]
-        for byte in range(size):
-            into[byte] = out_of[byte]
-        place += size
 
 
 @kernel

@@ -45,7 +45,7 @@ def bundled(
             bundles.append(_Bundle(pieces, sum(spill.census.rows for spill in own)))
     merged = (
         work.map(
-            "split", _cached, range(len(bundles)), bundles, layout, split_on, Target(work.cache, "bundles", blocks)
+            "split", _cached, range(len(bundles)), bundles, split_on, Target(work.cache, "bundles", layout, blocks)
         )
         if bundles
         else ()
@@ -53,20 +53,18 @@ def bundled(
     return loose + [piece for pieces in merged for piece in pieces]
 
 
-def _cached(
-    place: int, bundles: list[_Bundle], layout: TableLayout, split_on: Sequence[str], target: Target
-) -> list[Piece]:
+def _cached(place: int, bundles: list[_Bundle], split_on: Sequence[str], target: Target) -> list[Piece]:
     # A piece's name changes with anything that could change its rows.
     target = replace(target, folder=f"{target.folder}/{digest(*(piece.name for piece in bundles[place].pieces))}")
-    return target.store.remembered(target.folder, lambda: _merge(bundles[place], layout, split_on, target))
+    return target.store.remembered(target.folder, lambda: _merge(bundles[place], split_on, target))
 
 
-def _merge(bundle: _Bundle, layout: TableLayout, split_on: Sequence[str], target: Target) -> list[Piece]:
+def _merge(bundle: _Bundle, split_on: Sequence[str], target: Target) -> list[Piece]:
     # A power of two lines up with the pieces' blocks. The shared bucket cannot be divided.
     width = max(1, BUCKETS >> (bundle.rows // ROWS_AT_ONCE).bit_length()) if split_on else BUCKETS
     pieces, files = [], files_of(bundle.pieces)
     for first in range(0, BUCKETS, width):
-        rows = read_rows(target.store, bundle.pieces, range(first, first + width), layout, files, small=True)
+        rows = read_rows(target.store, bundle.pieces, range(first, first + width), target.layout, files)
         if rows.labels:
             pieces.append(target.write(str(first), files, *by_bucket(rows, split_on), width))
     return pieces

@@ -105,37 +105,41 @@ class Dataset:
 
     def panel(self, shard: int, *, extended: bool = False) -> Panel:
         """With `extended`, its future is `calendar.reach(horizon)` periods, with the plans that the tables have."""
+        return self.unpacked(self.ids(shard), self.stored[shard].arrays.load(), extended)
+
+    def unpacked(self, ids: pl.DataFrame, stored: ShardArrays, extended: bool, rows: Ints | None = None) -> Panel:
+        """A shard's panel, or only these `rows` of it, which costs in proportion."""
         timeline = extend(self.timeline) if extended else self.timeline
-        stored = self.stored[shard].arrays.load()
-        ids, sales, history = self.ids(shard), stored.sales.unpack(), self.timeline.history
-        closed = stored.closed.unpack(timeline.periods) > 0 if stored.closed else None
+        history, periods = timeline.history, timeline.periods
+        ids, start = (ids, stored.start) if rows is None else (ids[rows], stored.start[rows])
+        sales = stored.sales.unpack(history, rows)
+        closed = stored.closed.unpack(periods, rows) > 0 if stored.closed else None
         alive = None
         if self.repairs.zeros.any():
-            alive = (np.arange(history) >= stored.start[:, None]) & (True if closed is None else ~closed[:, :history])
+            alive = (np.arange(history) >= start[:, None]) & (True if closed is None else ~closed[:, :history])
         self.repairs.apply(sales, ids, alive)
         if (holidays := self.repairs.holidays[: timeline.horizon]).any():
             closed = np.zeros((len(sales), timeline.periods), bool) if closed is None else closed
             closed[:, history:] |= holidays
-        in_stock = stored.in_stock.unpack() if stored.in_stock else None
-        confirmed = apply_corrections(stored.corrections.unpack(), sales, in_stock) if stored.corrections else None
-        price, regular_price, uplift = (
-            packed.unpack(timeline.periods) if packed else None
-            for packed in (stored.price, stored.regular_price, stored.uplift)
+        in_stock, corrections, price, regular_price, uplift = (
+            packed.unpack(periods, rows) if packed else None
+            for packed in (stored.in_stock, stored.corrections, stored.price, stored.regular_price, stored.uplift)
         )
+        drivers = {}
+        for name, type_ in self.drivers.items():
+            packed = stored.drivers[name]
+            values = packed.unpack(periods, rows if packed.shape[0] == len(stored.start) else None)
+            drivers[name] = Driver(type_.kind, values, type_.categories, type_.is_event)
+        confirmed = None if corrections is None else apply_corrections(corrections, sales, in_stock)
         return Panel(
             timeline,
             self.keys,
             ids,
             sales,
-            stored.start,
+            start,
             in_stock=in_stock,
             price=price,
-            drivers={
-                name: Driver(
-                    type_.kind, stored.drivers[name].unpack(timeline.periods), type_.categories, type_.is_event
-                )
-                for name, type_ in self.drivers.items()
-            },
+            drivers=drivers,
             closed=closed,
             confirmed=confirmed,
             regular_price=regular_price,

@@ -81,7 +81,7 @@ def fold(
 
 def _period_by_day(rows: LabelledRows, periods: Periods, last_day: int) -> tuple[int, Ints]:
     """The rows' earliest day, and the period of each day from then on."""
-    days = np.arange(rows.day.min(), rows.day.max() + 1) if len(rows.day) else np.zeros(1, np.int64)
+    days = np.arange(rows.span[0].min(), rows.span[1].max() + 1) if len(rows.day) else np.zeros(1, np.int64)
     return int(days[0]), np.where(days > last_day, AFTER, np.maximum(periods.of(days), BEFORE)).astype(np.int32)
 
 

@@ -45,6 +45,10 @@ class TableLayout:
     def text(self) -> list[str]:
         return [*self.on, *self.gives, *(name for name, kind in self.values.items() if kind == "id")]
 
+    @property
+    def numbers(self) -> list[str]:
+        return [name for name, kind in self.values.items() if kind != "id"]
+
     def has_all(self, columns: Sequence[str]) -> bool:
         return set(columns) <= set(self.on)
 

@@ -45,8 +45,10 @@ class OutletTotals:
         return OutletTotals(self.outlets[:1], *(array[chosen].sum(axis=0, keepdims=True) for array in self.arrays))
 
     def merged(self, other: "OutletTotals") -> "OutletTotals":
-        outlets = encode(pl.concat([self.outlets, other.outlets]))
-        sums = [np.pad(array, ((0, len(outlets.words) - len(array)), (0, 0))) for array in self.arrays]
+        """It takes over this one's arrays."""
+        outlets, sums = encode(pl.concat([self.outlets, other.outlets])), self.arrays
+        if new := len(outlets.words) - len(self.outlets):
+            sums = tuple(np.pad(array, ((0, new), (0, 0))) for array in sums)
         for array, more in zip(sums, other.arrays, strict=True):
             array[outlets.codes[len(self.outlets) :]] += more
         return OutletTotals(outlets.words, *sums)
@@ -57,7 +59,7 @@ class OutletTotals:
 
 
 def _unpacked(outlets: pl.Series, units: Floats, *counts: Packed) -> OutletTotals:
-    return OutletTotals(outlets, units.astype(float), *(packed.unpack().astype(float) for packed in counts))
+    return OutletTotals(outlets, units.astype(float), *(packed.unpack().astype(np.int32) for packed in counts))
 
 
 def outlet_column(tables: Sequence[SplitTable], data: Data) -> str | None:
@@ -77,7 +79,8 @@ def settle(
     Also gives `SERIES_TALLIES`.
     """
     outlets = encode(outlet)
-    totals = OutletTotals(outlets.words, *np.zeros((4, len(outlets.words), sales.shape[1])))
+    shape = (len(outlets.words), sales.shape[1])
+    totals = OutletTotals(outlets.words, np.zeros(shape), *np.zeros((3, *shape), np.int32))
     tallies = np.zeros(len(sales), [(name, float) for name in SERIES_TALLIES])
     closed = np.zeros((0, 0), bool) if closed is None else closed
     _settle(sales, start, closed, read_only(outlets.codes, np.int32), gap, tallies, *totals.arrays)

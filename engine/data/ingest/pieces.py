@@ -1,19 +1,20 @@
 """A batch of rows on disk, ordered by hash bucket, so that a shard fetches its share with one ranged read.
 
-A piece is a run of blocks. A block is the rows of a few buckets, pickled and compressed.
+A piece is a run of blocks. A block is the rows of a few buckets: its part of each section, compressed.
 """
 
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 import pyarrow as pa
 
-from engine.data.ingest.codes import narrow
+from engine.data.ingest.codes import taken
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.rows import FILE, Block, LabelledRows
+from engine.data.ingest.rows import FILE, LabelledRows
+from engine.data.ingest.sections import as_sections, from_sections
 from engine.panel.arrays import Ints
 from engine.runtime import Store
 from engine.runtime.files import writing
@@ -49,52 +50,54 @@ class Target:
 
     store: Store
     folder: str
+    layout: TableLayout
     blocks: int
     """In a large piece: a power of two near the number of shards, so that each reads little more than its own."""
 
     def write(self, name: str, files: tuple[str, ...], rows: LabelledRows, bucket: Ints, span: int = BUCKETS) -> Piece:
         """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
         width = max(BUCKETS // self.blocks, span >> (len(rows.day) // FEWEST_BLOCK_ROWS).bit_length())
-        edges = np.searchsorted(bucket, np.arange(0, SHARED + width + 1, width, dtype=bucket.dtype)).tolist()
+        edges = np.searchsorted(bucket, np.arange(0, SHARED + width + 1, width, dtype=bucket.dtype))
+        sections = [(values, own.tolist()) for values, own in as_sections(rows, bucket, edges, self.layout)]
         offsets, sizes, name = [0], [], f"{self.folder}/{name}"
-        with writing(self.store.folder / name) as file:
-            for first, stop in pairwise(edges):
-                block = pickle.dumps((bucket[first:stop], rows.block(first, stop)), protocol=5) if first < stop else b""
+        with writing(self.store.folder / name, durable=False) as file:
+            for at, labels in enumerate(np.diff(edges).tolist()):
+                block = b""
+                if labels:
+                    block = pickle.dumps([values[own[at] : own[at + 1]].tobytes() for values, own in sections])
                 offsets.append(offsets[-1] + (file.write(pa.compress(block, _CODEC)) if block else 0))
                 sizes.append(len(block))
         return Piece(name, files, width, np.array(offsets), np.array(sizes))
 
 
 def read_rows(
-    store: Store,
-    pieces: Sequence[Piece],
-    buckets: range,
-    layout: TableLayout,
-    files: Sequence[str] = (),
-    small: bool = False,
+    store: Store, pieces: Sequence[Piece], buckets: range, layout: TableLayout, files: Sequence[str] = ()
 ) -> LabelledRows:
     """The rows of these buckets and of the shared one. Given `files`, each row has its place among them."""
-    blocks, places = [], {name: place for place, name in enumerate(files)}
-    for piece in pieces:
-        for block in (*_blocks(store, piece, buckets), *_blocks(store, piece, range(SHARED, SHARED + 1))):
-            if files:
-                own = narrow(np.array([places[name] for name in piece.files], np.int32))
-                file = own.take(block.numbers[FILE]) if len(own) > 1 else own.repeat(len(block.day))
-                block = replace(block, numbers={**block.numbers, FILE: file})
-            blocks.append(block)
-    return LabelledRows.joined(blocks, layout, bool(files), small)
+    wanted = (buckets, range(SHARED, SHARED + 1))
+    read = [[block for own in wanted for block in _blocks(store, piece, own)] for piece in pieces]
+    blocks = [block for own in read for block in own]
+    rows, bucket = from_sections(zip(*blocks, strict=True) if blocks else repeat(()), layout, bool(files))
+    if files:
+        places = {name: place for place, name in enumerate(files)}
+        named = np.array([places[name] for piece in pieces for name in piece.files], np.int32)
+        firsts = np.cumsum([0, *(len(piece.files) for piece in pieces[:-1])], dtype=np.int32)
+        labels = [sum(len(block[0]) for block in own) // bucket.itemsize for own in read]
+        file = taken(named, rows.numbers[FILE] + rows.per_row(firsts.repeat(labels)))
+        rows = replace(rows, numbers={**rows.numbers, FILE: file})
+    inside = (bucket >= buckets.start) & (bucket < buckets.stop) | (bucket == SHARED)
+    return rows if inside.all() else rows.take(np.flatnonzero(inside))
 
 
 def files_of(pieces: Sequence[Piece]) -> tuple[str, ...]:
     return tuple(sorted({name for piece in pieces for name in piece.files}))
 
 
-def _blocks(store: Store, piece: Piece, buckets: range) -> Iterator[Block]:
+def _blocks(store: Store, piece: Piece, buckets: range) -> Iterator[list[bytes]]:
     first, stop = buckets.start // piece.width, (buckets.stop - 1) // piece.width + 1
     start, *_, end = offsets = piece.offsets[first : stop + 1].tolist()
     if start < end:
         data = memoryview(store.folder.fs.cat_file(f"{store.folder.path}/{piece.name}", start=start, end=end))
         for size, (low, high) in zip(piece.sizes[first:stop].tolist(), pairwise(offsets), strict=True):
             if size:
-                bucket, block = pickle.loads(pa.decompress(data[low - start : high - start], size, _CODEC))
-                yield block.cut(*bucket.searchsorted([buckets.start, buckets.stop]))
+                yield pickle.loads(pa.decompress(data[low - start : high - start], size, _CODEC))

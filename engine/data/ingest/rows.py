@@ -8,9 +8,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from engine.data.ingest.codes import Coded, bounds, factorize, narrow, pooled
-from engine.data.ingest.layout import TableLayout
-from engine.panel.arrays import Floats, Ints
+from engine.data.ingest.codes import Coded, bounds, factorize, narrow, pooled, read_only, stable_order, taken
+from engine.panel.arrays import Floats, Ints, kernel
 
 FILE = ""
 """Among the numbers, the file that each row came from. No column has this name."""
@@ -29,7 +28,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class Block:
-    """Some labels and their rows, as they are stored. It lists its own words, so a shard reads few that it lacks."""
+    """Some labels and their rows, as they are held until a piece is written. Its words may repeat."""
 
     words: Mapping[str, pa.Array]
     codes: Mapping[str, Ints]
@@ -44,14 +43,6 @@ class Block:
     def of_file(self, place: int) -> "Block":
         return replace(self, numbers={**self.numbers, FILE: narrow(np.array([place])).repeat(len(self.day))})
 
-    def cut(self, first: int, stop: int) -> "Block":
-        if stop - first == len(self.lengths):
-            return self
-        rows = slice(self.lengths[:first].sum(), self.lengths[:stop].sum())
-        codes = {name: values[first:stop].copy() for name, values in self.codes.items()}
-        numbers = {name: values[rows].copy() for name, values in self.numbers.items()}
-        return Block(self.words, codes, self.lengths[first:stop].copy(), self.day[rows].copy(), numbers)
-
 
 @dataclass(frozen=True)
 class LabelledRows:
@@ -65,54 +56,76 @@ class LabelledRows:
     """`(rows,)` each, NaN where empty."""
 
     @classmethod
-    def joined(
-        cls, blocks: Sequence[Block], layout: TableLayout, with_files: bool, small: bool = False
-    ) -> "LabelledRows":
-        """With `small`, days and numbers keep their narrow types."""
+    def joined(cls, blocks: Sequence[Block]) -> "LabelledRows":
+        """Days and numbers keep their narrow types."""
 
-        def stacked(arrays: list[Ints], dtype: type) -> Ints:
-            joined = pooled(
-                sum(map(len, arrays)), np.result_type(*{one.dtype for one in arrays}) if small and arrays else dtype
-            )
-            return np.concatenate(arrays, out=joined, casting="unsafe") if arrays else joined
+        def stacked(arrays: list[Ints]) -> Ints:
+            joined = pooled(sum(map(len, arrays)), np.result_type(*{one.dtype for one in arrays}))
+            return np.concatenate(arrays, out=joined)
 
-        lengths = stacked([block.lengths for block in blocks], np.int32)
+        lengths = stacked([block.lengths for block in blocks])
 
         def coded(name: str) -> Coded:
             listed = pa.chunked_array([block.words[name] for block in blocks], pa.large_string())
             words = listed.combine_chunks().dictionary_encode(null_encoding="encode")
             numbers, codes, word, label = words.indices.to_numpy(), pooled(len(lengths), np.int32), 0, 0
             for block in blocks:
-                numbers[word:].take(block.codes[name], out=codes[label : label + len(block.lengths)], mode="clip")
+                codes[label : label + len(block.lengths)] = taken(numbers[word:], block.codes[name])
                 word, label = word + len(block.words[name]), label + len(block.lengths)
             return Coded(codes, pl.Series(words.dictionary))
 
-        precision = np.float32 if layout.date else np.float64
-        numeric = [name for name, kind in layout.values.items() if kind != "id"] + [FILE] * with_files
         return cls(
-            {name: coded(name) for name in layout.text},
+            {name: coded(name) for name in blocks[0].words},
             bounds(lengths),
-            stacked([block.day for block in blocks], np.int32),
-            {name: stacked([block.numbers[name] for block in blocks], precision) for name in numeric},
+            stacked([block.day for block in blocks]),
+            {name: stacked([block.numbers[name] for block in blocks]) for name in blocks[0].numbers},
         )
 
-    def block(self, first: int, stop: int) -> Block:
-        """Of the labels from `first` up to `stop`."""
-        words, codes, rows = {}, {}, slice(self.bounds[first], self.bounds[stop])
-        for name, column in self.text.items():
-            own = pa.array(column.codes[first:stop]).dictionary_encode()
-            words[name], codes[name] = column.arrow.take(own.dictionary), narrow(own.indices.to_numpy())
-        numbers = {name: values[rows] for name, values in self.numbers.items()}
-        return Block(words, codes, narrow(np.diff(self.bounds[first : stop + 1])), self.day[rows], numbers)
+    def block(self) -> Block:
+        words, codes = {name: own.arrow for name, own in self.text.items()}, {n: c.codes for n, c in self.text.items()}
+        return Block(words, codes, np.diff(self.bounds), self.day, self.numbers)
+
+    def take(self, labels: Ints, edges: Ints | None = None) -> "LabelledRows":
+        """These labels, in this order. Those between two `edges` are equal, and become one."""
+        one_each = self.labels == len(self.day)
+        edges = np.arange(len(labels) + 1, dtype=np.int32) if edges is None else edges
+        rows = edges if one_each else taken(bounds(taken(np.diff(self.bounds), labels)), edges)
+
+        def moved(values: Floats) -> Floats:
+            if one_each:
+                return taken(values, labels)
+            into, source = pooled(int(rows[-1]), values.dtype), read_only(values.view(np.uint8), np.uint8)
+            _move(
+                source, values.itemsize, read_only(self.bounds, np.int32), read_only(labels, np.int32), into.view("u1")
+            )
+            return into
+
+        firsts = labels.take(edges[:-1])
+        text = {name: replace(column, codes=taken(column.codes, firsts)) for name, column in self.text.items()}
+        numbers = {name: moved(values) for name, values in self.numbers.items()}
+        return LabelledRows(text, np.array(rows), moved(self.day), numbers)
+
+    def merged(self) -> "LabelledRows":
+        """With no label repeated, in order of appearance."""
+        label, firsts = self.numbered()
+        return self if len(firsts) == self.labels else self.take(*stable_order(label, len(firsts)))
+
+    def numbered(self) -> tuple[Ints, Ints]:
+        """The number of each label among the distinct ones, and the first label of each number."""
+        return factorize([column.codes for column in self.text.values()], self.labels)
 
     @property
     def labels(self) -> int:
         return len(self.bounds) - 1
 
     @cached_property
+    def span(self) -> tuple[Ints, Ints]:
+        """`(labels,)` each: the earliest and the latest day."""
+        return _span(read_only(self.day, np.int32), read_only(self.bounds, np.int32))
+
+    @property
     def first_day(self) -> Ints:
-        """`(labels,)`"""
-        return np.minimum.reduceat(self.day, self.bounds[:-1]) if self.labels < len(self.day) else self.day
+        return self.span[0]
 
     def groups(self, columns: Sequence[str]) -> Groups:
         of_label, firsts = factorize([self.text[column].codes for column in columns], self.labels)
@@ -128,3 +141,25 @@ class LabelledRows:
         text = {name: coded.text(label) for name, coded in self.text.items()}
         numbers = {name: pl.Series(values, nan_to_null=True) for name, values in self.numbers.items()}
         return pl.DataFrame(text | numbers)
+
+
+@kernel
+def _move(source: Ints, width: int, edges: Ints, order: Ints, target: Ints) -> None:
+    """As bytes, so that it is compiled once for all dtypes."""
+    place = np.uint64(0)
+    for label in order:
+        start, size = np.uint64(edges[label] * width), np.uint64((edges[label + 1] - edges[label]) * width)
+        for byte in range(size):
+            target[place + byte] = source[start + byte]
+        place += size
+
+
+@kernel
+def _span(day: Ints, edges: Ints) -> tuple[Ints, Ints]:
+    firsts, lasts = np.empty(len(edges) - 1, np.int32), np.empty(len(edges) - 1, np.int32)
+    for label in range(len(firsts)):
+        first = last = day[edges[label]]
+        for row in range(np.uint32(edges[label]), np.uint32(edges[label + 1])):
+            first, last = min(first, day[row]), max(last, day[row])
+        firsts[label], lasts[label] = first, last
+    return firsts, lasts

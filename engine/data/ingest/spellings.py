@@ -44,7 +44,7 @@ def count_changed_ids(sales: ShardTable, as_of: int, findings: Findings) -> None
     ids, hashes = sales.groups.ids, _hashes(sales.groups.ids, sales.layout.on)
     if pl.Series(hashes).n_unique() < len(hashes):
         last = np.zeros(len(hashes), np.int32)
-        np.maximum.at(last, sales.groups.of_label, np.maximum.reduceat(sales.rows.day, sales.rows.bounds[:-1]))
+        np.maximum.at(last, sales.groups.of_label, sales.rows.span[1])
         spans = pl.DataFrame({"hash": hashes, "first": sales.first_day, "last": last})
         follows = (pl.col("first") > pl.col("last").min().over("hash")) & (pl.col("first") <= as_of)
         findings.add_series("ids_changed_in_sales", spans.select(follows).to_series().to_numpy(), ids)

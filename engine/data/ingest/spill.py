@@ -1,8 +1,9 @@
 """Reads some input files, once, into pieces. Nothing here depends on the as-of date, so later runs reuse the result."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from engine.data.ingest.census import Census, Sketch
 from engine.data.ingest.codes import factorize
 from engine.data.ingest.layout import TableLayout
 from engine.data.ingest.pieces import Piece, Target
-from engine.data.ingest.rows import FILE, Block, LabelledRows
+from engine.data.ingest.rows import Block, LabelledRows
 from engine.data.readers import Part
 from engine.data.readers.grid import spelled_out
 from engine.job.data import Data
 from engine.panel.hashing import stable_hash
 
 MOST_CATEGORIES = 10_000
-PIECE_BYTES = 2**28
+PIECE_BYTES = 3 * 2**27
 """Of memory, while a piece is put in order. Every shard opens every piece, so they should be few."""
 LABEL_BYTES = 32
+MOST_LABELS = 6_000_000
+"""That are held before equal ones are merged."""
 
 
 @dataclass(frozen=True)
@@ -31,36 +34,47 @@ class Spill:
     census: Census
 
 
-def spill_parts(
-    parts: Sequence[Part], layout: TableLayout, data: Data, split_on: Sequence[str], target: Target
-) -> Spill:
-    pieces: list[Piece] = []
-    censuses, skipped = [], Counter[str]()
+def spill_parts(parts: Sequence[Part], data: Data, split_on: Sequence[str], target: Target) -> Spill:
+    censuses, skipped, layout = list[Census](), Counter[str](), target.layout
 
-    def write(held: list[tuple[str, Block]]) -> None:
-        files = tuple(dict.fromkeys(name for name, _ in held))
-        blocks = [block.of_file(files.index(name)) if len(files) > 1 else block for name, block in held]
-        held.clear()
-        rows = LabelledRows.joined(blocks, layout, with_files=FILE in blocks[0].numbers, small=True)
-        del blocks
-        rows, bucket = by_bucket(rows, split_on)
+    def blocks() -> Iterator[Block]:
+        for place, part in enumerate(parts):
+            for block, census in _blocks(part, layout, data, skipped):
+                censuses.append(census)
+                if len(block.day):
+                    yield block.of_file(place) if len(parts) > 1 else block
+
+    def write(number: int, held: list[Block]) -> Piece:
+        rows, bucket = by_bucket(_emptied(held), split_on)
         censuses.append(_of_labels(rows, layout, data))
-        pieces.append(target.write(str(len(pieces)), files, rows, bucket))
+        return target.write(str(number), tuple(part.name for part in parts), rows, bucket)
 
-    held: list[tuple[str, Block]] = []
-    size = 0
-    for part in parts:
-        for block, census in _blocks(part, layout, data, skipped):
-            censuses.append(census)
-            if len(block.day):
-                held.append((part.name, block))
-                size += 3 * block.row_bytes + LABEL_BYTES * len(block.lengths)
-            if size >= PIECE_BYTES:
-                write(held)
-                size = 0
-    if held:
-        write(held)
+    pieces = [write(number, held) for number, held in enumerate(_piece_by_piece(blocks()))]
     return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))
+
+
+def _piece_by_piece(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+    """In a file that is sorted by date each row is a label. They are merged as they come, so a piece holds more."""
+    held: list[Block] = []
+    fresh: list[Block] = []
+    for block in chain(blocks, [None]):
+        fresh += [block] if block else []
+        labels, rows = sum(len(own.lengths) for own in fresh), sum(len(own.day) for own in fresh)
+        size = sum(2 * own.row_bytes + LABEL_BYTES * len(own.lengths) for own in (*held, *fresh))
+        if labels >= MOST_LABELS or (labels > rows / 2 and (size >= PIECE_BYTES or not block)):
+            held.append(_emptied(fresh).merged().block())
+            size = sum(2 * own.row_bytes + LABEL_BYTES * len(own.lengths) for own in held)
+        if size >= PIECE_BYTES or (size and not block):
+            held, fresh = [*held, *fresh], []
+            yield held
+            held = []
+
+
+def _emptied(blocks: list[Block]) -> LabelledRows:
+    """Their rows. The list lets go of them, so that they are not in memory twice."""
+    rows = LabelledRows.joined(blocks)
+    blocks.clear()
+    return rows
 
 
 def _blocks(part: Part, layout: TableLayout, data: Data, skipped: Counter[str]) -> Iterator[tuple[Block, Census]]:

@@ -95,7 +95,7 @@ def _cached(place: Place, source: _Input, function: Callable[..., Any], *more: A
 
 
 def _spill(parts: list[Part], layout: TableLayout, source: _Input, folder: str, split_on: tuple[str, ...]) -> Spill:
-    return spill_parts(parts, layout, source.data, _own(split_on, layout), Target(source.cache, folder, source.blocks))
+    return spill_parts(parts, source.data, _own(split_on, layout), Target(source.cache, folder, layout, source.blocks))
 
 
 def _own(split_on: tuple[str, ...], layout: TableLayout) -> tuple[str, ...]:
