@@ -213,9 +213,19 @@ def export(
     exact: Annotated[bool, typer.Option("--exact", help="Do not mark ids that a spreadsheet would run.")] = False,
 ) -> None:
     """Write the orders, with the planners' amendments, as CSV or a workbook."""
+    from engine.runtime.files import as_path
+    from engine.runtime.history import waiting
+
+    result = engine.open_run(run)
     with _writing(out):
-        marked = engine.export(run, out, table=table, node=_node(node), everything=everything, exact=exact)
-    print(f"Wrote {out}." + (f" {marked:,} lines have an id marked with ' so that it stays text." if marked else ""))
+        marked = engine.export(result, out, table=table, node=_node(node), everything=everything, exact=exact)
+    print(f"Wrote {out}, for the night of {result.manifest['origin']}.")
+    if marked:
+        print(f"{marked:,} lines have an id marked with ' so that it stays text.")
+    if held := waiting(as_path(run)):
+        print(
+            f"A newer run, for the night of {engine.open_run(held).manifest['origin']}, is held and was not exported."
+        )
 
 
 @app.command()
