@@ -15,7 +15,13 @@ from tests.panels import CHEAP_MODELS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
-DATA = {"sales": "sales.csv", "keys": ["sku", "store"], "date": "date", "target": "units", "attributes": ["category"]}
+DATA = {
+    "sales": "sales.csv",
+    "keys": ["sku", "store"],
+    "date": "date",
+    "target": "units",
+    "attributes": ["category", "supplier"],
+}
 
 
 def blocks(page, language):
@@ -30,6 +36,17 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_leads_to_every_page_and_the_source_names_only_real_ones():
+    linked = {ROOT / path for path in re.findall(r"\]\(([^)#]*\.md)", (ROOT / "README.md").read_text(encoding="utf-8"))}
+    assert set(PAGES) - linked == {ROOT / "README.md"}
+    sources = [
+        file for name in ("engine", "hierarchy", "benchmarks", "scripts") for file in (ROOT / name).rglob("*.py")
+    ]
+    named = {path for file in sources for path in re.findall(r"docs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")], ids=lambda text: text[:12])

@@ -21,8 +21,9 @@ INTRODUCTION = """
 # Reference: Python
 
 `import engine` gives a function for each command. This page is generated from their docstrings by
-`python scripts/reference`. [Notebooks](../notebooks.md) has examples, [Adding a model](../adding-a-model.md) has the
-model contract, and [Reconciliation](../hierarchy.md) has the `hierarchy` library.
+`python scripts/reference`. [Python and notebooks](../notebooks.md) has examples,
+[Adding a model](../adding-a-model.md) has the model contract, and
+[the `hierarchy` library](../hierarchy.md) has a page of its own.
 
 | Argument | Takes |
 |---|---|
@@ -62,7 +63,7 @@ def page(old: str) -> str:
 def _call(name: str, function: Callable[..., Any]) -> str:
     parameters = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    return f"{name}{inspect.Signature(bare)}".replace("'", '"')
+    return f"{name}{inspect.Signature(bare)}".replace("'", '"').replace(repr(print), "print")
 
 
 def _members(kind: type) -> list[tuple[str, str]]:

@@ -26,17 +26,17 @@ Python, a frame. Where a list is expected, one value stands for a list of one.
 SECTIONS = {
     "data": "Where the sales are, and what their columns mean. See [From rows to series](../data.md).",
     "forecast": "What to forecast, and with which [models](../models.md).",
-    "hierarchy": "The levels above the series. See [Reconciliation](../hierarchy.md).",
-    "holidays": "Public holidays, whose effects are learned from the sales.",
+    "hierarchy": "The [levels](../job.md#levels) above the series, and how they are [reconciled](../hierarchy.md).",
+    "holidays": "[Public holidays](../job.md#holidays), whose effects are learned from the sales.",
     "stock": "Without this section there are no orders. See [Orders](../stocking.md).",
-    "network": "Optional: the warehouses that supply the stores. It needs `[stock]`.",
-    "purchasing": "Optional: suppliers and their terms. It needs `[stock]`.",
+    "network": "Optional: the [warehouses](../supply.md#warehouses) that supply the stores. It needs `[stock]`.",
+    "purchasing": "Optional: [suppliers](../supply.md#suppliers) and their terms. It needs `[stock]`.",
     "pricing": "See [Prices and promotions](../pricing.md).",
     "stockouts": "See [Stock-outs and new products](../assortment.md).",
     "launches": "See [Stock-outs and new products](../assortment.md).",
     "monitor": "How much evidence an alert needs. See [Monitoring](../monitoring.md).",
     "output": "Optional: a database that gets each published night. See [Databases and lakes](../databases.md).",
-    "run": "Where the work is done, and what is kept. See [Running at scale](../scale.md).",
+    "run": "Where the work is done, and what is kept. See [Running every night](../scale.md).",
 }
 WORDS = {str: "text", int: "whole number", float: "number", bool: "`true` or `false`"}
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
