@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints, kernel
 from engine.panel.calendar import Calendar
 from engine.supply.cycle import OrderCycle
 from engine.supply.overstock import sums_between
@@ -68,13 +68,27 @@ class Costs:
         `sold` is `(rows, checkpoints)`: the chance that the unit is wanted by each checkpoint. `overstock` is
         another estimate of the time that it is held after its own cycle. Both understate it, so the dearer counts.
         """
-        underage, overage, cover = self.underage[rows, None], self.overage[rows, None], cycle.cover
-        unsold, ends = np.clip(1 - sold, 0, 1), cycle.checkpoints[cover:]
-        own = unsold[:, 1 if self.carried else cover : cover + 1].sum(axis=1)
-        held = np.cumsum(np.column_stack([own, sums_between(unsold[:, cover:], ends)]), axis=1)
-        gains = underage * (sold[:, cover:] if cycle.lost else ends - held) - overage * held
-        gains[:, 0] -= overage[:, 0] * overstock
-        return gains.min(axis=1)
+        cover, ends = cycle.cover, cycle.checkpoints[cycle.cover :]
+        later = sums_between(np.clip(1 - sold[:, cover:], 0, 1), ends) if len(ends) > 1 else np.empty((len(rows), 0))
+        costs, first = (self.underage[rows], self.overage[rows]), 1 if self.carried else cover
+        return _least_gain(*costs, sold, later, ends, first, cycle.lost, np.full(len(rows), overstock, float))
+
+
+@kernel
+def _least_gain(
+    underage: Floats, overage: Floats, sold: Floats, later: Floats, ends: Ints, first: int, lost: bool, extra: Floats
+) -> Floats:
+    """Over the cycles that finish at `ends`. The unit is held from checkpoint `first`, then for `later` in each."""
+    least, cover = np.empty(len(sold)), ends[0]
+    for row in range(len(sold)):
+        held = 0.0
+        for checkpoint in range(first, cover + 1):
+            held += min(max(1 - sold[row, checkpoint], 0.0), 1.0)
+        for place in range(len(ends)):
+            held += later[row, place - 1] if place else 0.0
+            gain = underage[row] * (sold[row, cover + place] if lost else ends[place] - held) - overage[row] * held
+            least[row] = min(least[row], gain) if place else gain - overage[row] * extra[row]
+    return least
 
 
 def net_underage(costs: Costs, cycle: OrderCycle, arrival: Ints, smallest: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """Lead-time demand against supply: how likely an order's last unit is to sell, and how much demand goes unmet."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from engine.forecasting.distribution.family import Distribution
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints, kernel
 from engine.supply.flows import Flows
 from engine.supply.shelf import project
 from engine.supply.terms import SeriesTerms
@@ -37,7 +38,7 @@ class OrderCycle:
     early_shortage: Floats
     """`(series,)`: mean demand lost before the arrival, or still waiting just before it."""
 
-    @property
+    @cached_property
     def projected(self) -> Floats:
         """`(series,)`: mean stock at the arrival, with the open orders that arrive during the cover."""
         return self.balance[:, self.cover] + self.demand[:, self.cover]
@@ -58,34 +59,63 @@ class OrderCycle:
         chance, excess, _ = distribution.excess(x)
         return self._mixed(rows, chance), self._mixed(rows, excess)
 
+    @cached_property
     def until_next_order(self) -> "OrderCycle":
         """Without the later checkpoints, which makes it cheaper."""
         kept = slice(self.cover + 1)
-        cells = np.arange(self.stock.size).reshape(self.stock.shape)[:, :, kept].ravel()
+        draw = Distribution(
+            *(each.reshape(self.stock.shape)[:, :, kept].flatten() for each in vars(self.draw).values())
+        )
         return replace(
             self,
             checkpoints=self.checkpoints[kept],
-            stock=self.stock[:, :, kept],
-            draw=self.draw.take(cells),
+            stock=self.stock[:, :, kept].copy(),
+            draw=draw,
             balance=self.balance[:, kept],
             demand=self.demand[:, kept],
         )
 
     def _at(self, rows: Ints, order: Floats) -> tuple[Distribution, Floats]:
-        _, series, width = self.stock.shape
-        cells = (np.stack([rows, rows + series])[:, :, None] * width + np.arange(width)).ravel()
-        x = self.stock[:, rows] + order[:, None]
-        if self.lost:
-            x[:, :, 0] = -1  # Nothing is waiting at the arrival, so this checkpoint need not be evaluated.
-        return self.draw.take(cells), x.ravel()
+        *draw, x = _cells(*vars(self.draw).values(), self.stock, rows, order.astype(float), self.lost)
+        return Distribution(*draw), x
 
     def _mixed(self, rows: Ints, tails: Floats) -> Floats:
-        mixed = np.sum(self.chance[:, rows] * tails.reshape(2, len(rows), len(self.checkpoints)), axis=0)
-        if not self.lost:
-            return mixed
-        # A later arrival does not bring back a sale that was lost before it.
-        mixed[:, 0] = 0
-        return np.maximum.accumulate(mixed, axis=1)
+        return _mix(self.chance, rows, tails, len(self.checkpoints), self.lost)
+
+
+@kernel
+def _cells(
+    mean: Floats, dispersion: Floats, shift: Floats, whole: Flags, stock: Floats, rows: Ints, order: Floats, lost: bool
+) -> tuple[Floats, Floats, Floats, Flags, Floats]:
+    """These rows' draws and the stock that they face, flattened from `(rows, checkpoints, 2)`.
+
+    With lost sales nothing is waiting at the arrival, so that checkpoint is left out.
+    """
+    _, series, width = stock.shape
+    size, place = 2 * len(rows) * (width - lost), 0
+    means, dispersions, shifts, x = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    wholes = np.empty(size, np.bool_)
+    for at, row in enumerate(rows):
+        for checkpoint in range(int(lost), width):
+            for case in range(2):
+                cell = (case * series + row) * width + checkpoint
+                means[place], dispersions[place], shifts[place] = mean[cell], dispersion[cell], shift[cell]
+                wholes[place], x[place] = whole[cell], stock[case, row, checkpoint] + order[at]
+                place += 1
+    return means, dispersions, shifts, wholes, x
+
+
+@kernel
+def _mix(chance: Floats, rows: Ints, tails: Floats, width: int, lost: bool) -> Floats:
+    """`(rows, checkpoints)`: the mean over the two cases of `tails`, which are laid out as `_cells` gives them."""
+    mixed, place = np.zeros((len(rows), width)), 0
+    for at, row in enumerate(rows):
+        for checkpoint in range(int(lost), width):
+            mean = chance[0, row, 0] * tails[place] + chance[1, row, 0] * tails[place + 1]
+            # A later arrival does not bring back a sale that was lost before it.
+            mixed[at, checkpoint] = max(mean, mixed[at, checkpoint - 1]) if lost else mean
+            place += 2
+    return mixed
 
 
 def project_cycle(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -> OrderCycle:
@@ -100,7 +130,7 @@ def project_cycle(terms: SeriesTerms, flows: Flows, arrival: Ints, cover: int) -
     # A late next delivery stretches the cover.
     stretch = (terms.lead_time_sd * demand[:, cover] / cover)[:, None] ** 2 * np.minimum(checkpoints / cover, 1)
     chance, held, mean, variance = shelf.facing(replace(span, variance=span.variance + stretch))
-    held = held + flows.supply_before(stop) - flows.supply_before(since)
+    held = held + (flows.supply_before(stop) - flows.supply_before(since))
     deviation = np.sqrt(np.sum(chance[:, :, 0] * variance[:, :, cover], axis=0))
     draw = Distribution.fit(mean, variance, flows.whole[:, None])
     balance = np.sum(chance * (held - mean), axis=0)

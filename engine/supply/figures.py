@@ -34,7 +34,7 @@ class OrderFigures:
         return OrderFigures(*np.zeros((len(fields(OrderFigures)), series)))
 
     def record(self, rows: Ints, decision: Decision, order: Floats) -> None:
-        cycle, terms, everyone = decision.cycle.until_next_order(), decision.terms, np.arange(len(rows))
+        cycle, terms, everyone = decision.cycle.until_next_order, decision.terms, np.arange(len(rows))
         chance, unmet = cycle.chance_and_unmet(everyone, order)
         left = np.maximum(cycle.balance + order[:, None] + unmet, 0)[:, 1:]
         short = unmet[:, -1] if cycle.lost else unmet[:, 1:].sum(axis=1)

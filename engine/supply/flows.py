@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.forecasting.distribution.demand import Demand
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Span:
 @dataclass(frozen=True)
 class Flows:
     totals: Floats
-    """`(3, series, periods + 1)`: means, variances and standard deviations of demand, summed before each period."""
+    """`(series, periods + 1, 3)`: means, variances and standard deviations of demand, summed before each period."""
     supplied: Floats
     """`(series, periods + 1)`: stock on hand and arrivals, summed before each period."""
     known: Ints
@@ -31,38 +31,57 @@ class Flows:
 
     @staticmethod
     def of(demand: Demand, arrivals: Floats, known: Ints) -> "Flows":
-        moments = np.stack([demand.mean, demand.variance, np.sqrt(demand.variance)])
-        supplied = running(arrivals)
-        supplied = np.where(demand.whole[:, None], np.floor(supplied + 1e-6), supplied)
-        known = np.minimum(known, demand.mean.shape[1])
-        return Flows(running(moments), supplied, known, demand.correlation.astype(float), demand.whole)
+        moments = (np.ascontiguousarray(each, np.float64) for each in (demand.mean, demand.variance, arrivals))
+        totals, supplied = _running_totals(*moments, demand.whole.copy())
+        known = np.minimum(known, demand.mean.shape[1], dtype=np.int64)
+        return Flows(totals, supplied, known, demand.correlation.astype(float), demand.whole)
 
     def take(self, rows: Ints) -> "Flows":
-        totals = self.totals.take(rows, axis=1)
-        return Flows(totals, self.supplied[rows], self.known[rows], self.correlation[rows], self.whole[rows])
+        totals, supplied = self.totals.take(rows, axis=0), self.supplied.take(rows, axis=0)
+        return Flows(totals, supplied, self.known[rows], self.correlation[rows], self.whole[rows])
 
     def span(self, start: Ints, stop: Ints) -> Span:
         """Periods `start` to `stop - 1`. All shapes are `(series, spans)`, and `start` may have one column."""
-        mean, variance, deviation = np.maximum(self._before(stop) - self._before(start), 0)
-        correlation = self.correlation[:, None]
-        shared = np.sqrt(correlation) * deviation
-        return Span(mean, (1 - correlation) * variance + shared**2, shared)
+        start, stop = (np.ascontiguousarray(periods, np.int64) for periods in (start, stop))
+        return Span(*_spans(self.totals, self.known, self.correlation, start, stop))
 
     def supply_before(self, stop: Ints) -> Floats:
-        return np.take_along_axis(self.supplied, np.minimum(stop, self.known[:, None]), axis=1)
+        starts = np.arange(0, self.supplied.size, self.supplied.shape[1])[:, None]
+        return self.supplied.take(starts + np.minimum(stop, self.known[:, None]))
 
-    def _before(self, period: Ints) -> Floats:
-        starts = np.arange(len(self.known))[:, None] * self.totals.shape[2]
 
-        def at(periods: Ints) -> Floats:
-            return self.totals.reshape(3, -1).take(starts + periods, axis=1)
+@kernel
+def _running_totals(mean: Floats, variance: Floats, arrivals: Floats, whole: Flags) -> tuple[Floats, Floats]:
+    series, periods = mean.shape
+    totals, supplied = np.zeros((series, periods + 1, 3)), np.zeros((series, periods + 1))
+    for row in range(series):
+        arrived = 0.0
+        for period in range(periods):
+            totals[row, period + 1, 0] = totals[row, period, 0] + mean[row, period]
+            totals[row, period + 1, 1] = totals[row, period, 1] + variance[row, period]
+            totals[row, period + 1, 2] = totals[row, period, 2] + np.sqrt(variance[row, period])
+            arrived += arrivals[row, period]
+            supplied[row, period + 1] = np.floor(arrived + 1e-6) if whole[row] else arrived
+    return totals, supplied
 
-        known = self.known[:, None]
-        if (period <= known).all():
-            return at(period)
-        recent = np.minimum(known, 7)
-        rate = (at(known) - at(known - recent)) / recent
-        return at(np.minimum(period, known)) + rate * np.maximum(period - known, 0)
+
+@kernel
+def _spans(totals: Floats, known: Ints, correlation: Floats, start: Ints, stop: Ints) -> Floats:
+    """`(3, series, spans)`: the fields of `Span`."""
+    found = np.empty((3, stop.shape[0], stop.shape[1]))
+    for row in range(len(stop)):
+        end, recent = known[row], min(known[row], 7)
+        for moment in range(3):
+            rate = (totals[row, end, moment] - totals[row, end - recent, moment]) / recent
+            for span in range(stop.shape[1]):
+                first, last = start[row, min(span, start.shape[1] - 1)], stop[row, span]
+                forecast = totals[row, min(last, end), moment] - totals[row, min(first, end), moment]
+                found[moment, row, span] = max(forecast + rate * (max(last, end) - max(first, end)), 0.0)
+        root = np.sqrt(correlation[row])
+        for span in range(stop.shape[1]):
+            found[2, row, span] *= root
+            found[1, row, span] = (1 - correlation[row]) * found[1, row, span] + found[2, row, span] ** 2
+    return found
 
 
 def running(values: Floats) -> Floats:

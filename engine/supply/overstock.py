@@ -15,6 +15,8 @@ from engine.supply.flows import Flows, Span
 class Overstock:
     """Arrays are `(series, checkpoints)`, for the end of the order's own cycle and of the later ones."""
 
+    rows: Ints
+    """Rising: the rows of the order cycle that it has been worked out for."""
     checkpoints: Ints
     so_far: Span
     """Demand from the arrival to the checkpoint."""
@@ -23,25 +25,27 @@ class Overstock:
     whole: Flags
 
     @staticmethod
-    def of(flows: Flows, cycle: OrderCycle, arrival: Ints, odds: Floats) -> "Overstock":
+    def of(flows: Flows, cycle: OrderCycle, arrival: Ints, odds: Floats, rows: Ints) -> "Overstock":
         """`odds` are those against a stock-out that each cycle aims at."""
-        checkpoints, start = cycle.checkpoints[cycle.cover :], arrival[:, None]
+        flows, checkpoints, start = flows.take(rows), cycle.checkpoints[cycle.cover :], arrival[rows, None]
         begins = start + np.concatenate([[0], checkpoints])
         cycles, waits = flows.span(begins, begins + cycle.cover), flows.span(begins - start, begins)
         # The cost of surplus sets in gradually. It counts from the level at which a later cycle's risk is halved.
-        risk = np.clip(1 / (1 + odds), 1e-9, 0.5)[:, None] / np.where(begins > start, 2, 1)
-        normal, deviation = -special.ndtri(risk), np.sqrt(cycles.variance + waits.variance)
+        risk = np.clip(1 / (1 + odds[rows]), 1e-9, 0.5)[:, None] / [1, 2]
+        normal = np.repeat(-special.ndtri(risk), [1, len(checkpoints)], axis=1)
+        deviation = np.sqrt(cycles.variance + waits.variance)
         dispersion = np.minimum(cycles.variance / np.maximum(cycles.mean, 1e-30), deviation)
         skew = dispersion * np.maximum(normal**2 - 1, 0) / 3
         wanted = cycles.mean + normal * deviation + skew
         fall = wanted[:, :1] - wanted[:, 1:]
-        return Overstock(checkpoints, flows.span(start, start + checkpoints), fall, flows.whole)
+        return Overstock(rows, checkpoints, flows.span(start, start + checkpoints), fall, flows.whole)
 
     def periods(self, rows: Ints, cut: Floats) -> Floats:
         """`(rows,)`: the mean time for which a unit is more than later cycles want.
 
         The unit lies `cut` below the level that would be right if demand stayed as it is.
         """
+        rows = np.searchsorted(self.rows, rows)
         mean, whole = self.so_far.mean[rows], self.whole[rows, None]
         surplus = self.fall[rows] - cut[:, None] - 0.5 * whole
         above = Distribution.fit(mean, self.so_far.variance[rows], whole).above(surplus.ravel())

@@ -95,14 +95,16 @@ def _ideal_order(
     cycle: OrderCycle, terms: SeriesTerms, stated: Costs, flows: Flows, arrival: Ints, packs: Packs
 ) -> tuple[Floats, Costs]:
     """With the costs at which it is the cheapest choice."""
-    near, cover, costs = cycle.until_next_order(), cycle.cover, stated
+    near, cover, costs = cycle.until_next_order, cycle.cover, stated
     if stated.carried and cycle.lost:
         costs = replace(stated, underage=net_underage(stated, cycle, arrival, packs.smallest))
     order = cycle.demand[:, cover] + cycle.deviation - cycle.projected
     order = target.for_fill_rate(near, terms.fill_rate, order)
     order = target.for_service_level(near, terms.service_level, order)
-    overstock = Overstock.of(flows, cycle, arrival, np.nan_to_num(costs.underage / (costs.overage * cover)))
-    order = target.for_costs(cycle, near, costs, overstock, ~promised(terms), order)
+    order = target.for_costs(near, costs, ~promised(terms), order)
+    if len(rows := np.flatnonzero(~promised(terms) & (order > 0) & costs.carried)):
+        overstock = Overstock.of(flows, cycle, arrival, np.nan_to_num(costs.underage / (costs.overage * cover)), rows)
+        order = target.without_overstock(cycle, costs, overstock, order)
 
     # A lone lot has no other order to wait behind, so whether to stock a series at all is judged at the stated costs.
     lone = (cycle.stock[1, :, cover] == 0) & (order <= packs.smallest) & ~promised(terms)

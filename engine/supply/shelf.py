@@ -1,11 +1,11 @@
 """Uncertain stock, carried forward through demand and dated arrivals when unmet demand is lost."""
 
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from engine.forecasting.distribution.family import Distribution
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints, kernel
 from engine.supply.flows import Flows, Span
 
 _NEGLIGIBLE = 1e-7
@@ -38,16 +38,8 @@ class Shelf:
 
         Stock on hand less the draw is the balance at the end of the span, before later arrivals.
         """
-        spread = (1 - self.empty) * (self.variance + self.empty * self.left**2)
-        # High sales so far tell of a high level, and so of high demand to come.
-        slope = span.shared * np.minimum(self.link, np.sqrt(spread)) / np.maximum(spread, 1e-30)
-        mean = np.maximum(span.mean + slope * np.stack([self.mean, self.mean - self.left]), 0)
-        variance = np.maximum(span.variance - slope**2 * spread, 0) * mean / np.maximum(span.mean, 1e-30)
-        mean[1] += self.supplied - self.left
-        variance[1] += (1 + slope) ** 2 * self.variance
-        chance = np.stack([self.empty, 1 - self.empty])
-        # A mean of 0 makes an impossible case free to evaluate.
-        return chance, np.stack([0 * self.supplied, self.supplied]), mean * (chance > 0), variance
+        shelf = np.hstack([self.supplied, self.empty, self.left, self.variance, self.link])
+        return _facing(shelf, span.mean, span.variance, span.shared)
 
     def after(self, span: Span, supplied: Floats, whole: Flags) -> "Shelf":
         """The shelf at the end of a span, at whose start the supply so far rose to `supplied`."""
@@ -70,6 +62,30 @@ class Shelf:
         return Shelf(supplied, empty, left, left_variance, (self.link + span.shared) * np.clip(felt, 0, 1))
 
 
+@kernel
+def _facing(shelf: Floats, demand: Floats, noise: Floats, shared: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """`shelf` has the fields of a `Shelf` as columns. The others are those of a `Span`."""
+    series, spans = demand.shape
+    chance, stock = np.empty((2, series, 1)), np.zeros((2, series, 1))
+    mean, variance = np.empty((2, series, spans)), np.empty((2, series, spans))
+    for row in range(series):
+        supplied, empty, left, left_variance = shelf[row, 0], shelf[row, 1], shelf[row, 2], shelf[row, 3]
+        chance[0, row, 0], chance[1, row, 0], stock[1, row, 0] = empty, 1 - empty, supplied
+        spread = (1 - empty) * (left_variance + empty * left**2)
+        # High sales so far tell of a high level, and so of high demand to come.
+        told = min(shelf[row, 4], np.sqrt(spread)) / max(spread, 1e-30)
+        for span in range(spans):
+            slope, usual = shared[row, span] * told, demand[row, span]
+            if_empty, if_not = max(usual + slope * (1 - empty) * left, 0.0), max(usual - slope * empty * left, 0.0)
+            dispersion = max(noise[row, span] - slope**2 * spread, 0.0) / max(usual, 1e-30)
+            # A mean of 0 makes an impossible case free to evaluate.
+            mean[0, row, span] = if_empty if empty > 0 else 0.0
+            mean[1, row, span] = if_not + (supplied - left) if empty < 1 else 0.0
+            variance[0, row, span] = dispersion * if_empty
+            variance[1, row, span] = dispersion * if_not + (1 + slope) ** 2 * left_variance
+    return chance, stock, mean, variance
+
+
 def project(flows: Flows, until: Ints) -> Shelf:
     """The shelf just before the arrivals of period `until`. Between two arrivals, only total demand matters."""
     state = np.zeros((len(fields(Shelf)), len(until), 1))
@@ -82,5 +98,5 @@ def project(flows: Flows, until: Ints) -> Shelf:
         shelf = Shelf(*state[:, rows]).after(
             some.span(since[rows], stop), some.supply_before(stop), some.whole[:, None]
         )
-        state[:, rows], since[rows] = astuple(shelf), period
+        state[:, rows], since[rows] = list(vars(shelf).values()), period
     return Shelf(*state)

@@ -30,24 +30,25 @@ def for_fill_rate(near: OrderCycle, rate: Floats, order: Floats) -> Floats:
     return _solve(near, ~np.isnan(rate), order, too_short)
 
 
-def for_costs(
-    cycle: OrderCycle, near: OrderCycle, costs: Costs, overstock: Overstock, chosen: Flags, order: Floats
-) -> Floats:
-    """Up to the last unit that pays."""
+def for_costs(near: OrderCycle, costs: Costs, chosen: Flags, order: Floats) -> Floats:
+    """Up to the last unit that pays within its own cycle."""
 
-    def cycle_gain(rows: Ints, order: Floats) -> Floats:
+    def gain(rows: Ints, order: Floats) -> Floats:
         return costs.worth(near, rows, near.sells(rows, order)) / costs.overage[rows]
 
-    steady = _solve(near, chosen, order, cycle_gain)
+    return _solve(near, chosen, order, gain)
+
+
+def without_overstock(cycle: OrderCycle, costs: Costs, overstock: Overstock, steady: Floats) -> Floats:
+    """The orders from `for_costs`, lowered in the overstock's rows to the last unit that pays for being left over."""
 
     def gain(rows: Ints, order: Floats) -> Floats:
         periods = overstock.periods(rows, steady[rows] - order - cycle.whole[rows])
         return costs.worth(cycle, rows, cycle.sells(rows, order), periods) / costs.overage[rows]
 
-    # Overstock only ever lowers an order, so it is worked out where the last unit would not pay for it.
-    rows = np.flatnonzero(chosen & (steady > 0) & costs.carried)
+    rows = overstock.rows
     last = steady[rows] - np.where(cycle.whole[rows], 1, 1e-3 * cycle.deviation[rows])
-    too_high = np.zeros(len(order), bool)
+    too_high = np.zeros(len(steady), bool)
     too_high[rows] = gain(rows, last) <= TIE
     return _solve(cycle, too_high, steady, gain)
 
@@ -55,6 +56,8 @@ def for_costs(
 def _solve(cycle: OrderCycle, chosen: Flags, order: Floats, shortfall: Falling) -> Floats:
     """The search is over the stock after the arrival, so that it can end below what is there already."""
     rows, order = np.flatnonzero(chosen), order.copy()
+    if not len(rows):
+        return order
     whole, projected = cycle.whole[rows], cycle.projected[rows]
     base = np.maximum(np.where(whole, np.ceil(projected), projected), 0)
 

@@ -10,6 +10,9 @@ from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 LARGEST = 1e15
 """Larger moments are cut to this, so that every result is finite."""
+LONGEST_WALK = 250
+"""Up to this count, adding up the chances is quicker than the incomplete beta function."""
+_RECIPROCALS = 1 / np.arange(1, LONGEST_WALK + 1)
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,9 @@ class Distribution:
     def fit(mean: Floats, variance: Floats, whole: Flags) -> "Distribution":
         """`variance` and `whole` broadcast to the shape of `mean`, and all are flattened."""
         whole = np.broadcast_to(whole, mean.shape).flatten()
-        variance = np.broadcast_to(variance, mean.shape).ravel()
-        mean = np.minimum(np.fmax(mean.ravel(), 0, dtype=np.float64), LARGEST)
-        dispersion = np.minimum(np.fmax(variance / np.maximum(mean, 1e-30), 1e-14 * mean + 1e-30), LARGEST)
-        dispersion[whole & ((np.abs(dispersion - 1) < 1e-6) | (mean == 0))] = 1
-        shift = np.zeros(len(mean))
-        steady = np.flatnonzero(whole & (dispersion < 1))
-        mean[steady], dispersion[steady], shift[steady] = _binomial(mean[steady], dispersion[steady])
-        return Distribution(mean, dispersion, shift, whole)
+        dispersion = np.array(np.broadcast_to(variance, mean.shape), np.float64, order="C").ravel()
+        mean = np.array(mean, np.float64, order="C").ravel()
+        return Distribution(mean, dispersion, _fit(mean, dispersion, whole), whole)
 
     def take(self, cells: Ints | Flags) -> "Distribution":
         return Distribution(self.mean[cells], self.dispersion[cells], self.shift[cells], self.whole[cells])
@@ -45,18 +43,18 @@ class Distribution:
         """P(D > x)."""
         x = x - self.shift
         chance, _ = _walk_to(self.mean, self.dispersion, self.whole, x)
-        far = np.flatnonzero(np.isnan(chance))
-        chance[far] = self.take(far)._survival(x[far], 0)
+        if len(far := np.flatnonzero(np.isnan(chance))):
+            chance[far] = self.take(far)._survival(x[far], 0)
         return chance
 
     def excess(self, x: Floats) -> tuple[Floats, Floats, Floats]:
         """P(D > x), then the mean and the mean square of max(D - x, 0). For a count, the square needs a whole x."""
         x = x - self.shift
         chance, lean = _walk_to(self.mean, self.dispersion, self.whole, x)
-        far = np.flatnonzero(np.isnan(chance))
-        distribution = self.take(far)
-        chance[far] = distribution._survival(x[far], 0)
-        lean[far] = distribution.mean * (distribution._survival(x[far], 1) - chance[far])
+        if len(far := np.flatnonzero(np.isnan(chance))):
+            distribution = self.take(far)
+            chance[far] = distribution._survival(x[far], 0)
+            lean[far] = distribution.mean * (distribution._survival(x[far], 1) - chance[far])
         first = np.maximum(lean + (self.mean - x) * chance, 0)
         # Stein's identity, which has one form for all four families.
         centre, scale = self.mean.copy(), self.dispersion.copy()
@@ -95,13 +93,25 @@ def zero_or_gamma(steadiness: Floats) -> tuple[Floats, Floats]:
     return present, 1 / (present / steadiness - np.exp(-2 * steadiness))
 
 
-def _binomial(mean: Floats, dispersion: Floats) -> tuple[Floats, Floats, Floats]:
-    """The nearest binomial with this very mean, or just the two whole numbers around the mean if that is nearer."""
-    trials = np.maximum(np.round(mean / (1 - dispersion)), np.ceil(mean))
-    failure, floor = 1 - mean / trials, np.floor(mean)
-    rest = mean - floor
-    pair = (2 * mean * dispersion <= mean * failure + rest * (1 - rest)) | (failure == 0)
-    return np.where(pair, rest, mean), np.where(pair, 1 - rest, failure), np.where(pair, floor, 0)
+@kernel
+def _fit(mean: Floats, dispersion: Floats, whole: Flags) -> Floats:
+    """Gives the shifts. `dispersion` comes as the variance, and both it and `mean` are changed in place."""
+    shift = np.zeros(len(mean))
+    for cell in range(len(mean)):
+        m = min(mean[cell], LARGEST) if mean[cell] > 0 else 0.0
+        d, least = dispersion[cell] / max(m, 1e-30), 1e-14 * m + 1e-30
+        d = min(d, LARGEST) if d > least else least
+        mean[cell], dispersion[cell] = m, 1.0 if whole[cell] & ((abs(d - 1) < 1e-6) | (m == 0)) else d
+    for cell in range(len(mean)):
+        m, d = mean[cell], dispersion[cell]
+        if whole[cell] & (d < 1):
+            # The nearest binomial with this very mean, or just the two whole numbers around it if that is nearer.
+            failure, rest = 1 - m / max(np.rint(m / (1 - d)), np.ceil(m)), m - np.floor(m)
+            if 2 * m * d <= m * failure + rest * (1 - rest) or failure == 0:
+                mean[cell], dispersion[cell], shift[cell] = rest, 1 - rest, np.floor(m)
+            else:
+                dispersion[cell] = failure
+    return shift
 
 
 @kernel
@@ -121,10 +131,13 @@ def _walk_to(mean: Floats, dispersion: Floats, whole: Flags, x: Floats) -> tuple
             chance[cell] = 1.0
         elif m == 0:
             chance[cell] = 0.0
-        elif whole[cell] and x[cell] < 100 and m < 200 and d > 0.5:
+        elif whole[cell] and x[cell] < LONGEST_WALK:
             total = mass = chance_of_none(m, d)
+            if mass < 1e-280 and d <= 0.5:  # Only so steady a count can be this small when 0 is out of the question.
+                continue
+            first, more = m / d, (d - 1) / d
             for k in range(int(x[cell])):
-                mass *= max(m + (d - 1) * k, 0.0) / (d * (k + 1))
+                mass *= max(first + more * k, 0.0) * _RECIPROCALS[k]
                 total += mass
             chance[cell], lean[cell] = max(1 - total, 0.0), mass * (m + (d - 1) * int(x[cell]))
     return chance, lean

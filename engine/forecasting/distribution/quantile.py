@@ -13,6 +13,9 @@ from engine.panel.arrays import Flags, Floats, kernel
 _SHAPES = np.geomspace(1e-6, 1e14, 4096)
 _EXACT_BELOW = 1e4
 """Above this mean, a gamma with the count's first three moments stands in for it. It is right to about one unit."""
+_MOST_STEPS = 2000
+_ABREAST = 32
+"""Cells that walk in step, so that the processor does several at once. Neighbours are mostly of one series."""
 
 
 def at_levels(distribution: Distribution, levels: Floats) -> Floats:
@@ -49,22 +52,37 @@ def each_at(distribution: Distribution, levels: Floats) -> Floats:
 @kernel
 def _walk(mean: Floats, dispersion: Floats, shift: Floats, whole: Flags, levels: Floats, found: Floats) -> None:
     """Count up from 0 past every level. Where that would take too long, the last level is left as NaN."""
-    for cell in range(len(mean)):
-        m, d = mean[cell], dispersion[cell]
-        found[-1, cell] = np.nan
-        if not whole[cell] or m > 500:
-            continue
-        total = mass = chance_of_none(m, d)
-        if mass < 1e-250:
-            continue
-        k = 0
+    mass, total, first, more = np.empty(_ABREAST), np.empty(_ABREAST), np.empty(_ABREAST), np.empty(_ABREAST)
+    counts = np.empty((len(levels), _ABREAST))
+    for begin in range(0, len(mean), _ABREAST):
+        cells = min(_ABREAST, len(mean) - begin)
+        for lane in range(cells):
+            m, d = mean[begin + lane], dispersion[begin + lane]
+            none = chance_of_none(m, d) if whole[begin + lane] and m <= 500 else 0.0
+            mass[lane], total[lane] = (none, none) if none >= 1e-250 else (0.0, np.nan)
+            first[lane], more[lane] = m / d, (d - 1) / d
+        counts[:] = 0
+        passed = 0  # Levels that every lane has passed.
+        for k in range(_MOST_STEPS):
+            for level in range(passed, len(levels)):
+                goal, short = levels[level] - 1e-14, 0.0
+                for lane in range(cells):
+                    step = 1.0 if total[lane] < goal else 0.0
+                    counts[level, lane] += step
+                    short += step
+                passed += short == 0
+            if passed == len(levels):
+                break
+            share = 1 / (k + 1)
+            for lane in range(cells):
+                grown = mass[lane] * (first[lane] + more[lane] * k) * share
+                mass[lane] = grown if grown > 1e-290 else 0.0  # Arithmetic on anything smaller is very slow.
+                total[lane] += mass[lane]
         for level in range(len(levels)):
-            while total < levels[level] - 1e-14 and k < 2000:
-                mass *= (m + (d - 1) * k) / (d * (k + 1))
-                total += mass
-                k += 1
-            if k < 2000:
-                found[level, cell] = k + shift[cell]
+            row, shifts = found[level, begin:], shift[begin:]
+            for lane in range(cells):
+                reached = (counts[level, lane] < _MOST_STEPS) & (total[lane] > 0)
+                row[lane] = counts[level, lane] + shifts[lane] if reached else np.nan
 
 
 @lru_cache(maxsize=256)

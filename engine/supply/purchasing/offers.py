@@ -116,7 +116,7 @@ def gain_of_ordering(lines: Lines, terms: SupplierTerms, buffer: Floats | None) 
     rows = np.flatnonzero((lines.order > 0) & (terms.min_value + terms.min_units + terms.order_cost > 0))
     gain = np.zeros(len(lines))
     for block, decision in decide(take_rows(lines.problem, rows)):
-        at, cycle, own, costs = rows[block], decision.cycle.until_next_order(), decision.terms, decision.costs
+        at, cycle, own, costs = rows[block], decision.cycle.until_next_order, decision.terms, decision.costs
         everyone, order = np.arange(len(at)), lines.order[at]
         margin = np.where(np.isnan(own.underage_cost), own.unit_cost, own.underage_cost)
         if buffer is None:
