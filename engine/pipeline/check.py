@@ -10,6 +10,7 @@ from engine.pipeline.gate import preview
 from engine.pipeline.nightly import periods_ahead
 from engine.pipeline.overrides import refuse_stray_overrides
 from engine.runtime import Workspace
+from engine.supply.horizon import periods_needed
 
 
 def check(job: Job, as_of: dt.date | None) -> Check:
@@ -20,4 +21,4 @@ def check(job: Job, as_of: dt.date | None) -> Check:
 
     job.forecast.check_models()
     input_fingerprints(job)  # Opens every table that the job names.
-    return check_tables(job, as_of, periods_ahead(job), inspect=inspect)
+    return check_tables(job, as_of, periods_ahead(job, periods_needed(job)), inspect=inspect)

@@ -1,7 +1,7 @@
-"""Decide: each shard's final means, quantiles and orders, and then the aggregates that they add up to."""
+"""Decide: each shard's final means, quantiles, orders and counts for the gate, and then the aggregates."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from engine.forecasting.distribution.demand import Demand
 from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.pipeline.fitted_model import FittedModel
+from engine.pipeline.gate.evidence import FeedCounts, ShardCounts, count_feeds, outlet_name
 from engine.pipeline.predict import Forecasts, ShardForecast
 from engine.pipeline.reconcile import Reconciliation
 from engine.pipeline.replenish import ShardOrders, finish_orders, order_shard
@@ -31,6 +32,37 @@ class Decisions:
     """`(horizon,)`: all leaves, before overrides."""
     mean: Floats
     counts: Counter[str]
+    feeds: ShardCounts
+    """For the gate."""
+
+
+@dataclass(frozen=True)
+class _ShardDecisions:
+    partials: dict[str, Partial]
+    """Of each of the `Figures`."""
+    totals: Floats
+    """`(2, horizon)`: all its leaves, before and after overrides."""
+    orders: ShardOrders | None
+    feeds: FeedCounts | None
+
+
+@dataclass
+class _DecisionsSoFar:
+    aggregates: int
+    totals: Floats
+    sums: dict[str, Floats] = field(default_factory=dict)
+    orders: list[ShardOrders] = field(default_factory=list)
+    feeds: ShardCounts = field(default_factory=ShardCounts)
+
+    def add(self, shard: _ShardDecisions) -> None:
+        self.totals += shard.totals
+        self.orders += [shard.orders] if shard.orders else []
+        if shard.feeds:
+            self.feeds.add(shard.feeds)
+        for name, partial in shard.partials.items():
+            if name not in self.sums:
+                self.sums[name] = np.zeros((self.aggregates, *partial.values.shape[1:]))
+            partial.add_to(self.sums[name])
 
 
 def decide(
@@ -39,25 +71,20 @@ def decide(
     forecasts: Forecasts,
     reconciliation: Reconciliation,
     chain: SupplyChain,
+    on_trial: int,
     work: Workspace,
 ) -> Decisions:
-    job, shards = context.job, forecasts.leaves
-    shared = (context, reconciliation, model.calibrations(level_name(job.data.keys)))
-    orders: list[ShardOrders] = []
-    sums: dict[str, Floats] = {}
-    total = Decisions(np.zeros(1), np.zeros(1), Counter())
-    for partials, shard, ordered in work.map("decide", _decide_shard, shards, *shared, chain, work.output):
-        orders += [ordered] if ordered else []
-        for name, partial in partials.items():
-            if name not in sums:
-                sums[name] = np.zeros((len(context.structure), *partial.values.shape[1:]))
-            partial.add_to(sums[name])
-        total = Decisions(total.statistical + shard.statistical, total.mean + shard.mean, Counter())
+    """`on_trial` is how many of the last periods the gate will check. With 0, nothing is counted for it."""
+    calibration = model.calibrations(level_name(context.job.data.keys))
+    shared = (context, reconciliation, calibration, chain, on_trial, work.output)
+    total = _DecisionsSoFar(len(context.structure), np.zeros((2, context.dataset.timeline.horizon)))
+    total = work.fold("decide", _decide_shard, forecasts.leaves, total, _DecisionsSoFar.add, *shared)
     if forecasts.aggregates is not None:
         calibrations = {level: model.calibrations(level) for level in context.structure.slices}
-        aggregates = (Figures(**sums), forecasts.shown, forecasts.aggregates, calibrations)
+        aggregates = (Figures(**total.sums), forecasts.shown, forecasts.aggregates, calibrations)
         work.once("publish", _write_aggregates, context, *aggregates, work.output)
-    return replace(total, counts=finish_orders(orders, chain, work)) if orders else total
+    counts = finish_orders(total.orders, chain, work) if total.orders else Counter()
+    return Decisions(total.totals[0], total.totals[1], counts, total.feeds)
 
 
 def _decide_shard(
@@ -66,11 +93,12 @@ def _decide_shard(
     reconciliation: Reconciliation,
     calibrations: list[Calibration],
     chain: SupplyChain,
+    on_trial: int,
     output: UPath,
-) -> tuple[dict[str, Partial], Decisions, ShardOrders | None]:
-    forecast = stored.load()
+) -> _ShardDecisions:
+    forecast, dataset = stored.load(), context.dataset
     job, shard, name = context.job, forecast.shard, leaves_file(forecast.shard)
-    panel = context.dataset.panel(shard)
+    panel, frames = dataset.panel(shard), dataset.frames(shard)
     mean = statistical = reconciliation.statistical_means(forecast, panel.timeline.horizon)
     if reconciliation.adjustment is not None:
         mean = reconciliation.adjustment.apply(panel.ids, statistical).astype(np.float32)
@@ -81,13 +109,12 @@ def _decide_shard(
     write_tables(context, output, name, nodes, figures, shown, demand, forecast.exception)
     for folder, table in forecast.tables.items():
         write_parquet(table, output / folder / f"{shard:05}.parquet")
-    orders = order_shard(shard, panel, demand, forecast.exception, context, chain, output) if job.stock else None
     summed = vars(figures) if len(context.structure) else {}
-    partials = {field: forecast.membership.sum(values) for field, values in summed.items()}
-    return (
-        partials,
-        Decisions(statistical.sum(axis=0, dtype=float), demand.mean.sum(axis=0, dtype=float), Counter()),
-        orders,
+    return _ShardDecisions(
+        {figure: forecast.membership.sum(values) for figure, values in summed.items()},
+        np.array([means.sum(axis=0, dtype=float) for means in (statistical, demand.mean)]),
+        order_shard(shard, panel, frames, demand, forecast.exception, context, chain, output) if job.stock else None,
+        count_feeds(panel, frames, outlet_name(dataset), on_trial) if on_trial else None,
     )
 
 

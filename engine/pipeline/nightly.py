@@ -10,7 +10,7 @@ from engine.job import Job
 from engine.pipeline.decide import decide
 from engine.pipeline.effort import with_affordable_defaults
 from engine.pipeline.fit import fit
-from engine.pipeline.gate import review
+from engine.pipeline.gate import find_precedent, review
 from engine.pipeline.overrides import read_overrides
 from engine.pipeline.predict import predict
 from engine.pipeline.publish import publish
@@ -42,7 +42,7 @@ def run(
 def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None, work: Workspace) -> Result:
     """A whole run, which nobody can see until it is published."""
     ordering = periods_needed(job)
-    dataset = ingest(job, work, as_of, max(job.forecast.horizon, ordering))
+    dataset = ingest(job, work, as_of, periods_ahead(job, ordering))
     job = with_affordable_defaults(job, dataset.series, dataset.timeline.history)
     planned = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
@@ -53,7 +53,9 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     model = model or work.phase("fit", fit, for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
     forecasts = work.phase("forecast", predict, model, context, surveyed, work)
     reconciliation = reconcile(context, forecasts, planned.overrides, work)
-    decisions = decide(context, model, forecasts, reconciliation, chain, work)
+    precedent = find_precedent(job, dataset, work) if job.run.gate else None
+    on_trial = precedent.new_periods if precedent else 0
+    decisions = decide(context, model, forecasts, reconciliation, chain, on_trial, work)
 
     counts, notes = planned.findings(reconciliation.adjustment)
     manifest = summarise_run(context, model, forecasts, decisions, counts, work)
@@ -69,12 +71,12 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
         manifest
         | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason | model.bands[0].reconciliation},
     )
-    draft = review(draft, job, dataset, as_of, work) if job.run.gate else draft
+    draft = review(draft, job, dataset, as_of, precedent, decisions.feeds, work) if precedent else draft
     if reuse and not draft.manifest.get("held"):
         save_model(model, name, work)
     return draft
 
 
-def periods_ahead(job: Job) -> int:
-    """The job's horizon, or further where ordering needs it."""
-    return max(job.forecast.horizon, periods_needed(job))
+def periods_ahead(job: Job, ordering: int) -> int:
+    """The job's horizon, or the periods that ordering needs if those are more."""
+    return max(job.forecast.horizon, ordering)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 from upath import UPath
 
+from engine.data.ingest.dataset import ShardFrames
 from engine.forecasting.distribution.demand import Demand
 from engine.panel import Panel
 from engine.pipeline.gate.lines import line_faults
@@ -31,11 +32,18 @@ class ShardOrders:
 
 
 def order_shard(
-    shard: int, panel: Panel, demand: Demand, exception: pl.Series, context: Context, chain: SupplyChain, output: UPath
+    shard: int,
+    panel: Panel,
+    frames: ShardFrames,
+    demand: Demand,
+    exception: pl.Series,
+    context: Context,
+    chain: SupplyChain,
+    output: UPath,
 ) -> ShardOrders:
-    dataset, frames = context.dataset, context.dataset.frames(shard)
+    dataset = context.dataset
     lines, counts = draft_lines(chain, panel, demand, frames.inventory, frames.open_orders, frames.remaining)
-    for reason, flags in line_faults(dataset, shard, panel.ids, exception).items():
+    for reason, flags in line_faults(panel, frames.mistyped_prices, exception).items():
         lines = lines.flagged(flags, reason)
     write_shard_inputs(output, leaves_file(shard), lines, frames.inventory, frames.open_orders)
     if stands_alone(chain):

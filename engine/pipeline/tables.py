@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 from upath import UPath
 
 from engine.forecasting.distribution import quantiles
@@ -11,9 +13,11 @@ from engine.forecasting.distribution.demand import Demand
 from engine.panel.arrays import Floats
 from engine.pipeline.survey import Context
 from engine.results import STEPS, forecast_labels
-from engine.runtime.files import write_parquet
+from engine.runtime.files import write_parquet, writing
 
 FAST = {"compression": "zstd", "compression_level": 1}
+ROW_GROUP = 1 << 17
+"""Rows of the forecast that a reader who wants a few series can skip, or must read, together."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,17 @@ def write_tables(
     }
     if job.hierarchy.overrides is not None:
         values["statistical"] = figures.statistical[:, :horizon]
-    rows = np.repeat(np.arange(nodes.height, dtype=np.uint32), horizon)
-    dates = pl.Series("date", np.tile(context.dataset.timeline.future[:horizon].to_numpy(), nodes.height))
-    numbers = [pl.Series(column, array.astype(np.float32).ravel()) for column, array in values.items()]
     labels = forecast_labels(nodes, job.data.keys, job.aggregate_levels)
-    write_parquet(labels[rows].hstack([dates, *numbers]), output / "forecast" / name, **FAST)
+    _write_forecast(labels, context.dataset.timeline.future[:horizon], values, output / "forecast" / name)
+
+
+def _write_forecast(labels: pl.DataFrame, dates: pl.Series, values: dict[str, Floats], path: UPath) -> None:
+    """Through Arrow, which takes each label as a code. Polars would hash its text again for every date."""
+    rows = pa.array(np.repeat(np.arange(labels.height, dtype=np.int32), len(dates)))
+    columns = {label.name: label.to_arrow().cast(pa.string()).dictionary_encode().take(rows) for label in labels}
+    columns["date"] = pa.array(np.tile(dates.to_physical().to_numpy(), labels.height)).view(pa.date32())
+    columns |= {name: pa.array(np.ascontiguousarray(array, np.float32).ravel()) for name, array in values.items()}
+    options = {"row_group_size": ROW_GROUP, "write_batch_size": ROW_GROUP, **FAST}
+    with writing(path) as file:
+        # Without Arrow's own schema, the labels read back as plain text.
+        pq.write_table(pa.table(columns), file, use_dictionary=labels.columns, store_schema=False, **options)

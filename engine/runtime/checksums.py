@@ -40,6 +40,10 @@ def record(files: Mapping[str, tuple[int, int]]) -> None:
         collected.update(files)
 
 
+def is_recording() -> bool:
+    return bool(_open_records.get())
+
+
 def record_written(path: UPath) -> None:
-    if _open_records.get():
+    if is_recording():
         record({str(path): checksum(path)})

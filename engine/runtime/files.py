@@ -3,7 +3,7 @@
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ import polars as pl
 from upath import UPath
 
 from engine import InputError
-from engine.runtime.checksums import record_written
+from engine.runtime.checksums import is_recording, record_written
 
 MANIFEST = "manifest.json"
 PARTIAL = ".partial"
@@ -41,6 +41,7 @@ def writing(path: UPath, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """A binary file that appears at `path` only once it is whole. Missing folders are made.
 
     One that is not `durable` may be damaged by a power cut, so it is for files that are checked before they are reused.
+    A task's files are all checked, so a task never waits for the disk: its run does, before it is sealed.
     """
     with _renamed_when_whole(path, durable) if is_local(path) else _uploaded_when_whole(path) as file:
         yield file
@@ -68,7 +69,11 @@ def _renamed_when_whole(path: UPath, durable: bool) -> Iterator[IO[bytes]]:
             yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                if not is_recording():
+                    os.fsync(file.fileno())
+                elif hasattr(os, "posix_fadvise"):  # On Linux, this starts the writing and returns.
+                    with suppress(OSError):
+                        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         partial.replace(path.path)
     finally:
         partial.unlink(missing_ok=True)
@@ -112,14 +117,28 @@ def remove_files(folder: UPath, names: Iterable[str]) -> None:
     paths = [folder / name for name in names]
     if not is_local(folder):
         # One by one, since the bulk call would take brackets in a name for a pattern.
-        with ThreadPoolExecutor(16) as threads:
-            list(threads.map(folder.fs.rm_file, [path.path for path in paths]))
+        _at_once(folder.fs.rm_file, [path.path for path in paths])
         return
-    for path in paths:
-        path.unlink(missing_ok=True)
+    _at_once(lambda path: path.unlink(missing_ok=True), paths)
     for parent, _, _ in os.walk(folder.path, topdown=False):
         with suppress(OSError):
             Path(parent).rmdir()
+
+
+def make_durable(folder: UPath, names: Iterable[str]) -> None:
+    """Wait until these files would outlast a power cut. In an object store they already would."""
+
+    def sync(path: UPath) -> None:
+        with path.open("r+b" if os.name == "nt" else "rb", buffering=0) as file:
+            os.fsync(file.fileno())
+
+    _at_once(sync, [folder / name for name in names] if is_local(folder) else [])
+
+
+def _at_once(wait_for: Callable[[Any], object], paths: Sequence[Any]) -> None:
+    """A disk or a store answers many requests in little more time than one."""
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(wait_for, paths))
 
 
 def remove_folder(folder: UPath) -> None:

@@ -11,7 +11,16 @@ from typing import Any
 from upath import UPath
 
 from engine import InputError
-from engine.runtime.files import MANIFEST, PARTIAL, files_under, is_link, is_local, remove_files, write_text
+from engine.runtime.files import (
+    MANIFEST,
+    PARTIAL,
+    files_under,
+    is_link,
+    is_local,
+    make_durable,
+    remove_files,
+    write_text,
+)
 
 RUN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-[0-9a-f]{6}")
 CONTENTS = ".contents"
@@ -64,7 +73,8 @@ def waiting(root: UPath) -> UPath | None:
 def seal(run: UPath, manifest: dict[str, Any]) -> None:
     """Write the manifest, after which the run counts as finished."""
     remove_files(run, [name for name in files_under(run) if name.endswith(PARTIAL)])
-    write_text(json.dumps(files_under(run)), run / CONTENTS)
+    make_durable(run, written := files_under(run))
+    write_text(json.dumps(written), run / CONTENTS)
     write_manifest(run, manifest)
 
 

@@ -15,6 +15,7 @@ from upath import UPath
 from engine import InputError, RunError
 from engine.job import Job
 from engine.runtime.executor import started_ahead
+from engine.runtime.memory import keep_freed_memory
 from engine.runtime.ray_connection import connect
 
 THREAD_VARIABLES = (
@@ -129,6 +130,7 @@ def _unfinished_after(seconds: float, tasks: list[ray.ObjectRef]) -> list[ray.Ob
 def _unpack(work: bytes) -> Any:
     """Once for each worker and stage."""
     gc.set_threshold(100_000)  # As on the command line: this imports the libraries, which makes no garbage.
+    keep_freed_memory()
     return pickle.loads(work)
 
 

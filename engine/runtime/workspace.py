@@ -23,6 +23,7 @@ from engine.runtime.executor import Executor
 from engine.runtime.files import as_path, is_local, remove_files, remove_folder
 from engine.runtime.fingerprint import digest, job_code_fingerprint, settings_fingerprint, versions
 from engine.runtime.local import LocalExecutor
+from engine.runtime.memory import freed_memory_kept, return_freed_memory
 from engine.runtime.meter import Meter
 from engine.runtime.store import Store, array_bytes, stored_in
 from engine.runtime.threads import one_blas_thread
@@ -130,6 +131,7 @@ class Workspace:
             checkpoints.save_checked(name, (value, self._tasks_so_far() - tasks), kept)
             remove_folder(checkpoints.folder / f"{name}.within")
             remove_files(self.scratch.folder, [scratch[file] for file in spent])
+            return_freed_memory()
         return value
 
     @contextmanager
@@ -230,7 +232,7 @@ def open_workspace(
     root, code = as_path(out), job_code_fingerprint(job)
     # Checkpoints hold absolute paths, so they do not move with the folder.
     key = digest(fingerprint, settings_fingerprint(job), code, str(root))
-    with _full_disk_explained(root), locked(root) as confirm_lock, one_blas_thread():
+    with _full_disk_explained(root), locked(root) as confirm_lock, one_blas_thread(), freed_memory_kept():
         attempt = Attempt.begin(root, key, code)
         try:
             with closing(Meter()) as meter, closing(_start_executor(job, attempt, meter)) as executor:

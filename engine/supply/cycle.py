@@ -76,7 +76,8 @@ class OrderCycle:
         )
 
     def _at(self, rows: Ints, order: Floats) -> tuple[Distribution, Floats]:
-        *draw, x = _cells(*vars(self.draw).values(), self.stock, rows, order.astype(float), self.lost)
+        mean, dispersion, shift, whole = vars(self.draw).values()
+        *draw, x = _cells(mean, dispersion, shift, whole, self.stock, rows, order.astype(float), self.lost)
         return Distribution(*draw), x
 
     def _mixed(self, rows: Ints, tails: Floats) -> Floats:

@@ -31,8 +31,8 @@ class Flows:
 
     @staticmethod
     def of(demand: Demand, arrivals: Floats, known: Ints) -> "Flows":
-        moments = (np.ascontiguousarray(each, np.float64) for each in (demand.mean, demand.variance, arrivals))
-        totals, supplied = _running_totals(*moments, demand.whole.copy())
+        mean, variance = (np.ascontiguousarray(each, np.float64) for each in (demand.mean, demand.variance))
+        totals, supplied = _running_totals(mean, variance, np.ascontiguousarray(arrivals, float), demand.whole.copy())
         known = np.minimum(known, demand.mean.shape[1], dtype=np.int64)
         return Flows(totals, supplied, known, demand.correlation.astype(float), demand.whole)
 

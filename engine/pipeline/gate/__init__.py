@@ -6,7 +6,7 @@ A fault in a few series is repaired or flagged where it arises, and never holds 
 import datetime as dt
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -16,7 +16,7 @@ from engine import InputError
 from engine.data.ingest import Dataset
 from engine.job import Job
 from engine.pipeline.gate import continuity, dates, feeds, inventory_age, stock
-from engine.pipeline.gate.evidence import FOLDER, FeedCounts, gather
+from engine.pipeline.gate.evidence import FOLDER, FeedCounts, ShardCounts, gather
 from engine.pipeline.gate.night import DraftNight, Fault
 from engine.results import Result, open_run
 from engine.runtime import Workspace
@@ -40,17 +40,41 @@ MOST_LISTED = 5
 """Of one check's faults. Thousands of stores can have the same."""
 
 
-def review(draft: Result, job: Job, dataset: Dataset, as_of: dt.date | None, work: Workspace) -> Result:
-    """The draft, with the faults that hold it under `held` in its manifest."""
+@dataclass(frozen=True)
+class Precedent:
+    """What tonight is compared with. It is known before the shards are counted."""
+
+    published: Result | None
+    before: FeedCounts | None
+    new_periods: int
+    """How many of the last periods are on trial."""
+    faults: list[Fault]
+    """Why the folder's latest run cannot be tonight's precedent."""
+
+
+def find_precedent(job: Job, dataset: Dataset, work: Workspace) -> Precedent:
     published, before = _published(work)
-    faults = list(continuity.out_of_place(draft, published)) if published else []
-    if faults:
+    if faults := list(continuity.out_of_place(job, dataset.timeline, published)) if published else []:
         published, before = None, None
-    evidence = gather(dataset, _new_periods(dataset, published), work)
+    return Precedent(published, before, _new_periods(dataset, published), faults)
+
+
+def review(
+    draft: Result,
+    job: Job,
+    dataset: Dataset,
+    as_of: dt.date | None,
+    precedent: Precedent,
+    counts: ShardCounts,
+    work: Workspace,
+) -> Result:
+    """The draft, with the faults that hold it under `held` in its manifest."""
+    published = precedent.published
     with work.stage("gate"):
+        evidence = counts.with_chain()
         evidence.save(work.output)
-        night = DraftNight(job, dataset, evidence, draft, as_of, published, before)
-        faults += [fault for check in CHECKS for fault in check(night)]
+        night = DraftNight(job, dataset, evidence, draft, as_of, published, precedent.before)
+        faults = precedent.faults + [fault for check in CHECKS for fault in check(night)]
     remembered = published.manifest.get("gate", {}) if published else {}
     released = set(remembered.get("faults", ()))
     held = _listed(fault for fault in faults if fault.key not in released)

@@ -1,12 +1,14 @@
 """Checks that tonight follows on from the night that the folder has published."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from polars import col
 
 from engine.data.ingest.census import SKETCH
+from engine.job import Job
+from engine.panel.timeline import Timeline
 from engine.pipeline.gate.feeds import most
 from engine.pipeline.gate.night import DraftNight, Fault, chain_of
 from engine.pipeline.gate.stock import shifted
@@ -20,23 +22,23 @@ UNMATCHED = {
 }
 
 
-def out_of_place(draft: Result, published: Result) -> Iterator[Fault]:
+def out_of_place(job: Job, timeline: Timeline, published: Result) -> Iterator[Fault]:
     """Another job, or an earlier night. Nothing else about the two runs can then be compared."""
-    ours, theirs = (_job_in_words(run) for run in (draft, published))
+    ours = _job_in_words(timeline, job.data.target, job.data.keys)
+    theirs = _job_in_words(published.timeline, published.manifest["settings"]["data"]["target"], published.keys)
     # Someone who tries settings on one night's data may well run it with orders and then without.
-    lost_orders = published.manifest["settings"]["stock"] and not draft.manifest["settings"]["stock"]
+    lost_orders = published.manifest["settings"]["stock"] and not job.stock
     lost_orders = lost_orders and published.manifest.get("gate", {}).get("nights", 0) > 1
     if ours != theirs or lost_orders:
         ours, theirs = (ours, theirs) if ours != theirs else (f"{ours}, with no orders", "the same, with orders")
         yield Fault("another_job", "", f"This job forecasts {ours}. The folder's forecasts {theirs}. {ELSEWHERE}")
-    elif (origin := draft.timeline.origin) < published.timeline.origin:
+    elif (origin := timeline.origin) < published.timeline.origin:
         words = f"This run is as of {origin}, but the folder has published {published.timeline.origin}. {ELSEWHERE}"
         yield Fault("earlier_night", "", words)
 
 
-def _job_in_words(run: Result) -> str:
-    target = run.manifest["settings"]["data"]["target"]
-    return f'{run.timeline.frequency} "{target}" by {" and ".join(sorted(run.keys))}'.casefold()
+def _job_in_words(timeline: Timeline, target: str, keys: Sequence[str]) -> str:
+    return f'{timeline.frequency} "{target}" by {" and ".join(sorted(keys))}'.casefold()
 
 
 def other_series(night: DraftNight) -> Iterator[Fault]:

@@ -1,6 +1,6 @@
 """What the checks see of a night: counts of series, which add up over the shards."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import polars as pl
@@ -8,18 +8,19 @@ from upath import UPath
 
 from engine.data.ingest import Dataset
 from engine.data.ingest.census import Sketch
+from engine.data.ingest.dataset import ShardFrames
 from engine.data.ingest.ids import find
+from engine.data.ingest.outlets import OUTLET_WORDS
 from engine.panel import Panel
-from engine.panel.arrays import Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints
 from engine.panel.hashing import stable_hash
 from engine.pipeline.gate.lines import mistyped_prices
+from engine.pipeline.gate.sales_counts import LARGEST, count_sales
 from engine.pipeline.gate.tuning import SETTINGS
 from engine.runtime import Workspace
 from engine.runtime.files import scan_parquet, write_parquet
 
 FOLDER = "gate"
-LARGEST = 1e6
-"""Quantities count as no more than this in a mean of logarithms, so that one barcode cannot move it."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class FeedCounts:
     """The first three have rows for each `outlet`, and for the whole chain under a null one."""
 
     sales: pl.DataFrame
-    """By `date`, over the `new` periods and a few before them. See `_sales`."""
+    """By `date`, over the `new` periods and a few before them. See `count_sales`."""
     outlets: pl.DataFrame
     """See `_prices` and `_stock`."""
     due: pl.DataFrame
@@ -41,61 +42,74 @@ class FeedCounts:
 
     @classmethod
     def load(cls, run: UPath) -> "FeedCounts":
-        return cls(*(scan_parquet(run / FOLDER / f"{field.name}.parquet").collect() for field in fields(cls)))
+        return cls(*(scan_parquet(run / FOLDER / f"{each.name}.parquet").collect() for each in fields(cls)))
 
 
 def outlet_name(dataset: Dataset) -> str:
-    """The column by which sales arrive in feeds, or "" if there is none."""
-    return dataset.repairs.outlets.columns[0]
+    """The column by which sales arrive in feeds, or "" if there is none.
+
+    Ingestion names none in a chain with very many stores, since it would have to keep each one's whole history.
+    """
+    named = (key for key in dataset.keys if len(dataset.keys) > 1 and OUTLET_WORDS.fullmatch(key.lower()))
+    return dataset.repairs.outlets.columns[0] or next(named, "")
+
+
+@dataclass
+class ShardCounts:
+    """The counts of the shards so far."""
+
+    parts: list[FeedCounts] = field(default_factory=list)
+
+    def add(self, shard: FeedCounts) -> None:
+        self.parts.append(shard)
+        # Adding tables up takes about as long for several small ones as for two.
+        if sum(part.sales.height for part in self.parts[1:]) > SETTINGS.rows_merged_at_once:
+            self.parts = [_added(*self.parts)]
+
+    def with_chain(self) -> FeedCounts:
+        evidence = _added(*self.parts)
+        tables = (evidence.sales, evidence.outlets, evidence.due)
+        chain = (table.with_columns(outlet=pl.lit(None, pl.String)) for table in tables)
+        return _added(evidence, FeedCounts(*chain, series=evidence.series))  # type: ignore[misc]
 
 
 def gather(dataset: Dataset, new: int, work: Workspace) -> FeedCounts:
-    """`new` is how many of the last periods are on trial."""
-    total = None
-    for part in work.map("gate", of_shard, dataset.shards, replace(dataset, drivers={}), new):
-        total = part if total is None else _added(total, part)
-    assert total is not None
-    return with_chain(total)
+    """In a pass of its own. A night counts each shard while it has it in hand for its orders."""
+    shared = (replace(dataset, drivers={}), new)
+    return work.fold("gate", _read_and_count, dataset.shards, ShardCounts(), ShardCounts.add, *shared).with_chain()
 
 
-def with_chain(evidence: FeedCounts) -> FeedCounts:
-    tables = (evidence.sales, evidence.outlets, evidence.due)
-    chain = (table.with_columns(outlet=pl.lit(None, pl.String)) for table in tables)
-    return _added(evidence, FeedCounts(*chain, series=evidence.series))  # type: ignore[misc]
+def _read_and_count(shard: int, dataset: Dataset, new: int) -> FeedCounts:
+    return count_feeds(dataset.panel(shard), dataset.frames(shard), outlet_name(dataset), new)
 
 
-def _added(one: FeedCounts, other: FeedCounts) -> FeedCounts:
-    def summed(*tables: pl.DataFrame) -> pl.DataFrame:
-        by = [name for name in ("outlet", "date", "new") if name in tables[0].columns]
-        return pl.concat(tables).group_by(by).sum().sort(by)
+def _added(*parts: FeedCounts) -> FeedCounts:
+    def summed(name: str) -> pl.DataFrame:
+        rows = pl.concat(getattr(part, name) for part in parts)
+        by = [column for column in ("outlet", "date", "new") if column in rows.columns]
+        return rows.group_by(by).sum().sort(by)
 
-    sketch = Sketch.union([Sketch(each.series["hash"].to_numpy()) for each in (one, other)])
-    tables = summed(one.sales, other.sales), summed(one.outlets, other.outlets), summed(one.due, other.due)
-    return FeedCounts(*tables, pl.DataFrame({"hash": sketch.hashes}))
+    sketch = Sketch.union([Sketch(part.series["hash"].to_numpy()) for part in parts])
+    return FeedCounts(summed("sales"), summed("outlets"), summed("due"), pl.DataFrame({"hash": sketch.hashes}))
 
 
-def of_shard(shard: int, dataset: Dataset, new: int) -> FeedCounts:
-    panel, name = dataset.panel(shard), outlet_name(dataset)
+def count_feeds(panel: Panel, frames: ShardFrames, name: str, new: int) -> FeedCounts:
+    """`name` is the outlets' column, and `new` how many of the last periods are on trial."""
     timeline, keys = panel.timeline, panel.ids[list(panel.keys)]
     outlet = (panel.ids.get_column(name) if name else pl.repeat("", len(panel), eager=True)).alias("outlet")
     begin = max(timeline.history - new, 0)
     first = max(begin - timeline.calendar.periods(14, at_least=4), 0)
-    sold, hashes = np.count_nonzero(panel.sales[:, first:] > 0, axis=1) > 0, stable_hash(keys)
-
-    outlets = outlet.unique().sort()
-    place = outlets.search_sorted(outlet).to_numpy()
-    order, edges = np.argsort(place, kind="stable"), np.searchsorted(np.sort(place), np.arange(len(outlets)))
-
-    def by_outlet(columns: dict[str, Floats]) -> dict[str, Floats]:
-        return {name: np.add.reduceat(values[order], edges, dtype=float).ravel() for name, values in columns.items()}
+    outlets, hashes = outlet.unique().sort(), stable_hash(keys)
+    place = outlets.search_sorted(outlet).to_numpy().astype(np.int64)
 
     row, period = np.indices((len(outlets), timeline.history - first)).reshape(2, -1)
     dated = {"outlet": outlets.gather(row), "date": timeline.dates.gather(period + first)}
-    sales = pl.DataFrame(dated | {"new": period + first >= begin} | by_outlet(_sales(panel, first, begin)))
-    orders = _open_orders(dataset.open_orders(shard), keys)
-    counts = _prices(panel, begin, mistyped_prices(dataset, shard, keys)) | _stock(
-        dataset.inventory(shard), orders, keys, sold, hashes
-    )
+    signs, sold = count_sales(panel, place, first, begin)
+    sales = pl.DataFrame(dated | {"new": period + first >= begin} | signs)
+    orders = _open_orders(frames.open_orders, keys)
+    counts = _prices(panel, begin, mistyped_prices(panel, frames.mistyped_prices))
+    counts |= _stock(frames.inventory, orders, keys, sold, hashes)
+    by_outlet = {column: np.bincount(place, values) for column, values in counts.items()}
     due = pl.DataFrame(
         {
             "outlet": outlet.gather(orders["row"]),
@@ -104,37 +118,12 @@ def of_shard(shard: int, dataset: Dataset, new: int) -> FeedCounts:
         }
     )
     sample = pl.DataFrame({"hash": Sketch.of(hashes).hashes})
-    by_date = due.group_by("outlet", "date").sum()
-    return FeedCounts(sales, pl.DataFrame({"outlet": outlets} | by_outlet(counts)), by_date, sample)
+    return FeedCounts(
+        sales, pl.DataFrame({"outlet": outlets} | by_outlet), due.group_by("outlet", "date").sum(), sample
+    )
 
 
-def _sales(panel: Panel, first: int, begin: int) -> dict[str, Floats]:
-    """`(series, history - first)` each. Every series is compared with its own sales before `begin`."""
-    sales, past = np.nan_to_num(panel.sales[:, first:]), panel.sales[:, :begin]
-    selling, recent = sales > 0, past[:, -panel.timeline.calendar.kept_history :]
-    doubted = selling if panel.confirmed is None else selling & (panel.confirmed[:, first:] == 0)
-    recent = np.where(recent > 0, recent, np.float32("nan"))
-    count = np.count_nonzero(recent > 0, axis=1)
-    usual = np.where(count > 0, np.nansum(recent, axis=1) / np.maximum(count, 1), np.nan)
-    highest, lowest = np.fmax.reduce(past, axis=1, initial=0), np.fmin.reduce(recent, axis=1, initial=np.inf)
-    ceiling = np.maximum(usual * SETTINGS.sales_factor, highest * SETTINGS.beyond_record)[:, None]
-    floor = np.minimum(usual / SETTINGS.sales_factor, lowest / SETTINGS.beyond_record)[:, None]
-    whole = np.minimum(sales, 2.0**30).astype(np.int32)
-    factors = SETTINGS.pack_factors + SETTINGS.copy_factors
-    exact = doubted & (whole == sales)
-    return {
-        "selling": selling,
-        "units": sales,
-        "log_units": np.log(np.where(selling, np.minimum(sales, LARGEST), 1)),
-        "above": doubted & (sales > ceiling),
-        "below": doubted & (sales < floor),
-        "fractions": doubted & (sales != np.rint(sales)),
-        "first_sales": selling & (panel.start >= begin)[:, None],
-        **{f"multiples_of_{factor}": exact & (whole % factor == 0) for factor in factors},
-    }
-
-
-def _prices(panel: Panel, begin: int, mistyped: pl.DataFrame) -> dict[str, Floats]:
+def _prices(panel: Panel, begin: int, mistyped: dict[str, Flags]) -> dict[str, Floats]:
     """`(series,)` each: whether a price from `begin` on is out of scale with those before, or was replaced."""
     if panel.price is None or not begin:
         return dict.fromkeys(("priced", "dearer", "cheaper"), np.zeros(len(panel)))
@@ -144,7 +133,7 @@ def _prices(panel: Panel, begin: int, mistyped: pl.DataFrame) -> dict[str, Float
     # A series that has left the range has no plan, right or wrong, and would only dilute the others.
     priced = np.isfinite(last) & (panel.sales[:, -panel.timeline.calendar.kept_history :] > 0).any(axis=1)
     sides = {"dearer": np.fmax.reduce(planned, axis=1) > ceiling, "cheaper": np.fmin.reduce(planned, axis=1) < floor}
-    return {"priced": priced, **{side: priced & (flags | mistyped[side].to_numpy()) for side, flags in sides.items()}}
+    return {"priced": priced, **{side: priced & (flags | mistyped[side]) for side, flags in sides.items()}}
 
 
 def _open_orders(orders: pl.DataFrame | None, keys: pl.DataFrame) -> pl.DataFrame:

@@ -41,5 +41,8 @@ class GateSettings:
     inventories_remembered: int = 60
     """So that one restored from last month's backup is recognised."""
 
+    rows_merged_at_once: int = 100_000
+    """Of the shards' counts by outlet and period. They take about 10 MB."""
+
 
 SETTINGS = GateSettings()

@@ -50,6 +50,12 @@ def test_the_data_s_own_history_shows_a_faulty_feed(table, change, words):
     assert words in held_by_the_input(spoiled(table, change))[0]
 
 
+def test_each_store_is_watched_in_a_chain_with_too_many_for_ingestion_to_follow(monkeypatch):
+    monkeypatch.setattr("engine.data.ingest.outlets.MOST_OUTLETS", 2)
+    chain = spoiled("sales", lambda t: times(t, "units", 11, TONIGHT, ONE_STORE))
+    assert 'store "t1", the sales' in held_by_the_input(chain)[0]
+
+
 def test_weekly_sales_in_another_unit_are_found_too():
     chain = Chain(step=7)
     chain.sales = times(chain.sales, "units", 12, col("date") == chain.origin, ONE_STORE)
