@@ -79,7 +79,7 @@ class Player:
 def opening_player(policy: Policy, first: Round) -> Player:
     """Each node starts with the recent average for its lead time and one period more.
 
-    A warehouse has it on hand, and also enough for the orders with which its customers begin.
+    A warehouse has it on hand, and also enough to wait for its first order day and for its customers' first orders.
     """
     part, ledgers, window = first.part, [], first.chain.timeline.calendar.rule_window
     rate, sales = moving_average(first.panel)[0], np.nan_to_num(first.panel.sales[:, -window:])
@@ -90,6 +90,7 @@ def opening_player(policy: Policy, first: Round) -> Player:
         quantity = rate[rows] * (problem.schedule.arrival + 1) * problem.terms.carried
         if height:
             quantity += part.total(rate[: rows.start] * part.gather("problem.schedule.end", height), height)
+            quantity += rate[rows] * np.where(problem.schedule.may_order, 0, problem.schedule.next_order + 1)
         last = np.nan_to_num(problem.terms.shelf_life - 1, nan=np.inf, posinf=np.inf)
         opening = Lot(np.where(problem.demand.whole, np.round(quantity), quantity), now, now, last)
         ledgers.append(StockLedger(opening, backorders=not height and not problem.terms.lost, on_hand=bool(height)))

@@ -123,3 +123,17 @@ def test_the_replay_plays_the_network_with_its_limits(monkeypatch):
     assert (
         summary["usual_practice"]["cost"] == played.by_tuning.filter(pl.col("policy") != "own_shipments")["cost"].min()
     )
+
+
+def test_a_replayed_warehouse_starts_with_enough_to_reach_its_first_order_day(monkeypatch):
+    monkeypatch.setattr(replay_policies, "TUNING", RuleTuning(covers=(1,), factors=(1,), warehouse_factors=(1,)))
+    dates = pl.date_range(dt.date(2024, 1, 1), dt.date(2024, 3, 31), eager=True)
+    sales = pl.DataFrame({"sku": "tea", "store": "a", "date": dates, "units": 10})
+    job = {
+        "data": {"sales": sales, "keys": ["sku", "store"], "date": "date", "target": "units"},
+        "forecast": {"horizon": 1, "models": ["naive"]},
+        "stock": {"service_level": 0.95, "rules": [{"where": {"store": "dc"}, "order_days": "mon"}]},
+        "network": {"location": "store", "sources": pl.DataFrame({"store": ["a"], "source": "dc"})},
+    }
+    played = engine.replay(job, as_of="2024-03-05", rounds=4)  # A Tuesday.
+    assert played.summary.filter(policy="shelfcast")["lost_units"].item() == 0
