@@ -36,7 +36,7 @@ SECTIONS = {
     "launches": "See [Stock-outs and new products](../assortment.md).",
     "monitor": "How much evidence an alert needs. See [Monitoring](../monitoring.md).",
     "output": "Optional: a database that gets each published night. See [Databases and lakes](../databases.md).",
-    "run": "Where the work is done, and what is kept. See [Running every night](../scale.md).",
+    "run": "Where the work is done, and what is kept. See [nightly](../nightly.md) and [large](../scale.md) runs.",
 }
 WORDS = {str: "text", int: "whole number", float: "number", bool: "`true` or `false`"}
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
