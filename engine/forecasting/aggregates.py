@@ -10,6 +10,7 @@ from engine.forecasting.tuning import SEASONALITY
 from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, Ints, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 from hierarchy import Membership, Partial
 
 
@@ -50,24 +51,27 @@ class LeafSums:
 
 def sum_leaves(panel: Panel, mean: Floats, membership: Membership) -> Partial:
     """One shard's part of `LeafSums.values`, from a preprocessed panel and its base forecast."""
+    assert panel.effects is not None
     summing = membership.summing
-    cells, effects = summing.cells.indices.reshape(len(membership), -1), np.ascontiguousarray(panel.effects)
+    cells, effects = summing.cells.indices.reshape(len(membership), -1), as_rows(panel.effects)
     sums = _sum_cells(*sales_and_exposure(panel), effects, panel.on_sale(), mean, cells, summing.cells.shape[0])
     return Partial(summing.rows, summing.rollup.astype(np.float32) @ sums)
 
 
 @kernel
 def _sum_cells(
-    sales: Floats, exposure: Floats, effects: Floats, on_sale: Flags, mean: Floats, cells: Ints, count: int
+    sales: Floats, exposure: Floats, effects: Rows, on_sale: Flags, mean: Floats, cells: Ints, count: int
 ) -> Floats:
     """Added into each leaf's `cells`. A leaf with no history has the rate of its forecast."""
     history, periods = sales.shape[1], effects.shape[1]
     sums, listed = np.zeros((count, 2 * history + periods), np.float32), np.empty(periods, np.float32)
     for row in range(len(sales)):
+        effect, units, exposed = row_of(effects, row), np.float32(0), np.float32(0)
         for period in range(periods):
-            listed[period] = effects[row, period] * on_sale[row, period]
-        exposed, ahead = exposure[row].sum(), listed[history:].sum()
-        rate = sales[row].sum() / exposed if exposed > 0 else mean[row].sum() / max(ahead, np.float32(1e-9))
+            listed[period] = effect[period] * on_sale[row, period]
+        for period in range(history):
+            units, exposed = units + sales[row, period], exposed + exposure[row, period]
+        rate = units / exposed if exposed > 0 else mean[row].sum() / max(listed[history:].sum(), np.float32(1e-9))
         for cell in cells[row]:
             sold, unseen, expected = sums[cell, :history], sums[cell, history:], sums[cell, 2 * history :]
             for period in range(history):

@@ -10,7 +10,8 @@ import polars as pl
 from engine.models.contract import Prediction
 from engine.models.features.history import MISSED_SALES, latest_states
 from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats, Ints
+from engine.panel.arrays import Flags, Floats, Ints, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 
 
 @dataclass(frozen=True)
@@ -66,5 +67,15 @@ def base_forecast(panel: Panel, prediction: Prediction, whole: Flags) -> BaseFor
 
 def whole_units(panel: Panel, otherwise: bool = True) -> Flags:
     """`(series,)`: no sale in the last year was a fraction. A series with no sale at all is taken to be `otherwise`."""
-    recent = panel.sales[:, -panel.timeline.year :]
-    return np.asarray(~(recent > np.floor(recent)).any(axis=1) & (otherwise or (recent > 0).any(axis=1)))
+    return _whole_units(as_rows(panel.sales[:, -panel.timeline.year :]), otherwise)
+
+
+@kernel
+def _whole_units(sales: Rows, otherwise: bool) -> Flags:
+    whole = np.empty(sales.shape[0], np.bool_)
+    for row in range(len(whole)):
+        y, fractions, selling = row_of(sales, row), False, otherwise
+        for period in range(len(y)):
+            fractions, selling = fractions | (y[period] > np.floor(y[period])), selling | (y[period] > 0)
+        whole[row] = selling and not fractions
+    return whole

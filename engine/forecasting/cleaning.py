@@ -16,6 +16,7 @@ from engine.forecasting.tuning import SPIKES
 from engine.job.assortment import Stockouts
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,21 @@ class Cleaner:
         left_out = shocked(self.shocks, panel)
         if left_out is None:
             return panel, None
-        left_out &= (panel.sales >= 0) & (True if panel.confirmed is None else ~panel.confirmed)
-        return replace(panel, sales=np.where(left_out, np.float32("nan"), panel.sales)), left_out
+        sales, span = panel.sales.copy(), _span(left_out)
+        left_out[span] &= (sales[span] >= 0) & (True if panel.confirmed is None else ~panel.confirmed[span])
+        np.copyto(sales[span], np.nan, where=left_out[span])
+        return replace(panel, sales=sales), left_out
 
     def spikes(self, panel: Panel, effects: Floats | None) -> Spikes:
         """None that a planner has confirmed."""
         spikes = find_spikes(panel, place_anchors(self.feasts, panel.timeline), effects)
         return spikes if panel.confirmed is None else spikes.take(~panel.confirmed[spikes.rows, spikes.periods])
+
+
+def _span(flags: Flags) -> tuple[slice, slice]:
+    """The periods from the first flag to the last."""
+    periods = np.flatnonzero(flags.any(axis=0))
+    return np.s_[:, periods.min(initial=flags.shape[1]) : periods.max(initial=-1) + 1]
 
 
 def bound(panel: Panel, spikes: Spikes) -> Panel:
@@ -77,7 +86,8 @@ def one_offs(read: Panel, cleaned: Cleaned) -> pl.DataFrame:
     cells = {"row": rows, "first": first, "last": first, "sales": read.sales[rows, first]}
     parts = [pl.DataFrame(cells | {"learned": cleaned.panel.sales[rows, first]}).with_columns(kind=pl.lit("spike"))]
     if cleaned.left_out is not None:
-        spells = np.array(_spells(cleaned.left_out, np.ascontiguousarray(read.sales))).reshape(-1, 4)
+        span = _span(cleaned.left_out)[1]
+        spells = _spells(cleaned.left_out, as_rows(read.sales), int(span.start), int(span.stop))
         frame = pl.DataFrame(spells, ["row", "first", "last", "sales"], orient="row")
         parts.append(frame.with_columns(pl.exclude("sales").cast(pl.Int64), kind=pl.lit("shock")))
     found, dates = pl.concat(parts, how="diagonal_relaxed").sort("row", "first"), read.timeline.dates
@@ -87,16 +97,17 @@ def one_offs(read: Panel, cleaned: Cleaned) -> pl.DataFrame:
 
 
 @kernel
-def _spells(left_out: Flags, sales: Floats) -> list[float]:
-    """Each one's row, first and last period, and units, in turn. A closing day does not end a spell."""
+def _spells(left_out: Flags, sales: Rows, first: int, stop: int) -> Floats:
+    """`(spells, 4)`: each one's row, first and last period, and units. A closing day does not end a spell."""
     found = [0.0][:0]
-    for row in range(len(sales)):
-        within = False
-        for period in range(sales.shape[1]):
-            if left_out[row, period]:
-                if not within:
-                    found.extend([float(row), float(period), 0.0, 0.0])
-                found[-2], found[-1], within = period, found[-1] + sales[row, period], True
-            elif within and sales[row, period] >= 0:
-                within = False
-    return found
+    for row in range(len(left_out)):
+        y, flags, period = row_of(sales, row), left_out[row], first
+        while period < stop:
+            begin, last, units = period, period, 0.0
+            while period < stop and (flags[period] or (period > begin and not y[period] >= 0)):
+                last, units = (period, units + y[period]) if flags[period] else (last, units)
+                period += 1
+            if period > begin:
+                found.extend((float(row), float(begin), float(last), units))
+            period += 1
+    return np.array(found).reshape(-1, 4)

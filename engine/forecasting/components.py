@@ -20,4 +20,7 @@ def base_components(prepared: Preprocessed, effects: Effects, forecast: BaseFore
     running = [base, with_events / np.maximum(effects.event_index(panel, factors), 1e-9), with_events]
     for factor in (factors.pricing.price, factors.pricing.promotion):
         running.append(running[-1] if factor is None else running[-1] * factor[future])
-    return np.diff([*running, forecast.mean[:, :horizon]], axis=0, prepend=np.float32(0))
+    components = np.array([*running, forecast.mean[:, :horizon]], np.float32)
+    for place in range(len(running), 0, -1):
+        components[place] -= components[place - 1]
+    return components

@@ -12,15 +12,20 @@ from engine.forecasting.seasonality.design import Design, calendar_design
 from engine.forecasting.seasonality.events import Feast, commonest_events, event_dates
 from engine.forecasting.seasonality.index import SeasonalIndex, fit_seasonal_index
 from engine.forecasting.seasonality.level_shifts import GroupShifts, find_group_shifts, find_shifts, rescale_past
-from engine.forecasting.seasonality.profile import apply_profile, apply_standing_orders, fit_profile_variance
-from engine.forecasting.seasonality.recurring import apply_windows, find_windows
+from engine.forecasting.seasonality.profile import (
+    apply_profile,
+    apply_standing_orders,
+    fit_profile_variance,
+    order_cycles,
+)
+from engine.forecasting.seasonality.recurring import WindowSearch, apply_windows
 from engine.forecasting.seasonality.shocks import find_shocks
 from engine.forecasting.tuning import OWN_WINDOWS, SAMPLING, SEASONALITY
 from engine.job import Job
 from engine.job.forecast import Holidays
-from engine.models.features.history import sales_and_exposure
+from engine.models.features.history import observed_cells, sales_and_exposure
 from engine.panel import Panel
-from engine.panel.arrays import Floats
+from engine.panel.arrays import Floats, batches
 from engine.panel.timeline import Timeline
 
 
@@ -32,7 +37,7 @@ class EffectFactors:
     total: Floats
     """`(series, periods)`: the value of `Panel.effects`."""
     windows: Floats | None = None
-    """Each series' own, from `find_windows`."""
+    """Each series' own, from `WindowSearch`."""
 
 
 @dataclass(frozen=True)
@@ -63,17 +68,24 @@ class Effects:
     def with_own_season(self, panel: Panel, shared: EffectFactors) -> EffectFactors:
         """With what each series shows by itself, in the sample or not. Changes the arrays of `shared`."""
         timeline, anchors = panel.timeline, self.design.anchors
-        indices = [shared.calendar] if shared.total is shared.calendar else [shared.calendar, shared.total]
-        sales, exposure = sales_and_exposure(replace(panel, effects=shared.total))
-        apply_standing_orders(timeline, sales, exposure, *indices)
-        windows = find_windows(sales, exposure, anchors, timeline.calendar, OWN_WINDOWS)
-        for index in (exposure, *indices):
-            apply_windows(windows, anchors, index, False)
-        apply_profile(timeline, sales, exposure, self.profile_variance, *indices)
-        starts, factors = find_shifts(timeline, sales, exposure)
-        for index in indices:
-            rescale_past(starts, factors, index)
-        return replace(shared, windows=windows)
+        whole = [shared.calendar] if shared.total is shared.calendar else [shared.calendar, shared.total]
+        search = WindowSearch.of(anchors, timeline.calendar, timeline.history, OWN_WINDOWS)
+        cycles, windows = order_cycles(timeline), []
+        for rows in batches(len(panel), timeline.periods, 300_000):
+            indices, in_stock = (
+                [index[rows] for index in whole],
+                None if panel.in_stock is None else panel.in_stock[rows],
+            )
+            sales, exposure = observed_cells(panel.sales[rows], shared.total[rows], in_stock)
+            apply_standing_orders(timeline, cycles, sales, exposure, *indices)
+            windows.append(search.find(sales, exposure))
+            for index in (exposure, *indices):
+                apply_windows(windows[-1], anchors, index, False)
+            apply_profile(timeline, sales, exposure, self.profile_variance, *indices)
+            starts, factors = find_shifts(timeline, sales, exposure)
+            for index in indices:
+                rescale_past(starts, factors, index)
+        return replace(shared, windows=np.concatenate(windows))
 
     def sharp(self, panel: Panel) -> Floats:
         """`Panel.sharp_effects`, of a panel that has its effects."""

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.models.features.lanes import LANES
 from engine.panel.arrays import Floats, kernel
-
-LANES = 64
-"""Series that advance together. They lie along the innermost axis, so each step is a few vector instructions."""
 
 FLOOR = np.float32(0.05)
 """The least level and seasonal factor that a multiplicative update divides by."""

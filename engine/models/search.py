@@ -7,7 +7,8 @@ import numpy as np
 
 from engine.models.contract import Prediction
 from engine.models.decomposition import decompose
-from engine.models.holt_winters import LANES, Smoother, smooth, tile
+from engine.models.features.lanes import LANES
+from engine.models.holt_winters import Smoother, smooth, tile
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
 

@@ -1,14 +1,18 @@
 """The default statistical models, which smooth sales cleared of season, events, price and promotions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from engine.models.contract import Prediction
+from engine.models.drifting_level import drifting_levels
 from engine.models.features.history import FULL_EXPOSURE, latest_states
+from engine.models.features.lanes import LANES
 from engine.models.local import Local
 from engine.models.theta import Theta
-from engine.panel import Panel
+from engine.panel import Panel, observed_demand
+from engine.panel.arrays import Floats, batches, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 
 REACH = 364
 """Periods that the level is fitted on. The effects carry what is older."""
@@ -22,17 +26,25 @@ class Smoothed(Local):
         if panel.effects is None:
             return Theta().predict(panel)
         timeline = panel.timeline
-        first = max(timeline.history - REACH, 0)
-        recent = replace(panel, sales=panel.sales[:, first:])
-        if panel.in_stock is not None:
-            recent = replace(recent, in_stock=panel.in_stock[:, first:])
-        past, future = panel.effects[:, first : timeline.history], panel.effects[:, timeline.history :]
-        with np.errstate(all="ignore"):
-            cleared = recent.observed() / past
-        cleared[past <= FULL_EXPOSURE / 2] = np.nan
-        shorter = replace(timeline, first=timeline.dates[first], history=timeline.history - first)
-        level = Panel(shorter, panel.keys, panel.ids, cleared, np.maximum(panel.start - first, 0))
-        return Prediction(Theta(seasonal=False).predict(level).mean * future)
+        recent = slice(max(timeline.history - REACH, 0), timeline.history)
+        mean, steps = np.empty((len(panel), timeline.horizon), np.float32), np.arange(1, timeline.horizon + 1)
+        for rows in batches(len(panel), 1, 4 * LANES):
+            in_stock = None if panel.in_stock is None else panel.in_stock[rows, recent]
+            demand, effects = observed_demand(panel.sales[rows, recent], in_stock), panel.effects[rows, recent]
+            level, drift = drifting_levels(_cleared(as_rows(demand), as_rows(effects)))
+            mean[rows] = level[:, None] + drift[:, None] * steps
+        return Prediction(np.maximum(mean, 0) * panel.effects[:, timeline.history :])
+
+
+@kernel
+def _cleared(demand: Rows, effects: Rows) -> Floats:
+    """NaN where the effects leave too little to tell the level from."""
+    cleared = np.empty(demand.shape, np.float32)
+    for row in range(len(cleared)):
+        y, e = row_of(demand, row), row_of(effects, row)
+        for period in range(len(y)):
+            cleared[row, period] = y[period] / e[period] if e[period] > FULL_EXPOSURE / 2 else np.float32(np.nan)
+    return cleared
 
 
 @dataclass(frozen=True)

@@ -79,9 +79,7 @@ class Panel:
 
     def observed(self) -> Floats:
         """`(series, history)`: demand as far as sales show it. NaN where out of stock for half the period or more."""
-        if self.in_stock is None:
-            return self.sales
-        return np.where(self.in_stock > 0.5, self.sales / np.maximum(self.in_stock, 0.5), np.float32("nan"))
+        return observed_demand(self.sales, self.in_stock)
 
     def on_sale(self, first: int = 0) -> Flags:
         """`(series, periods - first)`: started, and neither delisted nor closed."""
@@ -115,6 +113,11 @@ class Panel:
 
 
 _MATRICES = ("sales", "in_stock", "price", "closed", "effects", "sharp_effects", "confirmed", "regular_price", "uplift")
+
+
+def observed_demand(sales: Floats, in_stock: Floats | None) -> Floats:
+    """`Panel.observed`, of any cells."""
+    return sales if in_stock is None else np.where(in_stock > 0.5, sales / np.maximum(in_stock, 0.5), np.float32("nan"))
 
 
 def remembered(function: Callable[[Panel], Value]) -> Callable[[Panel], Value]:

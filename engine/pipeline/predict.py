@@ -163,9 +163,8 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
 
 
 def _lost_demand(read: Panel, treated: Panel) -> Floats:
-    recent = np.s_[:, -read.timeline.calendar.kept_history :]
+    first = max(read.timeline.history - read.timeline.calendar.kept_history, 0)
     # Imputing leaves no `in_stock`, and shows as sales above those recorded.
-    short = treated.sales[recent] > read.sales[recent] if treated.in_stock is None else treated.in_stock[recent] < 1
-    if not short.any():
+    if treated.in_stock is None and not (treated.sales[:, first:] > read.sales[:, first:]).any():
         return np.zeros(len(read), np.float32)
-    return np.maximum(lost_demand(treated, read.sales)[recent], 0).sum(axis=1)
+    return np.maximum(lost_demand(treated, read.sales, first), 0).sum(axis=1)

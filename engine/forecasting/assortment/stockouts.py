@@ -9,6 +9,7 @@ from engine.forecasting.assortment.zero_runs import detect_stockouts
 from engine.job.assortment import Stockouts
 from engine.panel import Driver, Panel
 from engine.panel.arrays import Floats, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 
 FLAG = "out of stock"
 """The driver that the method "flag" adds: the share of demand that was missed. It is 0 in the future."""
@@ -23,7 +24,7 @@ def fit_stockouts(sample: Panel, settings: Stockouts) -> FittedStockouts:
     """One series has too few part periods to show how much demand they meet, so the sample's pool them."""
     if sample.in_stock is None:
         return FittedStockouts(**dict(settings))
-    excess, room, noise, _, _ = _part_periods(_packed(sample.sales), _packed(sample.in_stock))
+    excess, room, noise, _, _ = _part_periods(as_rows(sample.sales), as_rows(sample.in_stock))
     weight = room / (room**2 / 4 + noise + 1e-12)  # Series differ by about a half, so no large one decides.
     lateness = (weight @ excess + 2) / (weight @ room + 4)
     return FittedStockouts.model_validate(dict(settings) | {"lateness": float(np.clip(lateness, 0, 1))})
@@ -49,33 +50,29 @@ def treat_stockouts(panel: Panel, settings: Stockouts) -> tuple[Panel, Counter[s
     return masked, counts
 
 
-def lost_demand(panel: Panel, recorded: Floats | None = None) -> Floats:
-    """`(series, history)` float32: the demand that stock-outs turned away, for a treated panel.
+def lost_demand(panel: Panel, recorded: Floats | None = None, first: int = 0) -> Floats:
+    """`(series, history - first)` float32: the demand that stock-outs turned away, for a treated panel.
 
     Imputed sales no longer show where they fell short, so under that method pass the `recorded` sales too.
     """
     history, share = panel.timeline.history, panel.in_stock
     if share is None:
-        return np.zeros(panel.sales.shape, np.float32) if recorded is None else np.nan_to_num(panel.sales - recorded)
+        sales = panel.sales[:, first:]
+        return np.zeros(sales.shape, np.float32) if recorded is None else np.nan_to_num(sales - recorded[:, first:])
     effects = np.ones((1, history)) if panel.effects is None else panel.effects[:, :history]
     decay = 0.5 ** (1 / panel.timeline.calendar.periods(14, at_least=3))
-    return _lost(_packed(panel.sales), _packed(share), _packed(effects), decay)
+    return _lost(as_rows(panel.sales), as_rows(share), as_rows(effects), decay, first)
 
 
 def _reported_share(panel: Panel, in_stock: Floats, settings: Stockouts) -> tuple[Floats, Counter[str]]:
-    in_stock = _packed(in_stock)
-    excess, room, noise, empty, partly = _part_periods(_packed(panel.sales), in_stock)
+    excess, room, noise, empty, partly = _part_periods(as_rows(panel.sales), as_rows(in_stock))
     counts = +Counter(periods_out_of_stock=int(empty.sum()), periods_partly_in_stock=int(partly.sum()))
     if not partly.any() or settings.part_periods == "proportional":
         return in_stock, counts
     prior = 4 * noise + 1e-12  # A standard deviation of one half.
     typical = settings.lateness if isinstance(settings, FittedStockouts) else 0.5
     lateness = np.clip((excess * room + typical * prior) / (room**2 + prior), 0, 1)
-    return _share_of_demand(in_stock, lateness.astype(np.float32)), counts
-
-
-def _packed(array: Floats) -> Floats:
-    return np.ascontiguousarray(array, np.float32)
+    return _share_of_demand(as_rows(in_stock), lateness.astype(np.float32)), counts
 
 
 @kernel
@@ -86,23 +83,24 @@ def _early(share: np.float32) -> np.float32:
 
 
 @kernel
-def _share_of_demand(in_stock: Floats, lateness: Floats) -> Floats:
-    shares = np.empty_like(in_stock)
-    for row, time in enumerate(in_stock):
+def _share_of_demand(in_stock: Rows, lateness: Floats) -> Floats:
+    shares = np.empty(in_stock.shape, np.float32)
+    for row in range(len(shares)):
+        time = row_of(in_stock, row)
         for period in range(len(time)):
             shares[row, period] = time[period] + lateness[row] * (_early(time[period]) - time[period])
     return shares
 
 
 @kernel
-def _part_periods(sales: Floats, in_stock: Floats) -> Floats:
+def _part_periods(sales: Rows, in_stock: Rows) -> Floats:
     """`(5, series)`: what part periods sold beyond their share of time, what `_early` allows, and the noise in it.
 
     Then the periods that were out of stock, and partly in stock.
     """
-    sums, history = np.empty((5, len(sales))), sales.shape[1]
-    for row in range(len(sales)):
-        sold, share = sales[row], in_stock[row]
+    sums, history = np.empty((5, sales.shape[0])), sales.shape[1]
+    for row in range(sales.shape[0]):
+        sold, share = row_of(sales, row), row_of(in_stock, row)
         excess = room = noise = empty = partly = 0.0
         for period in range(history):
             if not share[period] < 1 or np.isnan(sold[period]):
@@ -125,27 +123,36 @@ def _part_periods(sales: Floats, in_stock: Floats) -> Floats:
 
 
 @kernel
-def _lost(sales: Floats, share: Floats, effects: Floats, decay: float) -> Floats:
-    """Rate x effects x the share missed. The rate is sales over exposure, weighted by nearness on both sides.
-
-    `effects` may be one row for all series.
-    """
-    lost, history = np.zeros_like(sales), sales.shape[1]
-    sold_before, exposed_before = np.empty(history), np.empty(history)
-    for row in range(len(sales)):
-        effect = effects[min(row, len(effects) - 1)]
-        sold = exposed = 0.0
-        for period in range(history):
-            if sales[row, period] >= 0 and share[row, period] > 0:
-                sold = decay * sold + sales[row, period]
-                exposed = decay * exposed + share[row, period] * effect[period]
+def _lost(sales: Rows, shares: Rows, effects: Rows, decay: float, first: int) -> Floats:
+    """Rate x effects x the share missed. The rate is sales over exposure, weighted by nearness on both sides."""
+    series, history = sales.shape
+    lost, sold_before, exposed_before = (
+        np.zeros((series, history - first), np.float32),
+        np.empty(history),
+        np.empty(history),
+    )
+    for row in range(series):
+        y, share, effect = row_of(sales, row), row_of(shares, row), row_of(effects, row)
+        short = False
+        for period in range(first, history):
+            short |= share[np.uint64(period)] < 1
+        if not short:
+            continue
+        begin, weight, sold, exposed = first, 1.0, 0.0, 0.0
+        while begin and weight > 1e-3:  # Earlier periods would count for next to nothing.
+            begin -= 1
+            weight *= decay if y[begin] >= 0 and share[begin] > 0 else 1
+        for period in range(begin, history):
+            if y[period] >= 0 and share[period] > 0:
+                sold = decay * sold + y[period]
+                exposed = decay * exposed + share[period] * effect[period]
             sold_before[period], exposed_before[period] = sold, exposed
         sold = exposed = 0.0
-        for period in range(history - 1, -1, -1):
-            if sales[row, period] >= 0 and share[row, period] < 1:
+        for period in range(history - 1, first - 1, -1):
+            if y[period] >= 0 and share[period] < 1:
                 rate = (sold + sold_before[period]) / max(exposed + exposed_before[period], 1.0)
-                lost[row, period] = rate * effect[period] * (1 - share[row, period])
-            if sales[row, period] >= 0 and share[row, period] > 0:
-                sold = decay * (sold + sales[row, period])
-                exposed = decay * (exposed + share[row, period] * effect[period])
+                lost[row, period - first] = rate * effect[period] * (1 - share[period])
+            if y[period] >= 0 and share[period] > 0:
+                sold = decay * (sold + y[period])
+                exposed = decay * (exposed + share[period] * effect[period])
     return lost

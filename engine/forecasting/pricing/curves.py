@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.forecasting.pricing.terms import Term, batches
+from engine.forecasting.pricing.terms import Term
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
-from engine.panel.arrays import Floats
+from engine.panel.arrays import Floats, batches
 
 UPLIFT, REGULAR_PRICE = ":uplift", ":regular price"
 

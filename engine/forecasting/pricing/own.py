@@ -11,10 +11,10 @@ from engine.forecasting.pricing.grouping import places
 from engine.forecasting.pricing.noise import Overdispersion
 from engine.forecasting.pricing.pooling import Estimates, shrinkage, times
 from engine.forecasting.pricing.spells import find_spells
-from engine.forecasting.pricing.terms import PRICE, Term, batches, usual_values
+from engine.forecasting.pricing.terms import PRICE, Term, usual_values
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
-from engine.panel.arrays import Floats, Ints
+from engine.panel.arrays import Floats, Ints, batches
 
 
 @dataclass(frozen=True)

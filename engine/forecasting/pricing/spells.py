@@ -5,16 +5,16 @@ exactly, so only moves within a block count as evidence, and a block in which no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from engine.forecasting.pricing.terms import PRICE, Term, batches
+from engine.forecasting.pricing.terms import PRICE, Term
 from engine.forecasting.pricing.tuning import PRICING
-from engine.models.features.history import sales_and_exposure
+from engine.models.features.history import observed_cells
 from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats, Ints, kernel
+from engine.panel.arrays import Flags, Floats, Ints, batches, kernel
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,8 @@ def block_starts(panel: Panel, blocks: int = PRICING.blocks) -> Ints:
 
 def telling_sales(panel: Panel, season: Floats, periods: slice) -> tuple[Floats, Floats]:
     """Sales and exposure, `(series, periods)` float32. Both are 0 where sales say nothing about demand."""
-    exposure = np.broadcast_to(season[:, periods], panel.sales[:, periods].shape)
-    timeline = replace(panel.timeline, history=exposure.shape[1])
-    in_stock = None if panel.in_stock is None else panel.in_stock[:, periods]
-    return sales_and_exposure(
-        replace(panel, timeline=timeline, sales=panel.sales[:, periods], in_stock=in_stock, effects=exposure)
-    )
+    sales, in_stock = panel.sales[:, periods], None if panel.in_stock is None else panel.in_stock[:, periods]
+    return observed_cells(sales, season[:, periods], in_stock)
 
 
 def find_spells(

@@ -65,12 +65,6 @@ class Term:
 PRICE = Term("price", "price")
 
 
-def batches(series: int, cells_each: int, cells: int = 100_000) -> list[slice]:
-    """Runs of series that stay in the processor's cache through several passes. There is at least one."""
-    step = max(cells // max(cells_each, 1), 1)
-    return [slice(first, first + step) for first in range(0, max(series, 1), step)]
-
-
 def choose_terms(panel: Panel, drivers: Sequence[str], settings: Pricing) -> tuple[Term, ...]:
     """The price comes first, if there is one."""
     terms = [PRICE] if panel.price is not None and settings.elasticity else []

@@ -57,3 +57,16 @@ def scale_rows(values: Floats, groups: Ints, factors: Floats) -> None:
         series, factor = values[row], factors[groups[row]]
         for period in range(len(series)):
             series[period] *= factor[period]
+
+
+@kernel
+def product_of_rows(factors: Floats, rows: Ints) -> Floats:
+    """`(series, periods)`: the product of the rows of `factors` that each row of `rows` names."""
+    products = np.empty((len(rows), factors.shape[1]), np.float32)
+    for series in range(len(rows)):
+        product = products[series]
+        product[:] = 1
+        for row in rows[series]:
+            for period in range(len(product)):
+                product[period] *= factors[row, period]
+    return products

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from engine.forecasting.seasonality import design as terms
-from engine.forecasting.seasonality.groups import Grouping, groupings, scale_rows, sum_rows
-from engine.forecasting.seasonality.recurring import apply_windows, find_windows
+from engine.forecasting.seasonality.groups import Grouping, groupings, product_of_rows, scale_rows, sum_rows
+from engine.forecasting.seasonality.recurring import WindowSearch, apply_windows
 from engine.forecasting.seasonality.ridge import fit_ridge
 from engine.forecasting.tuning import GROUP_WINDOWS, SEASONALITY
 from engine.models.features.history import at_mean_rate, bounded_pull
@@ -39,13 +39,16 @@ class SeasonalIndex:
     def index(self, ids: pl.DataFrame, design: terms.Design, events_only: bool = False) -> Floats:
         """`(series, periods)` float32: the product of every layer."""
         design = design.only(EVENTS) if events_only else design
-        index = np.ones((ids.height, len(design.values)), np.float32)
+        values, rows, factors = design.values.T, [], list[Floats]()
         for layer in self.layers:
-            present, rows = np.unique(layer.grouping.locate(ids), return_inverse=True)
-            factors = _bounded(layer.coefficients[present] @ design.values.T)
-            apply_windows(layer.windows[present], design.anchors, factors, events_only)
-            scale_rows(index, rows, factors * ~layer.shut[present][:, design.weekdays])
-        return index
+            present, places = np.unique(layer.grouping.locate(ids), return_inverse=True)
+            rows.append(places + sum(map(len, factors)))
+            used = layer.coefficients.any(axis=0) & values.any(axis=1)
+            factors.append(_bounded(layer.coefficients[present][:, used] @ values[used]))
+            apply_windows(layer.windows[present], design.anchors, factors[-1], events_only)
+            if layer.shut[present].any():
+                factors[-1] *= ~layer.shut[present][:, design.weekdays]
+        return product_of_rows(np.concatenate(factors), np.column_stack(rows))
 
     def smooth(self, ids: pl.DataFrame, design: terms.Design) -> Floats:
         """The regression's part of it."""
@@ -110,7 +113,8 @@ def _sharp_seasons(sold: Floats, expected: Floats, members: Ints, design: terms.
         expected = np.where(lone, np.maximum(padded[:, :-14], padded[:, 14:]), expected) * weekday[:, design.weekdays]
     # The more groups are searched, the more evidence each needs. A group's series can still find windows of their own.
     evidence = GROUP_WINDOWS.evidence + SEASONALITY.evidence_per_log_group * float(np.log(len(sold)))
-    return find_windows(sold, expected, design.anchors, calendar, GROUP_WINDOWS._replace(evidence=evidence))
+    search = WindowSearch.of(design.anchors, calendar, sold.shape[1], GROUP_WINDOWS._replace(evidence=evidence))
+    return search.find(sold, expected)
 
 
 def _with_walk(design: terms.Design, spacing: int) -> terms.Design:
@@ -177,4 +181,4 @@ def _shut(sold: Floats, expected: Floats, weekdays: Ints, selling: Floats) -> Fl
 
 
 def _bounded(log_index: Floats) -> Floats:
-    return np.exp(np.clip(log_index, -4, 4)).astype(np.float32)
+    return np.exp(np.clip(log_index, -4, 4, dtype=np.float32))

@@ -9,7 +9,7 @@ import polars as pl
 from engine.forecasting.seasonality.groups import Grouping, groupings, sum_rows
 from engine.forecasting.tuning import SHIFTS, ShiftTest
 from engine.models.features.history import at_mean_rate
-from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Floats, Ints, borrowing, kernel
 from engine.panel.timeline import Timeline
 
 
@@ -55,12 +55,12 @@ def rescale_past(starts: Ints, factors: Floats, index: Floats) -> None:
             index[row, period] *= factors[row]
 
 
-@kernel
+@borrowing
 def _rate(y: Floats, e: Floats, first: int, stop: int) -> tuple[float, float]:
     """Sales over exposure, and the exposure."""
     sold = time = np.float32(0)
     for period in range(max(first, 0), stop):
-        sold, time = sold + y[period], time + e[period]
+        sold, time = sold + y[np.uint64(period)], time + e[np.uint64(period)]
     return float(sold) / (float(time) + 1e-9), float(time)
 
 
@@ -74,8 +74,8 @@ def _find(sales: Floats, exposure: Floats, block: int, test: ShiftTest) -> tuple
         start, best, sold, time = 0, 0.0, 0.0, 0.0
         for period in range(end - 1, end - 4 * block - 1, -1):
             sold, time = sold + y[period], time + e[period]
-            if (sold - mean * time) ** 2 > best * time * (total - time) and 0 < time < 0.9 * total:
-                start, best = period, (sold - mean * time) ** 2 / (time * (total - time))
+            gain = (sold - mean * time) ** 2 / (time * (total - time))
+            start, best = (period, gain) if (gain > best) & (time > 0) & (time < 0.9 * total) else (start, best)
         (new, seen), old = _rate(y, e, start, end), _rate(y, e, start - 4 * block, start)[0]
         if end - start < 0.7 * block or start < test.fewest_blocks * block or min(new, old) <= 0:
             continue

@@ -6,6 +6,9 @@ from engine.panel.arrays import Floats, Ints, kernel
 from engine.panel.calendar import DAILY
 from engine.panel.timeline import Timeline
 
+CYCLES_AT_ONCE = 16
+"""Laid end to end, so that a loop over their slots fills whole vectors."""
+
 
 def fit_profile_variance(timeline: Timeline, sales: Floats, exposure: Floats) -> float:
     """How far series truly depart from their groups: the covariance of profiles from alternate weeks or years."""
@@ -28,49 +31,58 @@ def apply_profile(timeline: Timeline, sales: Floats, exposure: Floats, variance:
     prior = noise / variance + 1e-9
     profile = ((sold + prior) / (expected + prior)).astype(np.float32)
     for index in indices:
-        _scale_slots(index, np.arange(len(index)), profile, np.arange(timeline.periods) % timeline.season)
+        _scale_slots(index, profile)
 
 
-def apply_standing_orders(timeline: Timeline, sales: Floats, exposure: Floats, *indices: Floats) -> None:
-    """The same, unshrunk, where the day of the week, fortnight or month explains most of a series' recent sales.
-
-    `exposure` is multiplied too.
-    """
-    periods, calendar = np.arange(timeline.periods), timeline.calendar
-    cycles = [periods % length for length in calendar.order_cycles]
-    if calendar is DAILY:
+def order_cycles(timeline: Timeline) -> Ints:
+    """`(cycles, periods)`: each period's slot in each cycle on which standing orders commonly come."""
+    cycles = [np.arange(timeline.periods) % length for length in timeline.calendar.order_cycles]
+    if timeline.calendar is DAILY:
         cycles += [
             timeline.dates.dt.day().to_numpy() - 1,
             (timeline.dates.dt.month_end() - timeline.dates).dt.total_days().to_numpy(),
         ]
-    slots = np.array(cycles, np.int64)
-    rows, chosen, profiles = _standing_orders(sales, exposure, slots, calendar.periods(182, at_least=24))
-    for cycle, slot in enumerate(slots):
+    return np.array(cycles, np.uint8)
+
+
+def apply_standing_orders(timeline: Timeline, cycles: Ints, sales: Floats, exposure: Floats, *indices: Floats) -> None:
+    """The same, unshrunk, where the day of the week, fortnight or month explains most of a series' recent sales.
+
+    `exposure` is multiplied too.
+    """
+    span = timeline.calendar.periods(182, at_least=24)
+    for row, cycle, profile in zip(*_standing_orders(sales, exposure, cycles, span), strict=True):
         for index in (exposure, *indices):
-            _scale_slots(index, rows[chosen == cycle], profiles[chosen == cycle], slot)
+            index[row] *= profile[cycles[cycle, : index.shape[1]]]
 
 
 def _by_slot(timeline: Timeline, sales: Floats, exposure: Floats, slots: int) -> tuple[Floats, Floats, Floats]:
     """Sold and expected units, `(series, slots)`, and each series' variance over its mean, `(series, 1)`."""
-    ages = np.arange(timeline.history)[::-1]
-    weight = (0.5 ** (ages / (timeline.calendar.profile_half_life or np.inf))).astype(np.float32)
+    ages = np.arange(timeline.history, dtype=np.float32)[::-1]
+    weight = np.exp2(-ages / (timeline.calendar.profile_half_life or np.inf))
     sold, exposed, noise = _sum_slots(sales, exposure, weight, slots)
     rate = sold.sum(axis=1) / np.maximum(exposed.sum(axis=1), 1e-9)
     return sold, exposed * rate[:, None], noise[:, None]
 
 
 @kernel
-def _scale_slots(index: Floats, rows: Ints, profiles: Floats, slots: Ints) -> None:
-    for place, row in enumerate(rows):
-        for period in range(index.shape[1]):
-            index[row, period] *= profiles[place, slots[period]]
+def _scale_slots(index: Floats, profiles: Floats) -> None:
+    slots, cells = profiles.shape[1], index.reshape(-1)
+    repeated = np.empty(slots * CYCLES_AT_ONCE, np.float32)
+    for row in range(len(index)):
+        for slot in range(slots):
+            for cycle in range(CYCLES_AT_ONCE):
+                repeated[np.uint64(cycle * slots + slot)] = profiles[row, slot]
+        for first in range(0, index.shape[1], len(repeated)):
+            for place in range(min(len(repeated), index.shape[1] - first)):
+                cells[np.uint64(row * index.shape[1] + first + place)] *= repeated[place]
 
 
 @kernel
 def _standing_orders(sales: Floats, exposure: Floats, slots: Ints, span: int) -> tuple[Ints, Ints, Floats]:
     """The rows that have one, their cycles and profiles, by a one-way analysis of variance over the last `span`."""
     chosen, profiles = np.full(len(sales), -1), np.ones((len(sales), 31), np.float32)
-    first, sold, exposed = max(sales.shape[1] - span, 0), np.zeros(31), np.zeros(31)
+    first, sold, exposed = max(sales.shape[1] - span, 0), np.zeros(31, np.float32), np.zeros(31, np.float32)
     for row in range(len(sales)):
         y, e = sales[row, first:], exposure[row, first:]
         total = time = squares = count = selling = raw = np.float32(0)
@@ -82,10 +94,12 @@ def _standing_orders(sales: Floats, exposure: Floats, slots: Ints, span: int) ->
         for cycle in range(len(slots) if selling > 3 and raw * count > 1.7 * total * total and spread > 0 else 0):
             sold[:], exposed[:], slot = 0, 0, slots[cycle, first:]
             for t in range(len(y)):
-                sold[slot[t]], exposed[slot[t]] = sold[slot[t]] + y[t], exposed[slot[t]] + e[t]
+                at = slot[t]
+                sold[at] += y[t]
+                exposed[at] += e[t]
             between, used = -total * total / time, 0
             for k in range(31):
-                between, used = between + sold[k] ** 2 / (exposed[k] + 1e-9), used + (exposed[k] > 0)
+                between, used = between + sold[k] ** 2 / (exposed[k] + np.float32(1e-9)), used + (exposed[k] > 0)
             within = max(float(spread - between), 1e-6 * float(spread)) / max(float(count - used), 1.0)
             explained = 1 - within / (spread / count)
             if count >= 3.5 * used and explained > best and between > within * (3 * used + 30):
@@ -99,20 +113,28 @@ def _standing_orders(sales: Floats, exposure: Floats, slots: Ints, span: int) ->
 def _sum_slots(sales: Floats, exposure: Floats, weight: Floats, slots: int) -> tuple[Floats, Floats, Floats]:
     count, periods = sales.shape
     sold, exposed, noise = np.zeros((count, slots)), np.zeros((count, slots)), np.zeros(count)
-    tiny = np.float32(1e-12)
+    tiny, width = np.float32(1e-12), slots * CYCLES_AT_ONCE
+    units, time = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(count):
         y, e = sales[row], exposure[row]
+        units[:], time[:] = 0, 0
+        for first in range(0, periods, width):
+            for place in range(min(width, periods - first)):
+                at = np.uint64(first + place)
+                units[place] += weight[at] * y[at]
+                time[place] += weight[at] * e[at]
         for slot in range(slots):
-            units = time = np.float32(0)
-            for period in range(slot, periods, slots):
-                units, time = units + weight[period] * y[period], time + weight[period] * e[period]
-            sold[row, slot], exposed[row, slot] = units, time
+            slot_units = slot_time = np.float32(0)
+            for cycle in range(CYCLES_AT_ONCE):
+                at = np.uint64(cycle * slots + slot)
+                slot_units, slot_time = slot_units + units[at], slot_time + time[at]
+            sold[row, slot], exposed[row, slot] = slot_units, slot_time
         # Successive differences measure the noise whatever the level does.
         squares = total = np.float32(0)
         for period in range(periods - 1):
             both = e[period] * e[period + 1]
             gap = y[period + 1] * e[period] - y[period] * e[period + 1]
             squares += weight[period] * gap * gap / (both + tiny)
-            total += weight[period] * (y[period] + y[period + 1]) * (both > 0)
+            total += weight[period] * (y[period] + y[period + 1]) * np.float32(both > 0)
         noise[row] = squares / (total + tiny) if total > 0 else sold[row].sum()
     return sold, exposed, noise

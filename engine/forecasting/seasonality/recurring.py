@@ -4,14 +4,16 @@ This is binary segmentation over the years laid on top of one another, once by d
 moving feast. The window that explains most is taken if the years agree on it, and the search goes on in what is left.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.forecasting.seasonality.anchors import Anchors
+from engine.forecasting.seasonality.window_grid import WindowGrid, sum_stretches, window_grid
 from engine.forecasting.seasonality.window_tests import agreement, deviance, swing, window_sums
 from engine.forecasting.tuning import Windows
-from engine.panel.arrays import Floats, kernel
+from engine.panel.arrays import Floats, borrowing, kernel
 from engine.panel.calendar import Calendar
 
 
@@ -28,21 +30,25 @@ class Window(NamedTuple):
     """The factors on demand."""
 
 
-def find_windows(sales: Floats, exposure: Floats, anchors: Anchors, calendar: Calendar, tuning: Windows) -> Floats:
-    """`(series, most, Window)`, padded with zeros. The inputs are `(series, history)`, 0 where unobserved."""
-    found = np.zeros((len(sales), tuning.most, len(Window._fields)), np.float32)
-    if sales.shape[1] > calendar.year:
-        sales, exposure = (np.ascontiguousarray(array, np.float32) for array in (sales, exposure))
-        _find(
-            sales,
-            exposure,
-            anchors,
-            calendar.periods_in_year,
-            max(tuning.shortest_days / calendar.days, 1.0),
-            tuning,
-            found,
-        )
-    return found
+@dataclass(frozen=True)
+class WindowSearch:
+    anchors: Anchors
+    calendar: Calendar
+    tuning: Windows
+    grid: WindowGrid
+
+    @classmethod
+    def of(cls, anchors: Anchors, calendar: Calendar, history: int, tuning: Windows) -> "WindowSearch":
+        shortest = max(tuning.shortest_days / calendar.days, 1.0)
+        return cls(anchors, calendar, tuning, window_grid(anchors, history, calendar.periods_in_year, shortest))
+
+    def find(self, sales: Floats, exposure: Floats) -> Floats:
+        """`(series, most, Window)`, padded with zeros. The inputs are `(series, history)`, 0 where unobserved."""
+        found = np.zeros((len(sales), self.tuning.most, len(Window._fields)), np.float32)
+        if sales.shape[1] > self.calendar.year:
+            sales, exposure = (np.ascontiguousarray(array, np.float32) for array in (sales, exposure))
+            _find(sales, exposure, self.anchors, self.grid, self.calendar.periods_in_year, self.tuning, found)
+        return found
 
 
 @kernel
@@ -50,8 +56,11 @@ def apply_windows(windows: Floats, anchors: Anchors, index: Floats, feasts_only:
     """Multiply each row of `index`, `(series, periods)`, in place by its windows."""
     cover = np.zeros(index.shape[1])
     for row in range(len(index)):
-        for anchor, start, stop, rise, fall, inside, outside in windows[row]:
-            if outside > 0 and (anchor > 0 or not feasts_only):
+        for place in range(windows.shape[1]):
+            if not windows[row, place, -1] > 0:
+                break
+            anchor, start, stop, rise, fall, inside, outside = windows[row, place]
+            if anchor > 0 or not feasts_only:
                 _cover(anchors.positions[int(anchor)], start, stop, rise, fall, cover)
                 for t in range(len(cover)):
                     index[row, t] *= (outside + (inside - outside) * cover[t]) / (outside if feasts_only else 1)
@@ -59,28 +68,34 @@ def apply_windows(windows: Floats, anchors: Anchors, index: Floats, feasts_only:
 
 @kernel
 def _find(
-    sales: Floats, exposure: Floats, anchors: Anchors, year: float, shortest: float, tuning: Windows, found: Floats
+    sales: Floats, exposure: Floats, anchors: Anchors, grid: WindowGrid, year: float, tuning: Windows, found: Floats
 ) -> None:
     periods = sales.shape[1]
     sold, due, expected, cover = np.zeros(periods + 2), np.zeros(periods + 2), np.zeros(periods), np.zeros(periods)
+    e, exposed, totals = np.empty(periods, np.float32), np.zeros(periods + 1), np.zeros((2, len(grid.periods) + 1))
     for row in range(len(sales)):
-        y, e, first = sales[row], exposure[row].copy(), 0
+        y, first, units = sales[row], 0, np.float32(0)
+        for t in range(periods):
+            e[t], units = exposure[row, t], units + y[t]
         while first < periods and e[first] == 0:
             first += 1
-        kept, units = 0, y.sum()
+        kept = 0
         for _ in range(tuning.most if periods - first > year else 0):
             noise = min(
                 _dispersion(y, e, 1), _dispersion(y, e, round(year)) if periods - first > 1.5 * year else np.inf
             )
             if units < tuning.fewest_sales * noise:
                 break
-            _round_the_level(y, e, first, round(year), sold, due, expected)
+            _round_the_level(y, e, first, round(year), sold, due, exposed)
             spread = (noise, swing(sold, due, first, year, noise))
-            anchor, start, stop = _best_window(sold, due, first, anchors, year, shortest, spread, tuning)
+            sum_stretches(sold, due, grid, totals)
+            anchor, start, stop = _best_window(sold, due, first, anchors, grid, totals, year, spread, tuning)
             if anchor < 0:
                 break
             at = anchors.positions[anchor]
             trust = 1 - tuning.shrinkage / agreement(sold, due, first, at, start, stop, spread)[0]
+            for t in range(periods):
+                expected[t] = due[t + 1] - due[t]
             window = _shape(y, expected, anchor, at, start, stop, noise, trust, cover)
             least = tuning.least if anchor else tuning.least_short if stop - start < year / 13 else tuning.least_long
             if max(window.inside / window.outside, window.outside / window.inside) ** (1 / trust) > least:
@@ -91,7 +106,7 @@ def _find(
                 e[t] *= window.outside + (window.inside - window.outside) * cover[t]
 
 
-@kernel
+@borrowing
 def _dispersion(y: Floats, e: Floats, lag: int) -> float:
     """Variance over mean, from differences. Successive ones do not mind the level, and yearly ones the season."""
     squares = total = np.float32(0)
@@ -104,62 +119,53 @@ def _dispersion(y: Floats, e: Floats, lag: int) -> float:
     return max(float(squares / total), 5e-5 * float(total) / len(later)) if total > 0 else np.inf
 
 
-@kernel
-def _round_the_level(y: Floats, e: Floats, first: int, year: int, sold: Floats, due: Floats, expected: Floats) -> None:
-    """Fill `expected` from a centred moving average of a year, and `sold` and `due` with running totals."""
+@borrowing
+def _round_the_level(y: Floats, e: Floats, first: int, year: int, sold: Floats, due: Floats, exposed: Floats) -> None:
+    """Fill in running totals of sales, of what a centred moving average of a year expects, and of exposure."""
     periods = len(y)
     units = time = total = 0.0
     for t in range(periods):
         units, time = units + y[t], time + e[t]
-        sold[t + 1], due[t + 1] = units, time
+        sold[t + 1], exposed[t + 1] = units, time
     stride = max(year // 52, 1)
     for block in range(0, periods, stride):
-        begin = max(min(max(block - year // 2, first), periods - year), 0)
-        level = (sold[begin + year] - sold[begin]) / (due[begin + year] - due[begin] + 1e-20)
-        for t in range(block, min(block + stride, periods)):
-            expected[t] = e[t] * level
-    for t in range(periods):
-        total += expected[t]
-        due[t + 1] = total
+        begin, start = np.uint64(max(min(max(block - year // 2, first), periods - year), 0)), np.uint64(block)
+        end, stop = begin + np.uint64(year), np.uint64(min(block + stride, periods))
+        level, before = (sold[end] - sold[begin]) / (exposed[end] - exposed[begin] + 1e-20), exposed[start]
+        for t in range(start + np.uint64(1), stop + np.uint64(1)):
+            due[t] = total + level * (exposed[t] - before)
+        total += level * (exposed[stop] - before)
     sold[-1], due[-1] = sold[-2], due[-2]
 
 
-@kernel
+@borrowing
 def _best_window(
     sold: Floats,
     due: Floats,
     first: int,
     anchors: Anchors,
+    grid: WindowGrid,
+    totals: Floats,
     year: float,
-    shortest: float,
     spread: tuple[float, float],
     tuning: Windows,
 ) -> tuple[int, float, float]:
-    """Its anchor, or -1, and its edges. Widths double, and each anchor's best is then trimmed to fit."""
-    chosen, most = (-1, 0.0, 0.0), 0.0
+    """Its anchor, or -1, and its edges. Each anchor's best of the grid is trimmed to fit."""
+    chosen, most, least, firsts, tried = (-1, 0.0, 0.0), 0.0, tuning.least, grid.firsts, grid.edges
     for anchor in range(len(anchors.grain)):
-        at, grain, highest = anchors.positions[anchor], anchors.grain[anchor], anchors.highest[anchor]
-        at = at[(at + highest > first) & (at + anchors.lowest[anchor] - year * (anchor == 0) < len(sold))]
-        least, lowest = tuning.least, anchors.lowest[anchor]
-        width = round(shortest / grain) * grain / (2 if anchor and year < 20 else 1)
+        at = anchors.positions[anchor, grid.years[anchor, 0] : grid.years[anchor, 1]]
         best, edges = tuning.evidence * spread[0], (0.0, 0.0)
-        while width < min(highest - lowest, 0.65 * year) and len(at) > 1:
-            start, stride = lowest, max(round(max(width, min(shortest, 1)) / 2 / grain), 1) * grain
-            while start + width <= highest + 1e-6 and start < year:
-                y, e = window_sums(sold, due, at, start, start + width)
-                if 2 * (y - e) ** 2 > best * e and (y > least * e or e > least * y):
-                    gain = deviance(y, e, sold[-1], due[-1])
-                    if (
-                        gain > best
-                        and agreement(sold, due, first, at, start, start + width, spread)[1] > 0.7 * tuning.evidence
-                    ):
-                        best, edges = gain, (start, start + width)
-                start += stride
-            width *= 2
+        for window in range(np.uint64(firsts[anchor]), np.uint64(firsts[anchor + 1])):
+            begin, end = grid.bounds[window], grid.bounds[window + np.uint64(1)]
+            y, e = totals[0, end] - totals[0, begin], totals[1, end] - totals[1, begin]
+            # As one comparison, since the processor cannot guess whether the ratio is large enough.
+            if min(2 * (y - e) ** 2 - best * e, max(y - least * e, e - least * y)) > 0:
+                gain, start, stop = deviance(y, e, sold[-1], due[-1], best), tried[window, 0], tried[window, 1]
+                if gain > best and agreement(sold, due, first, at, start, stop, spread)[1] > 0.7 * tuning.evidence:
+                    best, edges = gain, (start, stop)
         if edges[1] > edges[0]:
-            gain, start, stop = _trim(
-                sold, due, at, edges[0], edges[1], lowest if anchor else -year, highest, grain, year
-            )
+            bounds = (anchors.lowest[anchor] if anchor else -year, anchors.highest[anchor])
+            gain, start, stop = _trim(sold, due, at, edges, best, bounds, anchors.grain[anchor], year)
             if agreement(sold, due, first, at, start, stop, spread)[1] < tuning.evidence:
                 gain, (start, stop) = best, edges
             if (
@@ -170,12 +176,20 @@ def _best_window(
     return chosen
 
 
-@kernel
+@borrowing
 def _trim(
-    sold: Floats, due: Floats, at: Floats, start: float, stop: float, low: float, high: float, grain: float, year: float
+    sold: Floats,
+    due: Floats,
+    at: Floats,
+    edges: tuple[float, float],
+    gain: float,
+    bounds: tuple[float, float],
+    grain: float,
+    year: float,
 ) -> tuple[float, float, float]:
-    """Move each edge in turn to where the deviance is greatest."""
-    best, reach, narrowest = 0.0, round((stop - start) / grain) + 3, min(stop - start, 1.0)
+    """Move each edge in turn to where the deviance is greatest. It is `gain` where they are."""
+    (start, stop), (low, high) = edges, bounds
+    best, reach, narrowest = gain * (1 - 1e-9), round((stop - start) / grain) + 3, min(stop - start, 1.0)
     for turn in range(3):
         moving, old_start, old_stop = turn % 2, start, stop
         for step in range(-reach, reach + 1):
@@ -187,13 +201,13 @@ def _trim(
                 and end - begin < 0.9 * year
             ):
                 y, e = window_sums(sold, due, at, begin, end)
-                gain = deviance(y, e, sold[-1], due[-1])
+                gain = deviance(y, e, sold[-1], due[-1], best)
                 if gain > best:
                     best, start, stop = gain, begin, end
     return best, start, stop
 
 
-@kernel
+@borrowing
 def _shape(
     y: Floats,
     expected: Floats,
@@ -206,13 +220,13 @@ def _shape(
     cover: Floats,
 ) -> Window:
     """Soften each edge as far as that fits better, and find the factors. Leaves the window's shape in `cover`."""
-    ramps, best, sales, total = [1.0, 1.0], -np.inf, y.sum(), expected.sum()
+    ramps, best, sales, total = (1.0, 1.0), -np.inf, y.sum(), expected.sum()
     for side in range(2 if stop - start >= 4 else 0):
         for share in (0.0, 0.25, 0.5, 1.0):
-            tried = ramps.copy()
-            tried[side] = max(share * (stop - start), 1.0)
+            ramp = max(share * (stop - start), 1.0)
+            tried = (ramps[0], ramp) if side else (ramp, ramps[1])
             _cover(at, start, stop, tried[0], tried[1], cover)
-            mean, inside, square = (cover * expected).sum(), (cover * y).sum(), (cover * cover * expected).sum()
+            mean, inside, square = _covered(cover, y, expected)
             gain = (inside - mean * sales / total) ** 2 / (square - mean**2 / total + 1e-20)
             if gain > best + 2 * noise:
                 best, ramps = gain, tried
@@ -221,18 +235,33 @@ def _shape(
     sold_outside = due_outside = prior
     for t in range(len(y)):
         sold_outside, due_outside = sold_outside + y[t] * (cover[t] == 0), due_outside + expected[t] * (cover[t] == 0)
-    outside, square = sold_outside / due_outside, (cover * cover * expected).sum() + prior
-    inside = (max((cover * (y - outside * expected * (1 - cover))).sum(), 0) + prior) / square
+    outside, (mean, inside, square) = sold_outside / due_outside, _covered(cover, y, expected)
+    inside = (max(inside - outside * (mean - square), 0) + prior) / (square + prior)
     return Window(float(anchor), start, stop, ramps[0], ramps[1], inside**trust, outside**trust)
 
 
-@kernel
+@borrowing
+def _covered(cover: Floats, y: Floats, expected: Floats) -> tuple[float, float, float]:
+    """The sums of `expected` and of `y`, weighted by `cover`, and of `expected` by its square."""
+    mean = inside = square = 0.0
+    for t in range(len(y)):
+        mean, inside, square = (
+            mean + cover[t] * expected[t],
+            inside + cover[t] * y[t],
+            square + cover[t] ** 2 * expected[t],
+        )
+    return mean, inside, square
+
+
+@borrowing
 def _cover(at: Floats, start: float, stop: float, rise: float, fall: float, cover: Floats) -> None:
     """Fill `cover` with the share of each period that lies in the window."""
     cover[:] = 0
-    for position in at[at < len(cover) - start + rise]:
+    for position in at:
         begin, end = position + start, position + stop
+        if begin >= len(cover) + rise:
+            continue
         for t in range(max(int(begin - rise / 2) - 1, 0), min(int(end + fall / 2) + 2, len(cover))):
             risen, left = (t + 0.5 - begin) / rise + 0.5, (end - t - 0.5) / fall + 0.5
             share = min(max(risen, 0), 1) + min(max(left, 0), 1) - 1
-            cover[t] = min(cover[t] + (share if share > 1e-4 else 0), 1)
+            cover[np.uint64(t)] = min(cover[np.uint64(t)] + (share if share > 1e-4 else 0), 1)

@@ -6,26 +6,44 @@ anchor's position in each year.
 
 import math
 
-from engine.panel.arrays import Floats, inlined, kernel
+import numpy as np
+
+from engine.panel.arrays import Floats, borrowing, inlined, kernel
 
 
-@inlined
-def _between(sold: Floats, due: Floats, begin: float, end: float) -> tuple[float, float]:
-    """Sales and expected sales. Part of a period shows only part of a lift, so it counts as that much less evidence."""
-    last = len(sold) - 2.0
-    begin, end = min(max(begin, 0), last), min(max(end, 0), last)
+@kernel
+def place(begin: float, end: float, history: int) -> tuple[np.uint32, np.uint32, float, float, float]:
+    """The period of each edge, how far into it each edge lies, and the sharpness.
+
+    Part of a period shows only part of a lift, so it counts as that much less evidence.
+    """
+    begin, end = min(max(begin, 0), history), min(max(end, 0), history)
     low, high = int(begin), int(end)
-    before, into = begin - low, end - high
-    if before == 0 and into == 0:
-        return sold[high] - sold[low], due[high] - due[low]
-    y = sold[high] + into * (sold[high + 1] - sold[high]) - sold[low] - before * (sold[low + 1] - sold[low])
-    e = due[high] + into * (due[high + 1] - due[high]) - due[low] - before * (due[low + 1] - due[low])
-    width = end - begin
+    before, into, width = begin - low, end - high, end - begin
     sharpness = width if low == high else ((1 - before) ** 2 + high - low - 1 + into**2) / width
-    return max(y - e * (1 - sharpness), 0), e * sharpness
+    return np.uint32(low), np.uint32(high), before, into, sharpness
 
 
 @inlined
+def stretch_sums(
+    sold: Floats, due: Floats, low: np.uint32, high: np.uint32, before: float, into: float, sharpness: float
+) -> tuple[float, float]:
+    """Sales and expected sales, over what `place` gives."""
+    y, e = sold[high] - sold[low], due[high] - due[low]
+    if before != 0 or into != 0:
+        y += into * (sold[high + 1] - sold[high]) - before * (sold[low + 1] - sold[low])
+        e += into * (due[high + 1] - due[high]) - before * (due[low + 1] - due[low])
+        y, e = max(y - e * (1 - sharpness), 0), e * sharpness
+    return y, e
+
+
+@borrowing
+def _between(sold: Floats, due: Floats, begin: float, end: float) -> tuple[float, float]:
+    low, high, before, into, sharpness = place(begin, end, len(sold) - 2)
+    return stretch_sums(sold, due, low, high, before, into, sharpness)
+
+
+@borrowing
 def window_sums(sold: Floats, due: Floats, at: Floats, start: float, stop: float) -> tuple[float, float]:
     sales = expected = 0.0
     for year in range(len(at)):
@@ -35,16 +53,24 @@ def window_sums(sold: Floats, due: Floats, at: Floats, start: float, stop: float
 
 
 @kernel
-def deviance(y: float, e: float, all_sold: float, all_due: float) -> float:
-    """What the Poisson deviance falls by, when a window and the rest of the year each get a rate."""
-    gain = 0.0
-    for sales, expected in ((y, e), (all_sold - y, all_due - e)):
+def deviance(y: float, e: float, all_sold: float, all_due: float, to_beat: float) -> float:
+    """What the Poisson deviance falls by, when a window and the rest of the year each get a rate.
+
+    It may be 0 where it is less than `to_beat`: a Padé bound on the logarithm shows that at less cost.
+    """
+    gain, bound, parts = 0.0, 0.0, ((y, e), (all_sold - y, all_due - e))
+    for sales, expected in parts:
+        top, bottom = sales * all_due, expected * all_sold
         if sales > 0 and expected > 0:
-            gain += 2 * sales * math.log(sales * all_due / (expected * all_sold))
+            bound += sales * (top - bottom) * (top + 5 * bottom) / ((2 * top + bottom) * bottom)
+    if bound > to_beat:
+        for sales, expected in parts:
+            if sales > 0 and expected > 0:
+                gain += 2 * sales * math.log(sales * all_due / (expected * all_sold))
     return gain
 
 
-@kernel
+@borrowing
 def agreement(
     sold: Floats, due: Floats, first: int, at: Floats, start: float, stop: float, spread: tuple[float, float]
 ) -> tuple[float, float]:
@@ -69,7 +95,7 @@ def agreement(
     return mean, mean / (1 + (squares - mean) / (2 * years + 1e-9))
 
 
-@kernel
+@borrowing
 def swing(sold: Floats, due: Floats, first: int, year: float, dispersion: float) -> float:
     """The variance, on the root scale, of swings in the level that do not come back a year later."""
     month, gaps, chance, count = year / 12, 0.1, 0.0, 1.0

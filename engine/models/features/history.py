@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 
+from engine.models.features.lanes import LANES, to_lanes
 from engine.panel import Panel, remembered
-from engine.panel.arrays import Floats, Ints, kernel
+from engine.panel.arrays import Floats, Ints, borrowing, kernel
 from engine.panel.calendar import Calendar
+from engine.panel.rows import Rows, as_rows, row_of
 
 MISSED_SALES = pl.col("idle") * pl.col("selling_rate") / pl.col("dispersion")
 """Sales that would have been expected since the last one."""
@@ -19,7 +21,6 @@ LARGEST_PULL = 30
 FULL_EXPOSURE = np.float32(0.3)
 """A period with less, as in a dead season, says little about the level, and fades older ones in proportion."""
 
-LANES = 64
 # Where each running sum's lanes lie in one flat buffer. The first two have lanes for each half-life.
 SOLD, EXPOSED = 0, len(RATES) * LANES
 SQUARES, HITS, COUNT, IDLE, LULL, LIVE, SOLD_LIVE, SEEN, AGE = range(2 * EXPOSED, 2 * EXPOSED + 9 * LANES, LANES)
@@ -30,13 +31,13 @@ _TINY = np.float32(1e-12)
 @remembered
 def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
     """Both `(series, history)` float32, 0 where unobserved. Expected sales are a series' rate times its exposure."""
-    sales = np.array(panel.sales, np.float32, order="C")
-    past = np.s_[:, : panel.timeline.history]
-    exposure = np.ones_like(sales) if panel.effects is None else np.array(panel.effects[past], np.float32, order="C")
-    if panel.in_stock is not None:
-        exposure *= panel.in_stock
-    _zero_unobserved(sales.reshape(-1), exposure.reshape(-1))
-    return sales, exposure
+    return observed_cells(panel.sales, panel.effects, panel.in_stock)
+
+
+def observed_cells(sales: Floats, effects: Floats | None, in_stock: Floats | None) -> tuple[Floats, Floats]:
+    """The same, from arrays. `effects` may be one row for all series, and may run on past the sales."""
+    ones = np.ones((1, sales.shape[1]), np.float32)
+    return _observed_cells(*(as_rows(ones if array is None else array) for array in (sales, effects, in_stock)))
 
 
 def at_mean_rate(sales: Floats, exposure: Floats) -> Floats:
@@ -85,10 +86,15 @@ def history_features() -> list[pl.Expr]:
 
 
 @kernel
-def _zero_unobserved(sales: Floats, exposure: Floats) -> None:
-    for cell in range(len(sales)):
-        seen = (sales[cell] >= 0) & (exposure[cell] > 0)
-        sales[cell], exposure[cell] = (sales[cell], exposure[cell]) if seen else (np.float32(0), np.float32(0))
+def _observed_cells(sales: Rows, effects: Rows, in_stock: Rows) -> tuple[Floats, Floats]:
+    sold, exposure = np.empty(sales.shape, np.float32), np.empty(sales.shape, np.float32)
+    for row in range(len(sold)):
+        y, effect, share = row_of(sales, row), row_of(effects, row), row_of(in_stock, row)
+        for period in range(len(y)):
+            exposed = effect[period] * share[period]
+            seen = (y[period] >= 0) & (exposed > 0)
+            sold[row, period], exposure[row, period] = (y[period], exposed) if seen else (np.float32(0), np.float32(0))
+    return sold, exposure
 
 
 @kernel
@@ -101,10 +107,8 @@ def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins:
         if rows[pair] // LANES != block:
             block, period = rows[pair] // LANES, 0
             sums[:] = 0
-            for lane in range(min(LANES, len(sales) - block * LANES)):
-                row = block * LANES + lane
-                for t in range(sales.shape[1]):
-                    tile[0, t, lane], tile[1, t, lane] = sales[row, t], exposure[row, t]
+            to_lanes(sales[block * LANES : (block + 1) * LANES], tile[0])
+            to_lanes(exposure[block * LANES : (block + 1) * LANES], tile[1])
         _advance(sums, tile[0, period : origins[pair]], tile[1, period : origins[pair]], decay)
         period, own = origins[pair], sums[rows[pair] % LANES :]
         if not own[AGE]:
@@ -122,7 +126,7 @@ def _states(sales: Floats, exposure: Floats, decay: Floats, rows: Ints, origins:
     return table
 
 
-@kernel
+@borrowing
 def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> None:
     """Add `(periods, LANES)` to the running sums. Nothing fades over a period that was not observed."""
     zero, one = np.float32(0), np.float32(1)
@@ -155,15 +159,21 @@ def _advance(sums: Floats, sales: Floats, exposure: Floats, decay: Floats) -> No
                 exposed[lane] = exposed[lane] * fade + es[lane]
 
 
-@kernel
 def window_means(values: Floats, rows: Ints, starts: Ints, width: int) -> Floats:
     """The mean of `values[rows[k]]` over `width` periods from `starts[k]`. NaN where none of them is in the array."""
-    means = np.empty(len(rows), np.float32)
+    return _window_means(as_rows(values), rows, starts, width)
+
+
+@kernel
+def _window_means(values: Rows, rows: Ints, starts: Ints, width: int) -> Floats:
+    means, cells = np.empty(len(rows), np.float32), values.cells
     for pair in range(len(rows)):
+        if pair and rows[pair] == rows[pair - 1] and starts[pair] == starts[pair - 1]:
+            means[pair] = means[pair - 1]
+            continue
         first, last = max(starts[pair], 0), min(starts[pair] + width, values.shape[1])
         total = 0.0  # In float32 the order of the sum, which is the processor's, would split ties that trees then use.
-        window = values[rows[pair], first : max(last, first)]
-        for period in range(len(window)):
-            total += window[period]
+        for period in range(first, last):
+            total += cells[np.uint64(rows[pair] * values.stride + period)]
         means[pair] = total / (last - first) if last > first else np.nan
     return means

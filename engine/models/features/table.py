@@ -35,10 +35,7 @@ class Examples:
     start: Ints
 
     def mean(self, values: Floats, first: Ints, width: int) -> Floats:
-        series = self.series if len(values) > 1 else np.zeros_like(self.series)
-        # Only the periods in use are copied, since a view cut at an earlier origin is not contiguous.
-        lowest = 0 if values.flags.c_contiguous else max(first.min(initial=values.shape[1]), 0)
-        return window_means(np.require(values[:, lowest:], np.float32, ["C", "W"]), series, first - lowest, width)
+        return window_means(values, self.series, first, width)
 
     def rate(self, sales: Floats, exposure: Floats, first: Ints, width: int) -> Floats:
         with np.errstate(all="ignore"):
@@ -120,7 +117,6 @@ def _driver(
     features = [pl.col(label), (pl.col(label) - pl.col(f"{label}_usual")).alias(f"{label}_change")]
     if driver.kind == "number" or layout.block > 1:
         return raw, features
-    values = np.ascontiguousarray(values)
     # Where in a promotion the period falls, and how the last ones went against what was expected of them.
     on = values[:, : panel.timeline.history]
     spell = {
