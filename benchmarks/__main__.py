@@ -18,11 +18,11 @@ BENCHMARKS = {
     "m5-accuracy": "accuracy m5 DATA",
     "vn2": "vn2 DATA",
     "scale": "scale FOLDER",
-    "m5": "m5 DATA",
+    "m5": "m5 DATA FOLDER",
     "verbs": "verbs FOLDER",
     "workbench": "workbench FOLDER",
     "interfaces": "interfaces FOLDER",
-    "shapes": "shapes FOLDER --peer DATA",
+    "shapes": "shapes FOLDER",
     "read": "read FOLDER",
     "ingest": "ingest FOLDER",
     "reading-parts": "reading_parts",
@@ -60,7 +60,7 @@ def main() -> None:
     command = [sys.executable, "-m", f"benchmarks.{module}", *arguments, *given.arguments]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     print(done.stdout, end="")
-    if not done.returncode and "| ---" in done.stdout.replace("|---", "| ---"):
+    if not done.returncode and re.search(r"^\| ?---", done.stdout, re.MULTILINE):
         PAGE.write_text(with_tables(PAGE.read_text(encoding="utf-8"), given.name, done.stdout), encoding="utf-8")
     sys.exit(done.returncode)
 

@@ -17,7 +17,8 @@ import polars as pl
 
 import engine
 from benchmarks.tables import show
-from benchmarks.verbs import DAYS, python, shelfcast
+from benchmarks.timings import SHELFCAST, quietly
+from benchmarks.verbs import DAYS, seconds
 from engine import InputError
 from engine.job import load_job
 from engine.models import registry
@@ -33,14 +34,14 @@ Interface = Callable[[Path, str, str], float]
 
 
 def command_line(job: Path, model: str, out: str) -> float:
-    return round(shelfcast("run", job, "--out", out, "--set", f'forecast.models=["{model}"]').seconds, 2)
+    return quietly(*SHELFCAST, "run", job, "--out", out, "--set", f'forecast.models=["{model}"]').seconds
 
 
 def in_process(executor: str) -> Interface:
-    def seconds(job: Path, model: str, out: str) -> float:
-        return python(lambda: engine.run(job, out, settings={"forecast.models": [model], "run.executor": executor}))
+    def timed(job: Path, model: str, out: str) -> float:
+        return seconds(lambda: engine.run(job, out, settings={"forecast.models": [model], "run.executor": executor}))
 
-    return seconds
+    return timed
 
 
 def sizes(model: str, large: Size) -> list[Size]:
@@ -89,7 +90,7 @@ def main() -> None:
 
             with connect(load_job(cases[0][1])):
                 table["Ray"] = column(in_process("ray"), cases)
-    show(f"Seconds for the whole job with one model, on {DAYS} days", pl.DataFrame(table))
+    show(f"Seconds for the whole job with one model, on {DAYS} days", pl.DataFrame(table), decimals=2)
 
 
 if __name__ == "__main__":

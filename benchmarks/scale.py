@@ -1,51 +1,66 @@
-"""Time and memory of the whole job on generated retailers: text ids, no prices, horizon 28, MinT-shrink and orders.
+"""The whole job on generated retailers of a million series and more, each with 730 days of sales.
 
-    python -m benchmarks.scale FOLDER --size 10000x100 --read --ray --tomorrow
-    python -m benchmarks.scale FOLDER --size 1000x100 --size 10000x100 --size 30000x200
+    python -m benchmarks.scale FOLDER [CASE...] [--release COMMAND] [--prepare] [--no-warm-up] [--stages] [--kept]
 
-Data is generated into FOLDER once, and reused. Each timed run starts with an empty output folder.
+Each input is generated into FOLDER once. Each case is first run on a small retailer, untimed, to compile its kernels.
+The table shows every case that has been measured into FOLDER.
 """
 
 import argparse
-import json
-import subprocess
+import os
+import shutil
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import polars as pl
 
-from benchmarks.measure import Measurement, measure
-from engine.synthetic import add_day, write_retailer
+from benchmarks.kept import Kept
+from benchmarks.tables import show
+from benchmarks.timings import set_options, time_run
+from engine.synthetic import add_day, add_network, write_retailer
 from engine.synthetic.files import Layout
-
-SETTINGS = ("forecast.horizon=28", "hierarchy.method=mint_shrink")
 
 
 @dataclass(frozen=True)
 class Size:
     products: int
     stores: int
-    days: int
+    days: int = 730
 
-    @property
-    def series(self) -> int:
-        return self.products * self.stores
+    @staticmethod
+    def parse(text: str) -> "Size":
+        return Size(*map(int, text.split("x")))
 
 
 @dataclass(frozen=True)
-class Timed:
-    label: str
-    size: Size
-    whole: Measurement
-    stages: dict[str, dict[str, Any]]
+class Case:
+    rows: tuple[str, ...]
+    """What the table calls each night."""
+    kind: Literal["bare", "priced", "daily", "chain", "csv"] = "bare"
+    settings: tuple[str, ...] = ()
+    size: Size = Size(10_000, 100)
+    with_reading: bool = False
 
-    @property
-    def per_series(self) -> float:
-        return self.whole.seconds / self.size.series
+
+CASES = {
+    "plain": Case(("Sales only",), with_reading=True),
+    "prices": Case(("With prices, promotions and stock-outs",), "priced", with_reading=True),
+    "mint": Case(("With `mint_shrink`",), settings=("hierarchy.method=mint_shrink",)),
+    "ray": Case(("On a private Ray, with its start",), settings=("run.executor=ray",)),
+    "daily": Case(
+        ("A file a day: the first night", "A file a day: the next night"), "daily", ("run.reuse_models_days=7",)
+    ),
+    "chain": Case(("The whole supply chain",), "chain"),
+    "large": Case(("17 million series",), size=Size(34_000, 500)),
+    "one-file": Case(("One CSV file of 10 GB",), "csv", size=Size(10_000, 38)),
+}
+WARM_UP = Size(1_200, 10)
+"""Too large for the models that only small jobs get."""
 
 
 def generate(folder: Path, size: Size, layout: Layout, priced: bool = False) -> Path:
@@ -55,114 +70,86 @@ def generate(folder: Path, size: Size, layout: Layout, priced: bool = False) -> 
     return job
 
 
-def run(label: str, size: Size, job: Path, out: Path, *settings: str) -> Timed:
-    options = [word for setting in (*SETTINGS, *settings) for word in ("--set", setting)]
-    print(f"Running {size.series:,} series: {label}", file=sys.stderr, flush=True)
-    whole = measure([sys.executable, "-m", "engine", "run", job, "--out", out, *options], stdout=subprocess.DEVNULL)
-    return Timed(label, size, whole, json.loads((out / "latest/manifest.json").read_text())["stages"])
-
-
-def run_afresh(label: str, size: Size, job: Path, *settings: str) -> Timed:
-    with tempfile.TemporaryDirectory(dir=job.parent) as out:
-        return run(label, size, job, Path(out), *settings)
-
-
-def run_two_nights(size: Size, job: Path, *settings: str) -> tuple[Timed, Timed]:
-    settings = (*settings, "run.reuse_models_days=7")
-    with tempfile.TemporaryDirectory(dir=job.parent) as out:
-        first = run("a file a day, first night", size, job, Path(out), *settings)
-        add_day(job.parent)
-        return first, run("a file a day, next night", size, job, Path(out), *settings)
+def job_of(case: Case, folder: Path) -> Path:
+    job = generate(folder, case.size, "day" if case.kind == "daily" else "store", case.kind == "priced")
+    other = job.with_name({"chain": "network.toml", "csv": "csv.toml"}.get(case.kind, job.name))
+    if case.kind == "chain" and not other.exists():
+        add_network(job.parent, 10, 500, other.name)
+    if case.kind == "csv" and not other.exists():
+        pl.scan_parquet(job.with_name("sales")).sink_csv(job.with_name("sales.csv"))
+        other.write_text(job.read_text().replace('sales = "sales"', 'sales = "sales.csv"'))
+    return other
 
 
 def reading_seconds(job: Path) -> float:
-    """One file at a time, since they do not fit in memory together. The better of two passes, so the cache is warm."""
-    passes = []
-    for _ in range(2):
-        began = time.perf_counter()
-        for file in sorted((job.parent / "sales").glob("*.parquet")):
-            pl.read_parquet(file)
-        passes.append(time.perf_counter() - began)
-    return min(passes)
+    """One file at a time, since they do not fit in memory together."""
+    began = time.perf_counter()
+    for file in job.parent.glob("*/*.parquet"):
+        pl.read_parquet(file)
+    return time.perf_counter() - began
 
 
-def table(runs: list[Timed]) -> str:
-    def stage(timed: Timed, name: str) -> str:
-        usage = timed.stages.get(name)
-        return f"{usage['seconds']:.1f} s, {usage['peak_mib'] / 1024:.1f} GiB" if usage else ""
+def measure(case: Case, folder: Path, release: str | None, settings: list[str]) -> Iterator[tuple[str, dict]]:
+    """Each result under the name by which it is kept."""
+    job, options = job_of(case, folder), set_options(*case.settings, *settings)
+    programs = {"": None} | ({"release: ": release} if release and case.kind != "chain" else {})
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        if case.kind == "daily":  # A day is added to a copy, so that every measurement has the same input.
+            copy = shutil.copytree(job.parent, Path(scratch, "data"), ignore=shutil.ignore_patterns("sales"))
+            shutil.copytree(job.with_name("sales"), copy / "sales", copy_function=os.link)
+            job = copy / job.name
+        for night, row in enumerate(case.rows):
+            if night:
+                add_day(job.parent)
+            if case.with_reading:  # The first pass fills the file cache, for the runs too.
+                yield f"reading: {row}", {"seconds": min(reading_seconds(job) for _ in range(2))}
+            for place, (prefix, command) in enumerate(programs.items()):
+                yield prefix + row, time_run(job, Path(scratch, f"out-{place}"), *options, release=command)
 
-    def elsewhere(timed: Timed) -> float:
-        return timed.whole.seconds - sum(usage["seconds"] for usage in timed.stages.values())
 
-    names = dict.fromkeys(name for timed in runs for name in timed.stages)
+def report(kept: Kept, stages: bool) -> None:
+    def seconds(name: str) -> float | None:
+        return kept[name]["seconds"] if name in kept else None
+
+    runs = {row: (name, kept[row]) for name, case in CASES.items() for row in case.rows if row in kept}
     rows = [
-        ["Stage (memory is the driver's)", *(f"{timed.size.series:,} series, {timed.label}" for timed in runs)],
-        ["---"] * (len(runs) + 1),
-        *([name, *(stage(timed, name) for timed in runs)] for name in names),
-        ["start-up and clean-up", *(f"{elsewhere(timed):.1f} s" for timed in runs)],
-        ["**Wall time**", *(f"{timed.whole.seconds:.1f} s" for timed in runs)],
-        ["**Peak memory, all processes**", *(f"{timed.whole.peak_gib:.1f} GiB" for timed in runs)],
-        ["**Time per series**", *(f"{timed.per_series * 1e6:.0f} µs" for timed in runs)],
+        {"Job": row, "Series": run["series"], "Seconds": run["seconds"], "Peak GiB": run["peak_gib"]}
+        | {"µs a series": round(1e6 * run["seconds"] / run["series"])}
+        | {"Cores busy": None if name == "ray" else run["cpu_seconds"] / run["seconds"]}
+        | {"Release 0.1.0, seconds": seconds(f"release: {row}"), "Reading alone, seconds": seconds(f"reading: {row}")}
+        for row, (name, run) in runs.items()
     ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def benchmark(size: Size, options: argparse.Namespace) -> tuple[list[Timed], list[str]]:
-    """The runs at one size, and a sentence for each comparison."""
-    runs, findings = [], []
-    if options.local:
-        job = generate(options.folder, size, "store", options.priced)
-        reading = reading_seconds(job) if options.read else None
-        runs.append(local := run_afresh("local", size, job, *options.set))
-        if reading:
-            findings.append(f"{local.whole.seconds / reading:.1f} times `polars.read_parquet` ({reading:.1f} s)")
-        if options.ray:
-            runs.append(ray := run_afresh("Ray", size, job, *options.set, "run.executor=ray"))
-            findings.append(f"Ray takes {ray.whole.seconds / local.whole.seconds:.2f} times the local time")
-    if options.tomorrow:
-        first, second = run_two_nights(size, generate(options.folder, size, "day"), *options.set)
-        runs += [first, second]
-        findings.append(f"the next night takes {second.whole.seconds / first.whole.seconds:.2f} times the first")
-    return runs, [f"- {size.series:,} series: {finding}." for finding in findings]
-
-
-def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--size", action="append", metavar="PRODUCTSxSTORES", help="may be repeated (10000x100)")
-    parser.add_argument("--days", type=int, default=730)
-    parser.add_argument("--read", action="store_true", help="compare with reading the same files")
-    parser.add_argument("--ray", action="store_true", help="compare a private Ray with the local executor")
-    parser.add_argument("--tomorrow", action="store_true", help="a run, one more daily file, and a run reusing models")
-    parser.add_argument("--priced", action="store_true", help="with prices, promotions, events and stock-outs")
-    parser.add_argument("--no-local", dest="local", action="store_false", help="with --tomorrow: nothing else")
-    parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="for every run")
-    return parser.parse_args()
+    show("From files to orders", pl.DataFrame(rows), decimals=1)
+    for row, (_, run) in runs.items() if stages else ():
+        table = pl.DataFrame([{"stage": name} | usage for name, usage in run["stages"].items()])
+        show(row, table["stage", "seconds", "cpu_seconds", "peak_mib"], decimals=1, file=sys.stderr)
 
 
 def main() -> None:
-    options = arguments()
-    shapes = [size.partition("x") for size in options.size or ["10000x100"]]
-    sizes = [Size(int(products), int(stores), options.days) for products, _, stores in shapes]
-    small = Size(50, 4, options.days)
-    run_afresh(
-        "compiling kernels, untimed", small, generate(options.folder, small, "store", options.priced), *options.set
-    )
-    if options.tomorrow:  # Daily files and reused models have kernels of their own.
-        run_two_nights(small, generate(options.folder, small, "day"), *options.set)
-    runs, findings = [], []
-    for size in sizes:
-        more_runs, more_findings = benchmark(size, options)
-        print(table(more_runs), *more_findings, sep="\n", file=sys.stderr, flush=True)  # In case a larger size fails.
-        runs += more_runs
-        findings += more_findings
-    local = sorted((timed for timed in runs if timed.label == "local"), key=lambda timed: timed.size.series)
-    if len(local) > 1:
-        findings.append(
-            f"- From {local[0].size.series:,} to {local[-1].size.series:,} series, time per series is multiplied "
-            f"by {local[-1].per_series / local[0].per_series:.2f}."
-        )
-    print(table(runs), "", *findings, sep="\n")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--release", metavar="COMMAND", help="also time this installation, on the same input")
+    parser.add_argument("--prepare", action="store_true", help="only generate the inputs and compile the kernels")
+    parser.add_argument("--no-warm-up", dest="warm_up", action="store_false", help="the kernels are compiled")
+    parser.add_argument("--stages", action="store_true", help="also print the driver's time and memory by stage")
+    parser.add_argument("--kept", action="store_true", help="run nothing, and show what has been measured")
+    parser.add_argument("--size", metavar="PRODUCTSxSTORES", help="for every case; such results are kept apart")
+    parser.add_argument("--set", action="append", default=[], metavar="SECTION.KEY=VALUE", help="likewise")
+    given = parser.parse_intermixed_args()
+    if unknown := set(given.cases) - set(CASES):
+        parser.error(f"there is no case {unknown.pop()}")
+    kept = Kept(given.folder, " ".join(filter(None, ["scale", given.size, *given.set])).replace("/", " "))
+    for name in [] if given.kept else given.cases or CASES:
+        case = replace(CASES[name], size=Size.parse(given.size)) if given.size else CASES[name]
+        job_of(case, given.folder)
+        if given.warm_up:
+            list(measure(replace(case, size=WARM_UP), given.folder, given.release, given.set))
+        for row, result in () if given.prepare else measure(case, given.folder, given.release, given.set):
+            kept[row] = result
+            print(f"{row}: {result['seconds']:.1f} s", file=sys.stderr)
+    if kept:
+        report(kept, given.stages)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import statistics
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,10 +13,6 @@ from hierarchy import level_name
 
 SQUARED_ERROR = (pl.col("mean") - pl.col("actual")) ** 2
 M5_WEIGHT_DAYS = 28
-
-
-def tool(data: Path, name: str) -> list[str]:
-    return [sys.executable, "-m", "benchmarks.peers"]
 
 
 def pinball(levels: Sequence[float]) -> pl.Expr:
@@ -42,8 +37,14 @@ def leaf_errors(job: Job, rows: pl.DataFrame, leaves: pl.DataFrame, as_of: dt.da
     return both.select(**errors).row(0, named=True) | {"upper": upper}
 
 
-def m5_errors(job: Job, rows: pl.DataFrame, forecast: pl.DataFrame, as_of: dt.date, scales: pl.DataFrame) -> dict:
+def scales_file(job: Job) -> Path:
+    """Only M5 has one."""
+    return Path(str(job.data.sales)).with_name("scales.parquet")
+
+
+def m5_errors(job: Job, rows: pl.DataFrame, forecast: pl.DataFrame, as_of: dt.date) -> dict[str, float]:
     """`wrmsse` and `wspl`: each node's scaled error, weighted by its recent takings, and averaged over the levels."""
+    scales = pl.read_parquet(scales_file(job))
     recent = rows.filter(pl.col("date").is_between(as_of - dt.timedelta(M5_WEIGHT_DAYS), as_of, "right"))
     recent = recent.with_columns(takings=pl.col("actual") * pl.col(job.data.price))
     ahead, weight, levels = _ahead(job, rows, as_of), pl.col("takings") / recent["takings"].sum(), []

@@ -1,6 +1,6 @@
 """The whole job on shapes of data that the defaults were not tuned to, beside the mlforecast baseline.
 
-    python -m benchmarks.shapes FOLDER [--series 3000] [--peer DATA]
+    python -m benchmarks.shapes FOLDER [--series 3000] [--no-baseline]
 
 The baseline reads only Parquet, so for CSV it gets the same rows as Parquet.
 """
@@ -16,9 +16,8 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from benchmarks.m5 import timed
-from benchmarks.scoring import tool
 from benchmarks.tables import show
+from benchmarks.timings import SHELFCAST, quietly
 
 
 @dataclass(frozen=True)
@@ -81,16 +80,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--series", type=int, default=3000)
-    parser.add_argument("--peer", type=Path, metavar="DATA", help="the data folder, beside which the baseline lies")
+    parser.add_argument("--no-baseline", dest="baseline", action="store_false")
     given = parser.parse_args()
     given.folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for name, shape in SHAPES.items():
         with tempfile.TemporaryDirectory(dir=given.folder) as scratch:
             job, peer_job, as_of = write(shape, given.series, Path(scratch))
-            runs = {"Shelfcast": timed(sys.executable, "-m", "engine", "run", job, "--as-of", as_of)}
-            if given.peer:
-                runs["Baseline"] = timed(*tool(given.peer, "baseline"), peer_job, "--as-of", as_of)
+            options = ["--as-of", as_of, "--out", Path(scratch, "out")]
+            runs = {"Shelfcast": quietly(*SHELFCAST, "run", job, *options)}
+            if given.baseline:
+                runs["Baseline"] = quietly(sys.executable, "-m", "benchmarks.peers", peer_job, *options)
         rows.append(
             {"Shape": name} | {who: f"{run.seconds:.1f} s, {run.peak_gib:.1f} GiB" for who, run in runs.items()}
         )

@@ -1,9 +1,8 @@
-"""The supply plan, warehouses and purchasing: against a closed loop, against optima, on real sales, and at scale.
+"""The supply plan, warehouses and purchasing: against a closed loop, against optima, and on real sales.
 
 python -m benchmarks.supply plan
 python -m benchmarks.supply optimum
 python -m benchmarks.supply replay DATA
-python -m benchmarks.supply scale FOLDER --size 10000x100
 """
 
 import argparse
@@ -19,11 +18,10 @@ import polars as pl
 
 import engine
 from benchmarks.datasets import data_job
-from benchmarks.scale import Size, generate, run_afresh, table
 from benchmarks.tables import show
 from engine.job import Job, load_job
 from engine.panel.hashing import stable_hash
-from engine.synthetic import Retailer, add_network
+from engine.synthetic import Retailer
 from tests.supply.network import Shops, assert_balanced, top_up_costs, two_level_costs
 
 WEEKS, SUPPLIERS = 13, 6
@@ -146,37 +144,13 @@ def replay_with_a_warehouse(folder: Path, rounds: int = 20) -> None:
         show(f"{name}: {played.series:,} series and {rounds} weekly rounds", rows[columns])
 
 
-def at_scale(folder: Path, products: int, stores: int) -> None:
-    size = Size(products, stores, 730)
-    job = add_network(generate(folder, size, "store").parent, 10, 500, "network.toml")
-    # The same stores on the same terms, each supplied direct.
-    text = (
-        job.read_text()
-        .replace("plan_horizon = 28", "")
-        .replace("chain_open_orders", "open_orders")
-        .replace("chain_", "store_")
-    )
-    (alone := job.with_name("stores.toml")).write_text(text[: text.index("[[stock.rules]]")])
-    inventory = pl.read_parquet(job.with_name("chain_inventory.parquet")).filter(~pl.col("store").str.starts_with("DC"))
-    inventory.write_parquet(job.with_name("store_inventory.parquet"))
-    runs = [run_afresh("store orders", size, alone), run_afresh("the whole chain", size, job)]
-    wall, cpu = (getattr(runs[1].whole, name) / getattr(runs[0].whole, name) - 1 for name in ("seconds", "cpu_seconds"))
-    print(
-        table(runs),
-        f"\n- The plan, 10 warehouses and 500 suppliers add {wall:.0%} to the wall time and {cpu:.0%} to the CPU time.",
-        sep="\n",
-    )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["plan", "optimum", "replay", "scale"])
+    parser.add_argument("part", choices=["plan", "optimum", "replay"])
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--size", default="10000x100", metavar="PRODUCTSxSTORES")
     given = parser.parse_args()
     {
         "plan": plan_against_closed_loop,
         "optimum": against_optima,
         "replay": lambda: replay_with_a_warehouse(given.folder),
-        "scale": lambda: at_scale(given.folder, *map(int, given.size.split("x"))),
     }[given.part]()

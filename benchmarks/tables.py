@@ -1,13 +1,15 @@
 """Results as Markdown."""
 
+from typing import TextIO
+
 import polars as pl
 
 
-def show(title: str, table: pl.DataFrame, decimals: int | None = None) -> None:
+def show(title: str, table: pl.DataFrame, decimals: int | None = None, file: TextIO | None = None) -> None:
     """Without `decimals`, a fraction has four significant digits."""
     cells = ([_cell(value, decimals) for value in row] for row in table.rows())
     rows = [table.columns, ["---"] * table.width, *cells]
-    print(f"**{title}**\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
+    print(f"**{title}**\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", file=file, flush=True)
 
 
 def _cell(value: object, decimals: int | None) -> str:

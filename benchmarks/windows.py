@@ -1,17 +1,15 @@
 """Run a job from the command line as of several past dates, and score the runs."""
 
 import datetime as dt
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from benchmarks.datasets import ABLATION_WINDOWS, data_job, joined, write_job
-from benchmarks.scoring import faults, leaf_errors, m5_errors
+from benchmarks.scoring import faults, leaf_errors, m5_errors, scales_file
+from benchmarks.timings import time_run
 from engine.evaluation.backtest_scores import Folds, score
 from engine.evaluation.past_runs import hindsight
 from engine.job import Job, load_job
@@ -23,8 +21,7 @@ COVERAGES = ("Leaves 80%", "Leaves 95%", "Aggregates 80%", "Aggregates 95%")
 
 def score_windows(job: Job, dates: Sequence[dt.date]) -> tuple[pl.DataFrame, dict[str, float]]:
     """A row of errors for each window, and the `COVERAGES` over them all, in percent."""
-    rows, scales = joined(job), Path(str(job.data.sales)).with_name("scales.parquet")
-    runs, scored = {}, []
+    rows, runs, scored = joined(job), {}, []
     with tempfile.TemporaryDirectory() as scratch:
         for as_of in dates:
             runs[as_of], seconds = _run(job, as_of, Path(scratch, str(as_of)))
@@ -32,8 +29,8 @@ def score_windows(job: Job, dates: Sequence[dt.date]) -> tuple[pl.DataFrame, dic
             if found := faults(job, rows, forecast, as_of):
                 raise SystemExit(f"The forecast of {job.data.sales} as of {as_of} is not sound: {'; '.join(found)}.")
             errors = leaf_errors(job, rows, forecast.filter(level=runs[as_of].leaf_level), as_of)
-            if scales.exists():
-                errors |= m5_errors(job, rows, forecast, as_of, pl.read_parquet(scales))
+            if scales_file(job).exists():
+                errors |= m5_errors(job, rows, forecast, as_of)
             scored.append({"as_of": str(as_of), "seconds": seconds} | errors)
         return pl.DataFrame(scored), _coverage(job, runs)
 
@@ -51,10 +48,8 @@ def _run(job: Job, as_of: dt.date, out: Path) -> tuple[Result, float]:
     known = pl.when(pl.col("date") <= as_of).then(job.data.target)
     pl.read_parquet(str(job.data.sales)).with_columns(known).write_parquet(out / "sales.parquet")
     file = write_job(load_job(job, {"data.sales": out / "sales.parquet"}), out / "job.toml")
-    command, began = [sys.executable, "-m", "engine", "run", file, "--as-of", str(as_of), "--out", out], time.time()
-    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-        raise SystemExit(f"The run on {job.data.sales} as of {as_of} failed:\n{done.stderr}")
-    return open_run(out), time.time() - began
+    seconds = time_run(file, out, "--as-of", as_of)["seconds"]
+    return open_run(out), seconds
 
 
 def _coverage(job: Job, runs: dict[dt.date, Result]) -> dict[str, float]:

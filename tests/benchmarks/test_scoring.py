@@ -35,11 +35,13 @@ def test_a_series_with_no_forecast_counts_as_zero_and_a_stock_out_does_not_count
     assert leaf_errors(job, rows, FORECAST[1:], AS_OF)["rmse"] == pytest.approx(3)
 
 
-def test_m5_weights_each_node_by_its_takings_and_each_level_alike():
+def test_m5_weights_each_node_by_its_takings_and_each_level_alike(tmp_path):
     scales = FORECAST["level", "sku"].with_columns(squared_scale=pl.Series([4.0, 9, 1]), absolute_scale=2.0)
+    scales.write_parquet(tmp_path / "scales.parquet")
+    job = load_job(JOB, {"data.sales": tmp_path / "sales.parquet"})
     wrmsse = (1 / 2 + (0.25 * 3 / 3 + 0.75 * 4 / 1)) / 2
     wspl = (0.5 / 2 + (0.25 * PINBALL_A + 0.75 * PINBALL_B) / 2) / 2
-    assert m5_errors(JOB, ROWS, FORECAST, AS_OF, scales) == pytest.approx({"wrmsse": wrmsse, "wspl": wspl})
+    assert m5_errors(job, ROWS, FORECAST, AS_OF) == pytest.approx({"wrmsse": wrmsse, "wspl": wspl})
 
 
 @pytest.mark.parametrize(
