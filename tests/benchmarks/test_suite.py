@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import polars as pl
 import pytest
 
 from benchmarks import datasets, suite
-from benchmarks.__main__ import with_tables
+from benchmarks.__main__ import BENCHMARKS, PAGE, with_tables
 from benchmarks.kept import Kept
 from engine.job import load_job
 
@@ -48,3 +49,10 @@ def test_every_data_set_has_a_valid_job_and_says_which_file_is_missing(name, tmp
 def test_tables_replace_only_their_own_place():
     page = "<!-- m5 -->\nold\n<!-- /m5 -->\n<!-- m5-accuracy -->\nkept\n<!-- /m5-accuracy -->"
     assert with_tables(page, "m5", r"new\1") == page.replace("old", "\nnew\\1\n")
+
+
+def test_the_page_has_a_place_for_each_benchmark_or_lists_it():
+    page = PAGE.read_text(encoding="utf-8")
+    places = re.findall(r"<!-- ([\w-]+) -->\n.*?<!-- /\1 -->", page, re.DOTALL)
+    listed = re.findall(r"`([\w-]+)`(?=, `| \|)", page.partition("| `NAME` |")[2])
+    assert set(places) <= set(BENCHMARKS) <= {*places, *listed}
