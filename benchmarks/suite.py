@@ -3,7 +3,7 @@
     python -m benchmarks.suite DATA FOLDER [DATA_SET...] [--set SECTION.KEY=VALUE] [--measure-peers] [--kept]
 
 The peers' errors are read from DATA/windows.csv where it has the window. Otherwise they are measured once, which
-takes hours for the whole suite, and kept. The tables show every data set that has been run into FOLDER.
+takes far longer than the suite, and kept. The tables show every data set that has been run into FOLDER.
 """
 
 import argparse
