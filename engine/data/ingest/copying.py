@@ -10,7 +10,7 @@ NO_ROW = -1.0
 """In summed sales, where NaN is a row with an empty target."""
 BEFORE, AFTER = -1, -2
 """In place of a period, for a day outside those that are kept."""
-_SHORTEST_RUN = 48
+_SHORTEST_RUN = 16
 unsigned = np.uint32
 """Numba tests a signed index for counting from the end, on every use."""
 
@@ -25,12 +25,12 @@ def _copy_run(day: Ints, values: Floats, low: int, period_of: Ints, into: Floats
     count = min(len(day), len(into) - first)
     if first < 0 or count < _SHORTEST_RUN or period_of[day[count - 1] - low] != first + count - 1:
         return 0
-    own, step, faults = into[first : first + count], day[1] - day[0], 0
+    own, step, faulty = into[first : first + count], np.int32(day[1] - day[0]), False
     start, floor, none = day[0], np.float32(least), np.float32(blank)
     for row in range(count):
         taken = (own[row] != none) & ~np.isnan(own[row])
-        faults += taken | (np.int32(day[row] - start) != np.int32(step * row)) | ~(values[row] >= floor)
-    if faults or step not in (1, 7):
+        faulty |= taken | (np.int32(day[row] - start) != np.int32(step * np.int32(row))) | ~(values[row] >= floor)
+    if faulty or step not in (1, 7):
         return 0
     for row in range(count):
         own[row] = values[row]

@@ -43,6 +43,8 @@ from engine.runtime import Workspace, usable_cores
 
 VALUES_PER_SERIES = 800
 """With more periods, drivers or rows than this, a shard has fewer series than `run.shard_size`."""
+LAYER_SHARE = 1 / 3
+"""The memory of a price or a driver, beside that of the sales and all that is worked out from them."""
 FEWEST_TO_SHARE = 2000
 """Series that are worth a shard for each core."""
 NOTED = (
@@ -116,7 +118,7 @@ def _shard_buckets(job: Job, tables: Sequence[SplitTable], periods: Periods) -> 
         {name for t in tables if t.layout.on and t.layout.role in ("sales", "side") for name in t.layout.values}
     )
     rows = sum(table.census.rows for table in tables if not table.shared)
-    values = max(series * VALUES_PER_SERIES, series * layers * periods.timeline.periods, rows)
+    values = max(series * VALUES_PER_SERIES, series * periods.timeline.periods * (1 + LAYER_SHARE * (layers - 1)), rows)
     count = math.ceil(values / (job.run.shard_size * VALUES_PER_SERIES))
     cores = job.run.workers or usable_cores()
     if count > max(32, 4 * cores):

@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,6 +23,9 @@ MOST_CATEGORIES = 10_000
 PIECE_BYTES = 3 * 2**27
 """Of memory, while a piece is put in order. Every shard opens every piece, so they should be few."""
 LABEL_BYTES = 32
+BLOCK_ROWS = 150_000
+LONG_LABEL = 100
+"""A piece ends sooner once its blocks and its labels have so many rows: small ones are quicker to put in order."""
 MOST_LABELS = 6_000_000
 """That are held before equal ones are merged."""
 
@@ -49,25 +51,45 @@ def spill_parts(parts: Sequence[Part], data: Data, split_on: Sequence[str], targ
         censuses.append(_of_labels(rows, layout, data))
         return target.write(str(number), tuple(part.name for part in parts), rows, bucket)
 
-    pieces = [write(number, held) for number, held in enumerate(_piece_by_piece(blocks()))]
+    pieces = [write(number, held) for number, held in enumerate(_piece_by_piece(blocks(), BLOCK_ROWS * target.blocks))]
     return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))
 
 
-def _piece_by_piece(blocks: Iterable[Block]) -> Iterator[list[Block]]:
+@dataclass
+class _Pile:
+    blocks: list[Block] = field(default_factory=list)
+    labels: int = 0
+    rows: int = 0
+    size: int = 0
+    """Bytes that putting it in order takes."""
+
+    def add(self, block: Block) -> None:
+        self.blocks.append(block)
+        self.labels, self.rows = self.labels + len(block.lengths), self.rows + len(block.day)
+        self.size += LABEL_BYTES * len(block.lengths) + 2 * block.row_bytes
+
+
+def _piece_by_piece(blocks: Iterable[Block], enough_rows: int) -> Iterator[list[Block]]:
     """In a file that is sorted by date each row is a label. They are merged as they come, so a piece holds more."""
-    held: list[Block] = []
-    fresh: list[Block] = []
-    for block in chain(blocks, [None]):
-        fresh += [block] if block else []
-        labels, rows = sum(len(own.lengths) for own in fresh), sum(len(own.day) for own in fresh)
-        size = sum(2 * own.row_bytes + LABEL_BYTES * len(own.lengths) for own in (*held, *fresh))
-        if labels >= MOST_LABELS or (labels > rows / 2 and (size >= PIECE_BYTES or not block)):
-            held.append(_emptied(fresh).merged().block())
-            size = sum(2 * own.row_bytes + LABEL_BYTES * len(own.lengths) for own in held)
-        if size >= PIECE_BYTES or (size and not block):
-            held, fresh = [*held, *fresh], []
-            yield held
-            held = []
+    held, fresh = _Pile(), _Pile()
+
+    def is_full() -> bool:
+        labels, rows = held.labels + fresh.labels, held.rows + fresh.rows
+        return held.size + fresh.size >= PIECE_BYTES or rows >= max(enough_rows, LONG_LABEL * labels)
+
+    for block in blocks:
+        fresh.add(block)
+        if fresh.labels > fresh.rows / 2 and (fresh.labels >= MOST_LABELS or is_full()):
+            held.add(_emptied(fresh.blocks).merged().block())
+            fresh = _Pile()
+        if is_full():
+            piece, held, fresh = held.blocks + fresh.blocks, _Pile(), _Pile()
+            yield piece
+    if fresh.labels > max(fresh.rows / 2, MOST_LABELS / 16):
+        fresh.blocks = [_emptied(fresh.blocks).merged().block()]
+    if piece := held.blocks + fresh.blocks:
+        held, fresh = _Pile(), _Pile()
+        yield piece
 
 
 def _emptied(blocks: list[Block]) -> LabelledRows:

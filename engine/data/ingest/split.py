@@ -61,7 +61,7 @@ class _Input:
 
 
 def split(opened: Sequence[tuple[TableLayout, Table]], data: Data, work: Workspace) -> list[SplitTable]:
-    rows = max(sum(map(likely_rows, table.parts)) for _, table in opened)
+    rows = sum(likely_rows(part) for _, table in opened for part in table.parts)
     shards = 2 ** (rows // SHARD_ROWS).bit_length()
     # Few shards do not line up with the blocks, so each should span several.
     blocks = min(BUCKETS, max(shards, min(64, max(16, 4 * shards))))

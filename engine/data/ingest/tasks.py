@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median_low
 
 from engine.data.readers import Part
 from engine.data.readers.files import PACKED
@@ -13,26 +15,39 @@ TASKS = 16
 FEWEST_FILES = 4
 """A file with more than one part in so many of its table's rows is cut into slices."""
 FEWEST_ROWS, MOST_ROWS = 4_000_000, 32_000_000
-"""Of a slice. The second is also the usual most of a group."""
-MOST_FILES = 32
-"""The usual most in a group, all of which is read again when one of them changes."""
+"""Of a slice."""
+MOST_FILES, GROUP_ROWS = 32, 2**27
+"""The usual most in a group, all of which is read again when one of its files changes."""
 
 
 def tasks(parts: Sequence[Part]) -> list[list[Part]]:
-    """A group ends by the hash of a name, so that a new or removed file leaves the other groups as they were."""
-    files = min(MOST_FILES, 2 ** max(0, (len(parts) // TASKS).bit_length() - 1))
-    total = sum(map(likely_rows, parts))
-    groups: list[list[Part]] = [[]]
-    for part in parts:
-        rows = likely_rows(part)
-        if rows > total / FEWEST_FILES and len(cut := slices(part, FEWEST_ROWS, MOST_ROWS, TASKS)) > 1:
-            groups += [*([each] for each in cut), []]
-            continue
-        groups[-1].append(part)
-        # The size counts in powers of two, so that a restated file seldom moves an end.
-        if int(digest(part.name)[:8], 16) / 2**32 < max(1 / files, 2 ** rows.bit_length() / MOST_ROWS):
-            groups.append([])
-    return [group for group in groups if group]
+    total, usual = sum(map(likely_rows, parts)), median_low(map(likely_rows, parts)) if parts else 0
+    # In powers of two, so that a new or restated file seldom changes the groups.
+    files = min(MOST_FILES, 2 ** max(0, (len(parts) // TASKS).bit_length() - 1), GROUP_ROWS >> usual.bit_length())
+    alone = {}
+    for place, part in enumerate(parts):
+        if (rows := likely_rows(part)) > min(total / FEWEST_FILES, GROUP_ROWS):
+            alone[place] = slices(part, FEWEST_ROWS, MOST_ROWS, TASKS)
+        elif rows > MOST_ROWS:
+            alone[place] = [part]
+    small = [part for place, part in enumerate(parts) if place not in alone]
+    groups = [[each] for cut in alone.values() for each in cut] + _groups(small, files // 2)
+    return sorted(groups, key=lambda group: group[0].name)
+
+
+def _groups(parts: list[Part], reach: int) -> list[list[Part]]:
+    """A group ends at a name whose hash is the lowest within `reach`, so a new or removed file changes few groups.
+
+    The last files are in ever smaller groups, since that is where each night's file arrives.
+    """
+    if not reach:
+        return [[part] for part in parts]
+    hashes = [digest(part.name) for part in parts]
+    ends = [0]
+    ends += (
+        at + 1 for at in range(reach, len(parts) - reach) if hashes[at] == min(hashes[at - reach : at + reach + 1])
+    )
+    return [parts[first:stop] for first, stop in pairwise(ends)] + _groups(parts[ends[-1] :], reach // 4)
 
 
 def likely_rows(part: Part) -> int:

@@ -25,19 +25,19 @@ class ArrowPart:
 
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         names, first = [self.columns[position] for position in positions], 1
-        for table in large_tables(self.batches(list(dict.fromkeys(names)))):
+        for table in large_tables(self.batches(list(dict.fromkeys(names))), limits.BATCH_ROWS):
             yield RawRows([as_cells(table[n], table.field(n)) for n in names], range(first, first + len(table)))
             first += len(table)
 
 
-def large_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def large_tables(batches: Iterable[pa.RecordBatch], usual_rows: int) -> Iterator[pa.Table]:
     """Few and large, since each costs a fixed time downstream."""
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
         held.append(batch)
         rows += len(batch)
-        if rows >= limits.BATCH_ROWS // 4:
+        if rows >= usual_rows // 4:
             yield pa.Table.from_batches(held)
             held, rows = [], 0
     if rows:

@@ -99,7 +99,10 @@ def open_delimited(file: File, spelling: Spelling, known: Collection[str]) -> De
                 f"{file.name}: holds NUL bytes, so it is damaged or not a table. "
                 "If it is packed, end its name in .gz or the like. If it is UTF-16, set data.encoding = utf-16-le."
             )
-        heads = {separator: _head(top, separator) for separator in spelling.separator or SEPARATORS}
+        # Those that the text lacks all leave its lines whole, so the first stands for the rest.
+        lacking = [separator for separator in SEPARATORS if separator not in top]
+        separators = spelling.separator or [separator for separator in SEPARATORS if separator not in lacking[1:]]
+        heads = {separator: _head(top, separator) for separator in separators}
     separator = max(heads, key=lambda separator: _fit(heads[separator][0], known))
     head, line_ends = heads[separator]
     if not any(map(filled, head)):

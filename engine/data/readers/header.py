@@ -17,11 +17,11 @@ TOTAL = re.compile(r"(grand |overall )?(totals?|totaal|totale|sum|summe|gesamt|g
 
 
 def known_names(row: Sequence[str], known: Collection[str]) -> int:
-    return len({plain_name(cell) for cell in row}.intersection(known))
+    return len(set(map(plain_name, row)).intersection(known))
 
 
 def filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def find_header(head: Sequence[Sequence[str]], known: Collection[str]) -> int:

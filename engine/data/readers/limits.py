@@ -14,4 +14,5 @@ HEAD_ROWS = 100
 ENCODING_BYTES = 2**24
 """The encoding is told from this much of a file."""
 BATCH_ROWS = 2**20
+BATCH_CELLS = 2**23
 BLOCK_BYTES = 2**23

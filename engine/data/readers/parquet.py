@@ -38,8 +38,9 @@ class Parquet:
                 read_dictionary=[name for name in set(names) if leaves.get(name) == "BYTE_ARRAY"],
                 coerce_int96_timestamp_unit="us",  # or 9999-12-31 wraps round to 1816
             )
-            batches = reader.iter_batches(limits.BATCH_ROWS, groups, list(dict.fromkeys(names)), use_threads=False)
-            for table in large_tables(batches if groups else []):
+            rows = min(limits.BATCH_ROWS, limits.BATCH_CELLS // max(len(names), 1))
+            batches = reader.iter_batches(rows, groups, list(dict.fromkeys(names)), use_threads=False)
+            for table in large_tables(batches if groups else [], rows):
                 # Spark's older timestamps are instants too, though they name no zone.
                 columns = (
                     table[n].cast(pa.timestamp("us", "UTC")) if leaves.get(n) == "INT96" else table[n] for n in names
