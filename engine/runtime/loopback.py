@@ -51,7 +51,7 @@ def loopback_only(home: Path) -> Iterator[None]:
         "RAY_USAGE_STATS_REPORT_URL": "disabled",  # A head posts once even with statistics off.
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_raylet_start_wait_time_s": "300",  # The usual 30 is too short for a busy machine.
-        # Workers started ahead lack our tasks' settings, and would never be used. Nothing reads the metrics or events.
+        # Workers started ahead would lack our tasks' settings. Nothing reads the metrics or events.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
         "RAY_enable_metrics_collection": "0",

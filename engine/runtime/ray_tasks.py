@@ -4,9 +4,12 @@ import gc
 import pickle
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+from uuid import UUID, uuid4
 
+import numpy as np
 import psutil
 import ray
 from ray import cloudpickle, exceptions
@@ -14,14 +17,11 @@ from upath import UPath
 
 from engine import InputError, RunError
 from engine.job import Job
+from engine.panel.arrays import Ints
 from engine.runtime.executor import started_ahead
 from engine.runtime.memory import keep_freed_memory
-from engine.runtime.ray_connection import connect
+from engine.runtime.ray_connection import connect, restore_home, task_environment
 
-THREAD_VARIABLES = (
-    *("POLARS_MAX_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS"),
-    *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
-)
 GRACE_SECONDS = 15
 NO_CPU_SECONDS = 900
 """How long a cluster with no CPUs is given to add a node."""
@@ -34,6 +34,26 @@ LOST = (
 )
 
 
+@dataclass(frozen=True)
+class _Parcel:
+    """A pickle with its arrays apart, which Ray's object store takes and hands over without copying them again."""
+
+    name: UUID
+    """Parcels are compared by this alone."""
+    pickled: bytes = field(compare=False)
+    arrays: list[Ints] = field(compare=False)
+
+    @staticmethod
+    def of(value: Any) -> "_Parcel":
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+        return _Parcel(uuid4(), pickled, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers])
+
+    def open(self) -> Any:
+        """With copies: the store's own arrays are read-only, and every kernel would be compiled again for them."""
+        return pickle.loads(self.pickled, buffers=[array.copy() for array in self.arrays])
+
+
 class RayExecutor:
     def __init__(self, job: Job, witness: UPath) -> None:
         """`witness` is a file in the run's folder, which every task must be able to see."""
@@ -43,17 +63,16 @@ class RayExecutor:
         with ExitStack() as stack:
             stack.enter_context(connect(job))
             self._refuse_tasks_too_large()
-            variables = dict.fromkeys(THREAD_VARIABLES, str(job.run.task_cpus))
+            cpus = job.run.task_cpus
             # Retries are ours, since Ray's own have no bound when a worker runs out of memory.
-            remote = ray.remote(num_cpus=job.run.task_cpus, max_retries=0, runtime_env={"env_vars": variables})
+            remote = ray.remote(num_cpus=cpus, max_retries=0, runtime_env=task_environment(cpus))
             self._task: Any = remote(_run_task)
             self._connection = stack.pop_all()
 
     def map(
         self, function: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]
     ) -> Generator[Any, None, None]:
-        # As bytes: Ray would hand over read-only arrays, for which every kernel would be compiled again.
-        work = ray.put(cloudpickle.dumps((self._witness, function, shared)))
+        work = ray.put(_Parcel.of((self._witness, function, shared)))
         for item, task in started_ahead(((item, self._start(item, work)) for item in items), self._window):
             yield self._result(task, item, work)
 
@@ -100,7 +119,7 @@ class RayExecutor:
         self._in_flight.discard(task)
         self._nodes.add(node)
         self._worker_mib = max(self._worker_mib, memory)
-        return pickle.loads(result)
+        return result.open()
 
     def _wait_for(self, task: ray.ObjectRef) -> Any:
         while _unfinished_after(NO_CPU_SECONDS, [task]):
@@ -127,19 +146,20 @@ def _unfinished_after(seconds: float, tasks: list[ray.ObjectRef]) -> list[ray.Ob
 
 
 @lru_cache(maxsize=1)
-def _unpack(work: bytes) -> Any:
+def _unpack(work: _Parcel) -> Any:
     """Once for each worker and stage."""
     gc.set_threshold(100_000)  # As on the command line: this imports the libraries, which makes no garbage.
     keep_freed_memory()
-    return pickle.loads(work)
+    restore_home()
+    return work.open()
 
 
-def _run_task(item: bytes, work: bytes) -> tuple[bytes, str, int]:
+def _run_task(item: bytes, work: _Parcel) -> tuple[_Parcel, str, int]:
     witness, function, shared = _unpack(work)
     if not witness.exists():
         raise RunError(
             f"The Ray node at {ray.util.get_node_ip_address()} cannot see {witness.parent}. "
             "Put --out and the input on a disk that every node mounts at the same path, or in S3."
         )
-    result = cloudpickle.dumps(function(pickle.loads(item), *shared))
+    result = _Parcel.of(function(pickle.loads(item), *shared))
     return result, ray.get_runtime_context().get_node_id(), psutil.Process().memory_info().rss >> 20
