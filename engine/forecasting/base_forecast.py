@@ -48,6 +48,8 @@ class BaseForecast:
     @staticmethod
     def join(bands: Sequence["BaseForecast"]) -> "BaseForecast":
         """The steps of each band in turn."""
+        if len(bands) == 1:  # The very same arrays, so that they are stored only once beside the band's own.
+            return bands[0]
         mean, variance = np.hstack([band.mean for band in bands]), np.hstack([band.model_variance for band in bands])
         return replace(bands[0], mean=mean, model_variance=variance)
 

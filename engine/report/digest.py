@@ -58,9 +58,13 @@ def read_digest(result: Result, order_figures: Sequence[str] = _ORDER_FIGURES) -
     average = pl.when(pl.col("_total") > 0).then(pl.col("_value") / pl.col("_total")).otherwise(0)
     leaves = nodes.filter(is_leaf).with_columns(price=average if priced else pl.lit(1.0))
     if (orders := read_lines(result, "orders", order_figures)) is not None:
-        # Joining the keys alone takes half the memory.
-        lines = leaves[keys].join(orders[keys].with_row_index("_line"), keys, "left", maintain_order="left")["_line"]
-        leaves = leaves.hstack([lines, *(orders.drop_in_place(name)[lines] for name in orders.drop(keys).columns)])
+        if leaves[keys].equals(orders[keys]):  # As they are unless the lines were regrouped by product.
+            leaves = leaves.hstack(orders.drop(keys).with_row_index("_line"))
+        else:
+            # Joining the keys alone takes half the memory.
+            numbered = orders[keys].with_row_index("_line")
+            lines = leaves[keys].join(numbered, keys, "left", maintain_order="left")["_line"]
+            leaves = leaves.hstack([lines, *(orders.drop_in_place(name)[lines] for name in orders.drop(keys).columns)])
     return Digest(aliases, keys, nodes.filter(~is_leaf), leaves, "value" if priced else "units")
 
 

@@ -25,7 +25,8 @@ def explorer(result: Result, digest: Digest, named: dict[int, list[str]]) -> Cha
     starts, spans = _spans(result)
     numbers = result.timeline.calendar.kept_history + 5 * result.horizon + 4 * len(spans) + 20
     picked = pick_nodes(result, digest, list(named), MOST_NUMBERS // numbers)
-    wanted = result.nodes.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
+    shown = result.nodes.drop("_shown", "_later_mean", "_later_sd", strict=False)
+    wanted = shown.with_row_index("_row").filter(pl.col("_row").is_in(picked["row"].implode()))
     nodes = wanted.collect(engine="streaming")
     is_leaf = nodes["level"] == result.leaf_level
     # Apart, since `Result.demand` can skip most rows when it is asked for leaves alone.

@@ -51,6 +51,16 @@ def array_bytes(value: Any) -> int:
     return sum(memoryview(array).nbytes for array in arrays)
 
 
+class _SparingPickler(pickle.Pickler):
+    """Keeps only the shape of an array of zeros, as the models' own variance usually is."""
+
+    def reducer_override(self, item: Any) -> Any:
+        is_floats = type(item) is np.ndarray and item.dtype.kind == "f" and item.flags.writeable
+        if is_floats and item.size and not item.flat[0] and not item.any():
+            return np.zeros, (item.shape, item.dtype)
+        return NotImplemented
+
+
 @dataclass(frozen=True)
 class Store:
     """Names may contain slashes. Values are pickles, so the folder must be as trusted as the code."""
@@ -75,7 +85,7 @@ class Store:
 
     def save(self, name: str, value: Any) -> None:
         with writing(self.folder / name, durable=False) as file:
-            pickle.dump(value, file, protocol=pickle.HIGHEST_PROTOCOL)
+            _SparingPickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
 
     def load(self, name: str) -> Any:
         return Stored[Any](self.folder / name).load()
