@@ -38,9 +38,9 @@ def thread_limits(cpus: int) -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, str(cpus))
 
 
-def task_environment(cpus: int) -> dict[str, Any] | None:
-    """Ray's `runtime_env` for tasks of this size. None if the workers have their limits already."""
-    return None if os.environ.get(_TASK_CPUS) == str(cpus) else {"env_vars": thread_limits(cpus)}
+def task_environment(cpus: int) -> dict[str, Any]:
+    """Ray's `runtime_env` for tasks of this size. Empty if the workers have their limits already."""
+    return {} if os.environ.get(_TASK_CPUS) == str(cpus) else {"env_vars": thread_limits(cpus)}
 
 
 def restore_home() -> None:
