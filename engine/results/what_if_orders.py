@@ -19,21 +19,20 @@ from engine.runtime.store import Store
 from engine.supply.chain import SupplyChain
 from engine.supply.part import Partition
 from engine.supply.plan.rolling import roll_forward
-from engine.supply.rounds import Pieces, count_parts, distribute, replenish
+from engine.supply.rounds import Pieces, count_parts, distribute, replenish, stands_alone
 
-_CHECKS = ("far_beyond_past_sales", "over_limit")
-"""A store's own order is compared as it stands before these, which need the whole history and every series."""
+_ABSURD = "far_beyond_past_sales"
+"""A store's own order is compared as it stands before this check, which needs the whole history."""
 
 
 class Reordering:
-    """Takes the shards one by one. With a plan, warehouses or suppliers, both plans then go through the whole chain."""
+    """Takes the shards one by one. With limits, a plan, warehouses or suppliers, both plans go through all of them."""
 
     def __init__(self, result: Result) -> None:
         self._result, self._chain = result, stored_chain(result)
         chain = self._chain
-        self._folder = (
-            tempfile.TemporaryDirectory() if chain.by_product or chain.supplier or chain.job.plan_horizon else None
-        )
+        is_plain = stands_alone(chain) and not chain.supplier and not chain.job.plan_horizon
+        self._folder = None if is_plain else tempfile.TemporaryDirectory()
         self._pieces: tuple[list[Pieces], list[Pieces]] = [], []
 
     def compare(self, shard: str, stored: StoredPlan, plan: Plan, demands: Sequence[Demand], touched: Flags) -> Floats:
@@ -41,7 +40,7 @@ class Reordering:
         result, chain, name, order = self._result, self._chain, f"leaves-{shard}", np.zeros((2, len(touched)))
         if self._folder is None:
             orders = scan_parquet(result.folder / "orders" / name).collect()
-            order[:] = orders["order"] + orders["held_back"] * orders["reason"].is_in(_CHECKS).fill_null(False)
+            order[:] = orders["order"] + orders["held_back"] * orders["reason"].eq_missing(_ABSURD)
             if touched.any():
                 lines = stored_lines(result, chain, name, stored.ids, demands[1], plan.get(None), stored.closed)
                 order[1, touched] = (lines.order * orders["reason"].ne_missing("stopped_selling").to_numpy())[touched]

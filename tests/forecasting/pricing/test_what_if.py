@@ -106,6 +106,19 @@ def test_it_agrees_with_a_run_on_the_other_plan(shop, finished, tmp_path):
     assert rows["order:what_if"].sum() == pytest.approx(rerun.orders.filter(chosen).collect()["order"].sum(), rel=0.1)
 
 
+def test_a_cut_cannot_spend_more_than_the_budget_and_takes_it_from_other_lines(shop, tmp_path):
+    stock = stock_of(shop) | {"limits": [{"budget": 10_000}]}
+    forecast = {"horizon": HORIZON, "models": ["base_rate"], "refits": 1}
+    limited = run(job_of(shop, tmp_path, stock=stock, forecast=forecast), tmp_path, report=False)
+    orders = limited.orders.collect()
+    answer = what_if(limited, cut_of(shop, 6, 0.3))
+    _, planned, other, _ = answer.totals.filter(measure="order").row(0)
+    assert orders["held_back"].sum() > 1000
+    assert planned == orders["order"].sum()
+    assert 9990 < 0.5 * other <= 10_000
+    assert ratio(answer.series, "order") > 1.2
+
+
 def test_a_cut_in_one_store_takes_sales_from_its_substitute_in_that_store_only(shop, finished):
     series = what_if(finished, cut_of(shop, 4, 0.2).with_columns(store=pl.lit("s2"))).series
     assert series["store"].unique().to_list() == ["s2"]
