@@ -10,6 +10,7 @@ import pytest
 
 import engine
 from engine import InputError, RunError
+from engine.job.database import Output
 from engine.report.planning import listings
 from engine.report.planning.adjustments import correction, override, promotion
 from engine.report.planning.amended import amended_table
@@ -196,3 +197,25 @@ def test_an_override_nearer_to_the_sales_is_said_to_have_helped(night):
     details = {"dates": [str(day(-1)), str(day(0)), str(day(1))], "after": [*sold + 1, 0], "without": [*sold - 5, 0]}
     past = LogEntry("override", "", 1, FIRST - dt.timedelta(2), MILK, details, "")
     assert judge(night, past) == "Helped: off by 2 units with it and 10 without, over 2 days"
+
+
+def test_a_planner_is_told_before_saving_that_a_purchase_order_would_miss_its_minimum(night):
+    """Bolt sells three products to the north, whose soap is held. Earlier amendments count."""
+    terms = pl.DataFrame({"supplier": ["Acme", None], "min_value": [None, 180.0], "min_units": [6.0, None]})
+    terms.write_parquet(night.result.folder / "supply_inputs" / "supplier_terms.parquet")
+    save(night, amend(night, [Amendment({"sku": ODD, "store": "north"}, 0, "amend", 60)]))
+
+    def notes(rice):
+        return amend(night, [Amendment(RICE, 0, "amend", rice)]).notes
+
+    (note,) = notes(54)
+    assert "of Bolt for north" in note
+    assert "a value of 171, under the supplier's minimum of a value of 180" in note
+    assert notes(60) == []
+    nothing = [Amendment(RICE, 0, "hold"), Amendment({"sku": ODD, "store": "north"}, 1, "hold")]
+    assert amend(night, nothing).notes == []
+
+
+def test_a_planner_is_told_that_an_amendment_is_not_loaded_into_the_output_database(night):
+    night.result.manifest["settings"]["output"] = Output(url="sqlite:///orders.db").model_dump(mode="json")
+    assert "output.url keeps the published orders" in amend(night, [Amendment(MILK, 0, "hold")]).notes[-1]

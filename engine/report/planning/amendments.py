@@ -1,6 +1,5 @@
 """Amend, hold or release tonight's lines, and mark exceptions done."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ import polars as pl
 
 from engine import InputError
 from engine.report.planning.amended import REASONS
+from engine.report.planning.cautions import cautions
 from engine.report.planning.log import LogEntry, subject_of
 from engine.report.planning.night import OpenNight
 from engine.report.planning.proposal import Proposal
@@ -16,8 +16,6 @@ from engine.report.words import about, count_of, exactly
 from engine.runtime.fingerprint import digest
 
 LARGEST_ORDER = 1e9
-UNUSUAL = 10
-"""An order of this many times the target level is probably mistyped."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def amend(night: OpenNight, amendments: Sequence[Amendment]) -> Proposal:
         _entry(night, amendment, row, order, purchases.get(tuple(row[key] for key in night.digest.keys)))
         for amendment, (row, order) in zip(amendments, pairs, strict=True)
     ]
-    return Proposal(entries, _effects(night, pairs), _cautions(pairs))
+    return Proposal(entries, _effects(night, pairs), cautions(night, pairs))
 
 
 def mark_done(night: OpenNight, exceptions: Sequence[tuple[Mapping[str, str], str, int]]) -> Proposal:
@@ -133,23 +131,3 @@ def _effects(night: OpenNight, pairs: list[tuple[dict[str, Any], float]]) -> lis
                 (f"{night.result.timeline.noun.capitalize()}s that it lasts", about(now / rate), about(after / rate))
             )
     return effects
-
-
-def _cautions(pairs: list[tuple[dict[str, Any], float]]) -> list[str]:
-    def broken(row: dict[str, Any], order: float) -> bool:
-        return bool(row["pack_size"]) and abs(math.remainder(order, row["pack_size"])) > 1e-6
-
-    counts = {
-        "not a whole number of cases": sum(broken(*pair) for pair in pairs),
-        f"over {UNUSUAL} times the target": sum(
-            o > UNUSUAL * max(r["target_level"], r["pack_size"] or 1) for r, o in pairs
-        ),
-        "raised, and the warehouse may not have the stock": sum(
-            bool(r.get("source")) and o > r["_published"] for r, o in pairs
-        ),
-    }
-    return [
-        f"{'The order is' if len(pairs) == 1 else f'Of these orders, {count:,} would be'} {trouble}."
-        for trouble, count in counts.items()
-        if count
-    ]
