@@ -74,7 +74,7 @@ class Scope:
 
 def hindcast_scope(context: Context, survey: Survey) -> Scope:
     job, leaves = context.job, level_name(context.job.data.keys)
-    if context.dataset.series <= SAMPLING.series or job.hierarchy.method in LEARN_FROM_ERRORS:
+    if context.dataset.series <= SAMPLING.series:
         return Scope(context, context.dataset.shards, [*context.structure.slices, leaves])
     sample = survey.sample.take(slice(SAMPLING.hindcast_series))
     structure = Structure.from_leaves([distinct_nodes(sample.ids, job.aggregate_levels)], job.aggregate_levels)
@@ -130,7 +130,7 @@ def _hindcast_shard(
         validation.append(ValidationSample.of(window, band, hindcast, actual[:, place], rank, chosen))
         sums += [sum_leaves(window, forecast.mean, membership)] if len(context.structure) else []
     evidence = Evidence(mean[:, -1], mean, actual, sales_and_exposure(window)[0].mean(axis=1))
-    kept = job.hierarchy.method in LEARN_FROM_ERRORS
+    kept = job.hierarchy.method in LEARN_FROM_ERRORS and isinstance(piece, int)
     return _ShardHindcasts(
         store.put(shard, Hindcasts(panel.ids[job.data.keys], mean, actual)) if kept else None,
         context.scratch.put(f"hindcast/{band.stop}/{shard}", summarise(job.hierarchy.method, membership, evidence)),

@@ -14,15 +14,18 @@ from engine.forecasting.components import base_components
 from engine.forecasting.exceptions import exceptions
 from engine.forecasting.leaf_model import LeafModel
 from engine.forecasting.pricing import plan_table
+from engine.forecasting.residuals import residuals
 from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Flags, Floats
+from engine.panel.calendar import Band
 from engine.pipeline.aggregates import as_trusted, predict_aggregates
 from engine.pipeline.fitted_model import BandModel, FittedModel
 from engine.pipeline.history import keep_aggregates_history
 from engine.pipeline.survey import Context, Survey
 from engine.runtime import Stored, Workspace
 from hierarchy import Evidence, Membership, Partial, Share, level_name, summarise
+from hierarchy.methods import LEARN_FROM_ERRORS
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class _ShardSummary:
     shares: list[Stored[Share]]
     sums: list[Partial]
     bottom_up: Partial
+    residuals: dict[Band, Partial]
     components: Floats
     counts: Counter[str]
 
@@ -76,6 +80,8 @@ class _ShardSummary:
 class _ShardsSoFar:
     sums: list[LeafSums]
     bottom_up: Floats
+    residuals: dict[Band, Floats] = field(default_factory=dict)
+    """Of the aggregates, where reconciliation learns from residuals."""
     forecasts: list[Stored[ShardForecast]] = field(default_factory=list)
     shares: list[list[Stored[Share]]] = field(default_factory=list)
     components: list[Floats] = field(default_factory=list)
@@ -85,6 +91,8 @@ class _ShardsSoFar:
         for partial, total in zip(shard.sums, self.sums, strict=False):
             partial.add_to(total.values)
         shard.bottom_up.add_to(self.bottom_up)
+        for band, partial in shard.residuals.items():
+            partial.add_to(self.residuals.setdefault(band, np.zeros((len(self.bottom_up), partial.values.shape[1]))))
         self.forecasts.append(shard.forecast)
         self.shares.append(shard.shares)
         self.components.append(shard.components)
@@ -107,7 +115,10 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
         bases += [predict_aggregates(context, fitted, of_band, survey.sample, work)] if nodes.height else []
         mean = bases[-1].mean if bases else np.empty((0, fitted.band.stop - fitted.band.start))
         mean = as_trusted(context, fitted.trust, mean, bottom_up[:, fitted.band.steps])
-        evidence.append(fitted.evidence(None, nodes, mean, history_mean))
+        if (errors := total.residuals.get(fitted.band)) is not None:
+            evidence.append(Evidence(mean, history_mean=history_mean, residuals=np.where(errors == 0, np.nan, errors)))
+        else:
+            evidence.append(fitted.evidence(None, nodes, mean, history_mean))
     return Forecasts(
         total.forecasts,
         [list(of_band) for of_band in zip(*total.shares, strict=True)],
@@ -122,7 +133,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
 def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[BandModel]) -> _ShardSummary:
     job, read, timeline = context.job, context.dataset.panel(shard, extended=True), context.dataset.timeline
     prepared, membership, keys = model.preprocess(read), context.structure.locate(read.ids), read.ids[job.data.keys]
-    bases, evidence, sums, notes = [], [], [], []
+    bases, evidence, sums, notes, summed_errors = [], [], [], [], {}
     for fitted in bands:
         band = fitted.band
         panel = prepared.panel.until(timeline.history, band.stop)
@@ -131,7 +142,12 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
         bases.append(base.steps(band.steps))
         sums += [sum_leaves(panel, base.mean, membership)] if len(context.structure) else []
         history_mean = sales_and_exposure(panel)[0].mean(axis=1)
-        evidence.append(fitted.evidence(shard, keys, bases[-1].mean, history_mean))
+        if _learns_from_residuals(context, fitted):
+            errors = residuals(panel, band, context.dataset.series)
+            evidence.append(Evidence(bases[-1].mean, history_mean=history_mean, residuals=errors))
+            summed_errors[band] = membership.sum(errors)
+        else:
+            evidence.append(fitted.evidence(shard, keys, bases[-1].mean, history_mean))
 
     base, (analogues, counts) = BaseForecast.join(bases), notes[0]
     components = base_components(prepared, model.effects, base, job.forecast.horizon)
@@ -158,8 +174,20 @@ def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[B
     ]
     stored = context.scratch.put(f"forecast/{shard}", forecast)
     return _ShardSummary(
-        stored, shares, sums, membership.sum(base.mean), components.sum(axis=1, dtype=float), prepared.counts + counts
+        stored,
+        shares,
+        sums,
+        membership.sum(base.mean),
+        summed_errors,
+        components.sum(axis=1, dtype=float),
+        prepared.counts + counts,
     )
+
+
+def _learns_from_residuals(context: Context, fitted: BandModel) -> bool:
+    """Reconciliation needs every node's errors, and only a sample was hindcast."""
+    sampled = bool(fitted.origins) and not fitted.leaf_hindcasts
+    return sampled and context.job.hierarchy.method in LEARN_FROM_ERRORS and len(context.structure) > 0
 
 
 def _lost_demand(read: Panel, treated: Panel) -> Floats:

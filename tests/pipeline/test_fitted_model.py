@@ -101,6 +101,17 @@ def test_a_large_job_hindcasts_a_sample_and_forecasts_much_the_same(retailer, fi
         assert in_order(sampled)[column].sum() == pytest.approx(in_order(finished)[column].sum(), rel=share)
 
 
+def test_mint_in_a_large_job_learns_from_residuals_and_forecasts_much_the_same(tmp_path, monkeypatch):
+    units = np.random.default_rng(6).poisson(np.geomspace(0.5, 50, 30)[:, None], (30, 210)).astype(float)
+    units[0, :205] = np.nan
+    settings = {"hierarchy__method": "mint_var", "forecast__aggregate_models": ["naive"]}
+    hindcast = engine.run(job_of(long_table(units), **settings), tmp_path / "all")
+    monkeypatch.setattr("engine.pipeline.hindcast.SAMPLING", replace(SAMPLING, series=20, hindcast_series=20))
+    settings["hierarchy__method"] = "mint_shrink"
+    sampled = engine.run(job_of(long_table(units), **settings), tmp_path / "sample")
+    np.testing.assert_allclose(in_order(sampled)["mean"], in_order(hindcast)["mean"], rtol=0.05)
+
+
 def test_a_level_that_forecasts_worse_than_its_leaves_is_trusted_less(tmp_path):
     units = np.random.default_rng(5).poisson(np.tile([4, 4, 4, 4, 4, 12, 12], 30), (20, 210))
     run = engine.run(job_of(long_table(units), forecast__aggregate_models=["naive"]), tmp_path)
