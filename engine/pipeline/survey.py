@@ -1,5 +1,6 @@
 """Survey: the hierarchy's aggregates, and the sample of whole series that every shared model is fitted on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,9 +61,16 @@ def survey(job: Job, dataset: Dataset, work: Workspace) -> tuple[Context, Survey
     links = read_links(job.launches, job.data)
     # A few more than are needed, so that the sample is the same however many series have yet to begin.
     share = 1.1 * size / dataset.series
-    nodes, parts = zip(*work.map("survey", _survey_shard, dataset.shards, job, dataset, share, links), strict=True)
+    parts: list[Survey] = []
+
+    def leaves() -> Iterator[pl.DataFrame]:
+        """One shard's at a time, since together they may be a third of all the ids."""
+        for nodes, part in work.map("survey", _survey_shard, dataset.shards, job, dataset, share, links):
+            parts.append(part)
+            yield nodes
+
     with work.stage("survey"):
-        structure = Structure.from_leaves(nodes, job.aggregate_levels)
+        structure = Structure.from_leaves(leaves(), job.aggregate_levels)
         check_size(job.hierarchy.method, dataset.series + len(structure))
         drawn = [part.sample for part in parts]
         waiting = np.concatenate([panel.start for panel in drawn]) >= dataset.timeline.history

@@ -12,7 +12,7 @@ import polars as pl
 from engine.data.ingest.corrections import apply_corrections
 from engine.data.ingest.drivers import DriverType
 from engine.data.ingest.findings import Findings
-from engine.data.ingest.packing import Packed
+from engine.data.ingest.packing import Packed, PackedFrame
 from engine.data.ingest.periods import extend
 from engine.data.ingest.pieces import divide
 from engine.data.ingest.repairs import Repairs
@@ -45,6 +45,11 @@ class ShardFrames:
     mistyped_prices: pl.DataFrame | None
     remaining: Floats | None = None
     """`(series,)`: periods from the origin until it is delisted or closed for good. Infinite if it never is."""
+
+    def __reduce__(self) -> tuple:
+        return ShardFrames, tuple(
+            PackedFrame(own) if isinstance(own, pl.DataFrame) else own for own in vars(self).values()
+        )
 
 
 @dataclass(frozen=True)

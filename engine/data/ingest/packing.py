@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from engine.data.ingest.bits import GROUP, pack_bits, unpack_group
-from engine.data.ingest.codes import pooled, read_only
+from engine.data.ingest.codes import encode, narrow, pooled, read_only
 from engine.panel.arrays import Flags, Floats, Ints, kernel
 
 _AGAIN, _OTHER, _NAN, _ZERO = range(4)
@@ -45,6 +46,30 @@ class Packed:
         others = pa.decompress(self.others, 4 * self.other_count, "lz4_raw")
         array = unpack([np.int64(size).tobytes(), self.heads, self.planes, others], wanted).reshape(self.shape)
         return np.ascontiguousarray(array[..., :periods] if wanted is _ALL else array[rows, :periods])
+
+
+@dataclass(frozen=True)
+class PackedFrame:
+    """Pickles as the frame that it holds, with each text column as codes. Ids then take a tenth of the room."""
+
+    frame: pl.DataFrame
+
+    def __reduce__(self) -> tuple:
+        columns = self.frame.iter_columns()
+        return pl.DataFrame, ([_PackedText(column) if column.dtype == pl.String else column for column in columns],)
+
+
+@dataclass(frozen=True)
+class _PackedText:
+    column: pl.Series
+
+    def __reduce__(self) -> tuple:
+        coded = encode(self.column)
+        return _gathered, (coded.words, narrow(coded.codes))
+
+
+def _gathered(words: pl.Series, codes: Ints) -> pl.Series:
+    return words.gather(codes.astype(np.uint32))
 
 
 def pack(values: Floats, edges: Ints) -> list[Section]:

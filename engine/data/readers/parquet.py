@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,7 +26,7 @@ class Parquet:
     def rows(self, positions: Sequence[int], counts: Counter[str]) -> Iterator[RawRows]:
         names = [self.columns[position] for position in positions]
         groups = range(*self.file.span or [self.metadata.num_row_groups])
-        first = 1 + sum(self.metadata.row_group(group).num_rows for group in range(groups.start))
+        first = 1  # Of a slice too: an error's row is found by reading the whole file.
         with reading(self.file.name, "Parquet"), self.file.path.open("rb") as stream:
             # Text comes as the file's own dictionaries: no string is copied or hashed per row.
             leaves = {
@@ -51,6 +52,16 @@ class Parquet:
 
 
 def open_parquet(file: File) -> Parquet:
-    with reading(file.name, "Parquet"), file.path.open("rb") as stream:
+    with reading(file.name, "Parquet"):
+        whole = replace(file, span=None, fingerprint=file.fingerprint.removesuffix(str(file.span)))
+        return Parquet(file, *(_shared_footer(whole) if file.span else _footer(file)))
+
+
+def _footer(file: File) -> tuple[list[str], pq.FileMetaData]:
+    with file.path.open("rb") as stream:
         reader = pq.ParquetFile(stream)
-        return Parquet(file, reader.schema_arrow.names, reader.metadata)
+        return reader.schema_arrow.names, reader.metadata
+
+
+_shared_footer = lru_cache(maxsize=1)(_footer)
+"""A huge file's takes as long to parse as one of its slices does to read."""
