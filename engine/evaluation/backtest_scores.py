@@ -9,6 +9,8 @@ from engine.data.ingest import Dataset
 from engine.evaluation.backtest_current import CurrentByShard
 from engine.evaluation.current import CURRENT
 from engine.evaluation.past_runs import published_demand
+from engine.forecasting.assortment.stockouts import lateness_evidence, pooled_stockouts, treat_stockouts
+from engine.job.assortment import Stockouts
 from engine.metrics.coverage import stable_uniforms
 from engine.metrics.figures import BASELINES, LABELS, merge
 from engine.metrics.outcomes import outcomes
@@ -43,7 +45,9 @@ def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspa
     """The sums of `engine.metrics.sums`, by `LABELS`."""
     structure = Structure.from_leaves(map(dataset.ids, dataset.shards), levels)
     tables, totals = list[pl.DataFrame](), dict[str, Floats]()
-    for table, partials in work.map("score", _score_shard, dataset.shards, folds, dataset, structure):
+    # The job's own settings for stock-outs are among the things that a backtest compares, so outcomes ignore them.
+    stockouts = pooled_stockouts(work.map("score", _lateness, dataset.shards, dataset), Stockouts())
+    for table, partials in work.map("score", _score_shard, dataset.shards, folds, dataset, structure, stockouts):
         tables = [merge(pl.concat([*tables, table], how="diagonal"), LABELS)]
         for name, partial in partials.items():
             if name not in totals:
@@ -65,8 +69,12 @@ def score(folds: Folds, dataset: Dataset, levels: list[list[str]], work: Workspa
     return merge(pl.concat(tables, how="diagonal"), LABELS).sort(level, model, "origin", demand_class, "step")
 
 
+def _lateness(shard: int, dataset: Dataset) -> tuple[float, float]:
+    return lateness_evidence(dataset.panel(shard))
+
+
 def _score_shard(
-    shard: int, folds: Folds, dataset: Dataset, structure: Structure
+    shard: int, folds: Folds, dataset: Dataset, structure: Structure, stockouts: Stockouts
 ) -> tuple[pl.DataFrame, dict[str, Partial]]:
     panel = dataset.panel(shard)
     labels = panel.ids[list(panel.keys)].with_columns(level=pl.lit(level_name(panel.keys)))
@@ -78,7 +86,8 @@ def _score_shard(
     if not len(structure):
         return table, {}
     membership = structure.locate(panel.ids)
-    summed = {"sales": panel.sales, "weights": weights, **_hidden_demand(panel, folds.firsts[0])}
+    hidden = _hidden_demand(treat_stockouts(panel, stockouts)[0], folds.firsts[0])
+    summed = {"sales": panel.sales, "weights": weights, **hidden}
     if current is not None:
         own = list(folds.runs.values())[: len(folds.firsts)]
         ours = np.hstack([published_demand(run, dataset, shard, labels, folds.horizon).mean for run in own])

@@ -108,6 +108,14 @@ def test_stock_outs_are_not_held_against_the_forecast():
     assert abs(found.filter(level="total", model="forecast")["bias"].item()) < 0.08
 
 
+def test_an_aggregate_is_scaled_up_only_for_the_demand_that_part_days_lose():
+    """These shelves empty after the last customer, so nothing is lost, although a fifth of the hours are."""
+    random = np.random.default_rng(2)
+    units, in_stock = random.poisson(20, UNITS.shape), np.where(random.random(UNITS.shape) < 0.5, 0.6, 1)
+    found = backtest(shop(units, {"stocked": in_stock}, data__in_stock="stocked"), folds=1).by_level
+    assert abs(found.filter(level="total", model="forecast")["bias"].item()) < 0.07
+
+
 def test_a_product_launched_after_the_origin_is_scored_as_new():
     units = UNITS.copy()
     units[-1, :95] = np.nan

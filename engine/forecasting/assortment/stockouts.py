@@ -1,6 +1,7 @@
 """From sales to demand: how much of each period's demand the shelf could meet, and how much was lost."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +23,21 @@ class FittedStockouts(Stockouts):
 
 def fit_stockouts(sample: Panel, settings: Stockouts) -> FittedStockouts:
     """One series has too few part periods to show how much demand they meet, so the sample's pool them."""
+    return pooled_stockouts([lateness_evidence(sample)], settings)
+
+
+def lateness_evidence(sample: Panel) -> tuple[float, float]:
+    """Weighted sums of what part periods sold beyond their share of time, and of what `_early` allows."""
     if sample.in_stock is None:
-        return FittedStockouts(**dict(settings))
+        return 0.0, 0.0
     excess, room, noise, _, _ = _part_periods(as_rows(sample.sales), as_rows(sample.in_stock))
     weight = room / (room**2 / 4 + noise + 1e-12)  # Series differ by about a half, so no large one decides.
-    lateness = (weight @ excess + 2) / (weight @ room + 4)
+    return float(weight @ excess), float(weight @ room)
+
+
+def pooled_stockouts(evidence: Iterable[tuple[float, float]], settings: Stockouts) -> FittedStockouts:
+    excess, room = np.sum(list(evidence), axis=0)
+    lateness = (excess + 2) / (room + 4)
     return FittedStockouts.model_validate(dict(settings) | {"lateness": float(np.clip(lateness, 0, 1))})
 
 
