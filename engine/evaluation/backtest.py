@@ -62,7 +62,7 @@ def backtest(
         total = len(jobs) * len(firsts)
         for name, first in product(jobs, firsts):
             report("backtest", len(runs), total)
-            fold = changed(jobs[name], run={"keep": total, "gate": False})
+            fold = changed(jobs[name], run={"keep": total, "gate": False}, monitor={"recalibrate": False})
             runs[name, first] = nightly(fold, out, last_day_before(timeline, first), report=False)
         report("backtest", total, total)
         plan = Folds(firsts, horizon, window, job.forecast.quantiles, runs, dealt)

@@ -84,6 +84,7 @@ def _for_replay(job: Job, rounds: int) -> Job:
         forecast={"quantiles": [0.5]},
         hierarchy={"overrides": None},
         run={"keep": rounds, "gate": False, "reuse_models_days": reuse},
+        monitor={"recalibrate": False},
     )
 
 

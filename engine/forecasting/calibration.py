@@ -44,6 +44,8 @@ class Calibration:
     parameters: VarianceFunction = VarianceFunction()
     correlation: tuple[float, float] = (0.0, 0.8)
     """Between two periods' errors, for a series whose error is all noise, and for one whose error is all level."""
+    widening: float = 1
+    """Times the variance, for what earlier nights have shown and the hindcasts did not."""
 
     def onto(self, band: Band) -> "Calibration":
         """The same function, carried on to a later band."""
@@ -61,7 +63,7 @@ def distribution(calibrations: Sequence[Calibration], base: BaseForecast, mean: 
         parts = _variance(
             calibration.parameters, base.steps(steps), mean[:, steps], _steps(band)[: mean[:, steps].shape[1]]
         )
-        variances.append(np.add(*parts, dtype=np.float32))
+        variances.append(np.add(*parts, dtype=np.float32) * np.float32(calibration.widening))
     low, high = first.correlation
     share = _level_share(first.parameters, base.steps(slice(first.band.stop - first.band.start)))
     return Demand(mean, np.hstack(variances), low + (high - low) * share, base.whole)

@@ -52,13 +52,18 @@ def weighting_series(names: Sequence[str], settings: Forecast, windows: int) -> 
 
 
 def weigh(
-    names: Sequence[str], method: Weighting, windows: Iterable[tuple[Members, Panel]], band: Band, actual: Floats
+    names: Sequence[str],
+    method: Weighting,
+    windows: Iterable[tuple[Members, Panel]],
+    band: Band,
+    actual: Floats,
+    sharpness: float = 1,
 ) -> Floats:
     """`(members,)`. Each window is some series at a hindcast's origin, and `actual` is `(series, windows, steps)`."""
     if len(names) == 1 or method == "simple" or not actual.size:
         return np.full(len(names), 1 / len(names))
     hindcasts = [[each.mean[:, band.steps] for each in members.predict_each(panel)] for members, panel in windows]
-    return fit_weights(method, np.stack(hindcasts, axis=2), actual)
+    return fit_weights(method, np.stack(hindcasts, axis=2), actual, sharpness)
 
 
 def _predict(name: str, predictor: Predictor, panel: Panel) -> Prediction:
@@ -78,7 +83,7 @@ def _combine(members: Floats, weights: Floats) -> Floats:
         return (np.where(given, members, 0) * shares).sum(axis=0) / shares.sum(axis=0)
 
 
-def fit_weights(method: Weighting, members: Floats, actual: Floats) -> Floats:
+def fit_weights(method: Weighting, members: Floats, actual: Floats, sharpness: float = 1) -> Floats:
     """`(members,)`, from `actual`, `(series, windows, horizon)` with NaN where unobserved, and each one's hindcast."""
     equal = np.full(len(members), 1 / len(members))
     seen = np.isfinite(actual) & np.isfinite(members).all(axis=0)
@@ -89,9 +94,15 @@ def fit_weights(method: Weighting, members: Floats, actual: Floats) -> Floats:
     errors /= np.maximum((errors**2).mean(axis=(0, 2, 3)), 1e-12)[:, None, None] ** 0.25
     errors = errors.reshape(len(members), -1)
     products = errors @ errors.T + 1e-12 * np.eye(len(members))
-    inverse = 1 / np.diag(products) / (1 / np.diag(products)).sum()
+    if method == "inverse_error":
+        return _inverse(np.diag(products), 1)
     windows, prior = actual.shape[1], ENSEMBLING.prior_windows
-    return inverse if method == "inverse_error" else (prior * inverse + windows * _stack(products)) / (prior + windows)
+    return (prior * _inverse(np.diag(products), sharpness) + windows * _stack(products)) / (prior + windows)
+
+
+def _inverse(squared_errors: Floats, power: float) -> Floats:
+    weights = (squared_errors.min() / squared_errors) ** power
+    return np.asarray(weights / weights.sum())
 
 
 def _stack(products: Floats) -> Floats:

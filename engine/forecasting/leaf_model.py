@@ -31,6 +31,8 @@ class LeafModel:
     launcher: Launcher
     mostly_whole: bool
     """Most series sell in whole units, so one that has never sold is taken to."""
+    own_calendars: bool
+    """Some members learn a calendar of their own, and need the effects without the shared one."""
 
     @property
     def origin(self) -> dt.date:
@@ -48,8 +50,7 @@ class LeafModel:
 
     def preprocess(self, panel: Panel) -> Preprocessed:
         prepared = preprocess(panel, self.cleaner, self.effects)
-        names = [name for members in self.members.values() for name in members.names]
-        return replace(prepared, panel=_for_models(prepared.panel, self.effects, names))
+        return replace(prepared, panel=_with_sharp_effects(prepared, self.effects)) if self.own_calendars else prepared
 
     def windows(self, panel: Panel, origins: Sequence[int], band: Band) -> Iterator[Panel]:
         """What the models would have seen at each origin. A series' own lifts and profile are those of the first."""
@@ -57,6 +58,7 @@ class LeafModel:
         yield first.until(origins[0], band.stop)
         for origin in origins[1:]:
             later = replace(panel, effects=first.effects, sharp_effects=first.sharp_effects)
+            later = replace(later, promotion_effects=first.promotion_effects)
             yield self.cleaner.clean(later.until(origin, band.stop)).panel
 
     def predict(self, panel: Panel, band: Band, weights: Floats) -> tuple[BaseForecast, pl.DataFrame, Counter[str]]:
@@ -78,11 +80,15 @@ def fit_leaves(sample: Panel, job: Job, bands: Sequence[Band]) -> LeafModel:
     sample = sample if started.all() or not started.any() else sample.take(started)
     cleaner = Cleaner(fit_stockouts(sample, job.stockouts), find_feasts(sample, job.holidays))
     effects, cleaner, shared = fit_effects(sample, cleaner, job)
-    known = _for_models(preprocess(sample, cleaner, effects, shared).panel, effects, job.forecast.models)
-    members = {band: fit_members(job.forecast.models, job.forecast, known.until(history, band.stop)) for band in bands}
+    prepared, settings = preprocess(sample, cleaner, effects, shared), job.forecast
+    own = any(name == "lag_lightgbm" or settings.parameters.get(name, {}).get("cleared") for name in settings.models)
+    known = _with_sharp_effects(prepared, effects) if own else prepared.panel
+    members = {band: fit_members(settings.models, settings, known.until(history, band.stop)) for band in bands}
     whole = bool(whole_units(known.take(slice(2000))).mean() > 0.5)
-    return LeafModel(cleaner, effects, members, fit_launches(known, job.launches), whole)
+    return LeafModel(cleaner, effects, members, fit_launches(known, job.launches), whole, own)
 
 
-def _for_models(panel: Panel, effects: Effects, names: Sequence[str]) -> Panel:
-    return replace(panel, sharp_effects=effects.sharp(panel)) if "lag_lightgbm" in names else panel
+def _with_sharp_effects(prepared: Preprocessed, effects: Effects) -> Panel:
+    panel, promotion = prepared.panel, prepared.factors.pricing.promotion
+    fitted = promotion if panel.uplift is None else None
+    return replace(panel, sharp_effects=effects.sharp(panel), promotion_effects=fitted)

@@ -13,10 +13,6 @@ class Sampling:
     """Whole series that the shared models are fitted on."""
     cells: int = 20_000_000
     """And at most this many periods of them in all, which bounds the fit's memory."""
-    small_job: int = 5000
-    """Up to this many series, a third model costs only seconds."""
-    small_cells: int = 1_000_000
-    """And up to this many periods of them in all, so does another refit."""
     hindcast_series: int = 20_000
     """A job of more than `series` hindcasts only this many, unless its reconciliation needs every node's errors."""
     leaves_per_node: int = 100
@@ -79,6 +75,8 @@ class Seasonality:
 class Ensembling:
     prior_windows: float = 6
     """A few windows make noisy stacked weights, so the inverse-error ones count as this many windows against them."""
+    leaf_sharpness: float = 8
+    """The power of those inverse errors. Most of a leaf's error is noise, so a few percent more marks a poor model."""
     most_trust: float = 1.25
     """A level that beat its leaves' sum has its gap from them scaled up by at most this, which is an extrapolation."""
 

@@ -16,5 +16,7 @@ class Monitor(Section):
     """The least growth in error, and the least harm by overrides, that raises an alert."""
     coverage_gap: float = Field(default=0.1, ge=0, le=1)
     """The least distance between the 80% interval's coverage and 0.8."""
+    recalibrate: bool = True
+    """Widen or narrow a level's intervals once earlier nights' have kept missing their coverage."""
     current: Source | None = None
     """The current system's forecasts, to score beside ours: the keys, `origin`, `date` and `value`."""

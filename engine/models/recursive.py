@@ -12,13 +12,14 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from engine.models import inputs, regressors
+from engine.models.clearing import cleared, predict_cleared
 from engine.models.contract import Prediction, Predictor
 from engine.panel import Panel
 from engine.panel.arrays import Floats
 from engine.panel.timeline import Timeline
 
 CELLS = 1_000_000
-"""Features are made for about this many periods in all, of which `rows` are drawn to train on."""
+"""Features are made for at most this many periods in all, of which `rows` are drawn to train on."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Recursive:
     """A function of `engine.models.regressors`."""
     rows: Annotated[int, Field(ge=100)] | None = None
     """The most to train on: by default 200,000, and 50,000 for the random forest, which is far slower."""
+    cleared: bool = False
+    """Divide out prices, sharp seasons and closing days first, so that it learns only the rest."""
     learner: dict[str, Any] = field(default_factory=dict)
     """The regressor's own parameters."""
 
@@ -45,7 +48,12 @@ class Recursive:
         return getattr(regressors, self.regressor)().set_params(**self.learner)
 
     def fit(self, panel: Panel) -> Predictor:
-        sample, yearly = inputs.training_sample(panel, CELLS), inputs.spans_two_years(panel.timeline)
+        panel = cleared(panel, _beyond_lags(panel) if self.cleared else None)
+        most = self.rows or (50_000 if self.regressor == "random_forest" else 200_000)
+        sample, yearly = (
+            inputs.training_sample(panel, min(CELLS, max(5 * most, CELLS // 4))),
+            inputs.spans_two_years(panel.timeline),
+        )
         if not len(sample):
             return inputs.NothingLearned()
         past, _ = _frames(sample, yearly)
@@ -57,18 +65,19 @@ class Recursive:
         rows = np.flatnonzero(was_observed & (features[:, -1] > 0))
         if len(rows) < 2 or not target[rows].any():
             return inputs.NothingLearned()
-        most = self.rows or (50_000 if self.regressor == "random_forest" else 200_000)
         rows = np.random.default_rng(0).permutation(rows)[:most]
-        return RecursivePredictor(forecaster.fit_models(features[rows], target[rows]), yearly)
+        return RecursivePredictor(forecaster.fit_models(features[rows], target[rows]), yearly, self.cleared)
 
 
 @dataclass(frozen=True)
 class RecursivePredictor:
     forecaster: MLForecast
     yearly: bool
+    cleared: bool
 
     def predict(self, panel: Panel) -> Prediction:
-        return inputs.predict_in_batches(panel, 2048, self._predict)
+        effects = _beyond_lags(panel) if self.cleared else None
+        return predict_cleared(panel, effects, lambda plain: inputs.predict_in_batches(plain, 2048, self._predict))
 
     def _predict(self, panel: Panel) -> Prediction:
         past, future = _frames(panel, self.yearly)
@@ -104,6 +113,13 @@ class Relative(BaseEstimator):
         ratios = np.clip(np.nan_to_num(features[:, -self.lagged :] / rate, nan=1), 0, 10)
         size = np.nan_to_num(np.log(np.clip(rate, *self.rates_)))  # mlforecast has no rate for a series of one period.
         return np.hstack([features[:, : -self.lagged], ratios, size], dtype=np.float64)
+
+
+def _beyond_lags(panel: Panel) -> Floats | None:
+    """The effects that lags and drivers cannot show. Promotions stay in, so that it can disagree about them."""
+    if panel.sharp_effects is None or panel.promotion_effects is None:
+        return panel.sharp_effects
+    return np.asarray(panel.sharp_effects / np.maximum(panel.promotion_effects, np.float32(1e-3)))
 
 
 def _forecaster(timeline: Timeline, regressor: Any) -> MLForecast:

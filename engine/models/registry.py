@@ -36,6 +36,7 @@ BASELINES = ("naive", "seasonal_naive", "moving_average")
 CATALOGUE = {
     "lightgbm": Entry("boosted:Boosted", 1e-4),
     "lag_lightgbm": Entry("boosted:Lagged", 3e-4),
+    "extra_trees": Entry("boosted:Randomised", 1e-4),
     "smoothed": Entry("smoothed:Smoothed", 1e-5),
     "base_rate": Entry("smoothed:BaseRate", 5e-6),
     "naive": Entry("baselines:Naive", 1e-6),
@@ -45,6 +46,7 @@ CATALOGUE = {
     "theta": Entry("theta:Theta", 2e-5),
     "sarima": Entry("statistical:Sarima", 0.1, {"uses_drivers": False}),
     "sarimax": Entry("statistical:Sarima", 0.15, {"uses_drivers": True}),
+    "arma": Entry("statistical:Arma", 5e-3),
     "auto_arima": Entry("statistical:AutoArima", 1.0),
     "auto_ets": Entry("statistical:AutoEts", 0.1),
     "mstl": Entry("statistical:Mstl", 0.05),
@@ -78,13 +80,19 @@ def check(model: Any) -> str:
             f'There is no model "{name}". Choose from {", ".join(CATALOGUE)}, '
             'or name your own as "package.module:Class".'
         )
-    extra = CATALOGUE[name].extra
-    if extra and importlib.util.find_spec(EXTRAS[extra]) is None:
+    if not is_installed(name):
+        extra = CATALOGUE[name].extra
         raise InputError(
             f'The model "{name}" needs the "{extra}" extra. '
             f'In the Shelfcast folder, run `uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
         )
     return name
+
+
+def is_installed(name: str) -> bool:
+    """Of a built-in model."""
+    extra = CATALOGUE[name].extra
+    return not extra or importlib.util.find_spec(EXTRAS[extra]) is not None
 
 
 def build(name: str, parameters: Mapping[str, Any] | None = None) -> "Model":

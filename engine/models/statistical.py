@@ -9,8 +9,11 @@ import numpy as np
 from pydantic import Field
 from statsforecast import models
 
+from engine.models.clearing import predict_cleared
+from engine.models.contract import Prediction
 from engine.models.inputs import calendar_columns
 from engine.models.one_by_one import OneByOne, Series
+from engine.panel import Panel
 from engine.panel.arrays import Floats
 
 # A warning for each series that converges slowly would bury the run's own output.
@@ -47,6 +50,21 @@ class AutoArima(OneByOne):
         search |= dict.fromkeys(["max_p", "max_q"], self.highest_order)
         search |= dict.fromkeys(["max_P", "max_Q"], self.highest_order // 2)
         return _regression(models.AutoARIMA(season_length=_short_season(series), **search), series, 1)
+
+
+class Arma(OneByOne):
+    """ARMA(1,1) on sales cleared of the effects. Unlike a smoothed level, it expects a swing to fade."""
+
+    reach = 200
+    """The periods to whose mean it returns."""
+
+    def predict(self, panel: Panel) -> Prediction:
+        return predict_cleared(panel, panel.effects, super().predict)
+
+    def forecast(self, series: Series) -> Floats:
+        recent = series.filled[-self.reach :]
+        model = models.ARIMA((1, 0, 1))
+        return model.forecast(recent / recent.mean(), series.timeline.horizon)["mean"] * recent.mean()
 
 
 class AutoEts(OneByOne):

@@ -57,6 +57,8 @@ class Panel:
     """`(series, periods)` float32: season x events x price x promotion, about 1 on average. Set before models run."""
     sharp_effects: Floats | None = None
     """The same without the smooth calendar: prices, promotions, sharp seasons and closing days. Set on demand."""
+    promotion_effects: Floats | None = None
+    """The part of `sharp_effects` that was fitted to the drivers. Set with it, unless a planner states an uplift."""
     confirmed: Flags | None = None
     """`(series, history)`: a planner gave this period's value, so it is never taken for a mistake or a one-off."""
     regular_price: Floats | None = None
@@ -112,7 +114,10 @@ class Panel:
         return replace(self, drivers=drivers, **arrays)
 
 
-_MATRICES = ("sales", "in_stock", "price", "closed", "effects", "sharp_effects", "confirmed", "regular_price", "uplift")
+_MATRICES = (
+    *("sales", "in_stock", "price", "closed", "confirmed", "regular_price", "uplift"),
+    *("effects", "sharp_effects", "promotion_effects"),
+)
 
 
 def observed_demand(sales: Floats, in_stock: Floats | None) -> Floats:

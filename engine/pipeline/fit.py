@@ -11,6 +11,7 @@ from engine.forecasting.cleaning import Cleaner
 from engine.forecasting.ensemble import seconds_per_series, weigh, weighting_series
 from engine.forecasting.importance import permutation_importance
 from engine.forecasting.leaf_model import LeafModel, fit_leaves
+from engine.forecasting.tuning import ENSEMBLING
 from engine.forecasting.windows import outcomes, refit_schedule
 from engine.job import Job
 from engine.panel import Panel
@@ -99,7 +100,7 @@ def _weigh_leaves(sample: Panel, job: Job, band: Band, refits: list[Refit], clea
         for window in refit.model.windows(few, refit.origins, band)
     )
     actual = outcomes(cleaner.clean(few).panel.observed(), origins, band)
-    return weigh(job.forecast.models, job.forecast.ensemble, windows, band, actual)
+    return weigh(job.forecast.models, job.forecast.ensemble, windows, band, actual, ENSEMBLING.leaf_sharpness)
 
 
 def _announce_slow_models(context: Context, forecasts: int) -> None:

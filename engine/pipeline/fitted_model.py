@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,3 +88,11 @@ class FittedModel:
 
     def calibrations(self, level: str) -> list[Calibration]:
         return [band.calibrations[level] for band in self.bands]
+
+    def widened(self, factors: Mapping[str, float]) -> "FittedModel":
+        """With some levels' variances multiplied."""
+
+        def of(band: BandModel) -> dict[str, Calibration]:
+            return {level: replace(old, widening=factors.get(level, 1)) for level, old in band.calibrations.items()}
+
+        return replace(self, bands=[replace(band, calibrations=of(band)) for band in self.bands])

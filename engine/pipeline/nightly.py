@@ -6,6 +6,7 @@ from pathlib import Path
 from engine import InputError
 from engine.data.ingest import ingest, input_fingerprints
 from engine.data.sources.fetch import fetched, snapshots
+from engine.evaluation.monitoring import recalibrate
 from engine.job import Job
 from engine.pipeline.decide import decide
 from engine.pipeline.effort import with_affordable_defaults
@@ -43,9 +44,9 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     """A whole run, which nobody can see until it is published."""
     ordering = periods_needed(job)
     dataset = ingest(job, work, as_of, periods_ahead(job, ordering))
-    job = with_affordable_defaults(job, dataset.series, dataset.timeline.history)
     planned = read_overrides(job, dataset.timeline)
     context, surveyed = survey(job, dataset, work)
+    context = with_affordable_defaults(context)
     chain = read_chain(job, dataset, ordering, surveyed.links)
 
     name, reuse = model_name(context, inputs, work.cache), job.run.reuse_models_days > 0
@@ -53,12 +54,15 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
     model = model or work.phase("fit", fit, for_fitting(context), surveyed, work.cache if reuse else work.scratch, work)
     forecasts = work.phase("forecast", predict, model, context, surveyed, work)
     reconciliation = reconcile(context, forecasts, planned.overrides, work)
-    precedent = find_precedent(job, dataset, work) if job.run.gate else None
-    on_trial = precedent.new_periods if precedent else 0
-    decisions = decide(context, model, forecasts, reconciliation, chain, on_trial, work)
+    precedent = find_precedent(job, dataset, work)
+    on_trial = precedent.new_periods if job.run.gate else 0
+    published = precedent.published if job.monitor.recalibrate else None
+    widenings = recalibrate(published, dataset.timeline) if published else {}
+    widened = model.widened({level: widening.factor for level, widening in widenings.items()})
+    decisions = decide(context, widened, forecasts, reconciliation, chain, on_trial, work)
 
     counts, notes = planned.findings(reconciliation.adjustment)
-    manifest = summarise_run(context, model, forecasts, decisions, counts, work)
+    manifest = summarise_run(context, model, widenings, forecasts, decisions, counts, work)
     manifest |= {
         "place": chain.place,
         "stores": chain.stores,
@@ -71,7 +75,7 @@ def _forecast_and_order(job: Job, inputs: dict[str, str], as_of: dt.date | None,
         manifest
         | {"inputs": inputs, "reconciliation": reconciliation.solutions[0].reason | model.bands[0].reconciliation},
     )
-    draft = review(draft, job, dataset, as_of, precedent, decisions.feeds, work) if precedent else draft
+    draft = review(draft, job, dataset, as_of, precedent, decisions.feeds, work) if job.run.gate else draft
     if reuse and not draft.manifest.get("held"):
         save_model(model, name, work)
     return draft

@@ -1,11 +1,13 @@
 """The run's small tables, and what its manifest says of the forecast."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from engine.evaluation.monitoring import Widening
 from engine.pipeline.decide import Decisions
 from engine.pipeline.fitted_model import FittedModel
 from engine.pipeline.history import keep_leaves_history
@@ -20,6 +22,7 @@ from hierarchy import level_name
 def summarise_run(
     context: Context,
     model: FittedModel,
+    widenings: Mapping[str, Widening],
     forecasts: Forecasts,
     decisions: Decisions,
     counts: Counter[str],
@@ -38,7 +41,7 @@ def summarise_run(
             if table is not None:
                 write_parquet(table, work.output / f"{name}.parquet")
     keep_leaves_history(context.dataset, work)
-    return _manifest(context, model, counts + forecasts.counts + decisions.counts)
+    return _manifest(context, model, widenings, counts + forecasts.counts + decisions.counts)
 
 
 def _components(context: Context, base: Forecasts, decisions: Decisions) -> pl.DataFrame:
@@ -50,7 +53,9 @@ def _components(context: Context, base: Forecasts, decisions: Decisions) -> pl.D
     )
 
 
-def _manifest(context: Context, model: FittedModel, counts: Counter[str]) -> dict[str, Any]:
+def _manifest(
+    context: Context, model: FittedModel, widenings: Mapping[str, Widening], counts: Counter[str]
+) -> dict[str, Any]:
     job, dataset, timeline = context.job, context.dataset, context.dataset.timeline
     leaves = level_name(job.data.keys)
     sizes = {level: rows.stop - rows.start for level, rows in context.structure.slices.items()} | {
@@ -81,6 +86,7 @@ def _manifest(context: Context, model: FittedModel, counts: Counter[str]) -> dic
                 "nodes": size,
                 "models": dict(zip(names[level], first.weights[level].round(3).tolist(), strict=True)),
                 "trust": first.trust.get(level),
+                "widening": vars(widenings.get(level, Widening())),
                 "calibration": {
                     "parameters": vars(first.calibrations[level].parameters),
                     "correlation": first.calibrations[level].correlation,

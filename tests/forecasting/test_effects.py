@@ -92,6 +92,14 @@ def test_weights_follow_the_inverse_of_independent_errors():
         np.testing.assert_allclose(fit_weights(method, members, np.zeros((300, 2, 50))), [0.8, 0.2], atol=0.02)
 
 
+def test_a_sharper_prior_drops_a_member_that_is_clearly_worse():
+    random = np.random.default_rng(7)
+    actual, members = random.normal(size=(300, 2, 50)), np.zeros((2, 300, 2, 50))
+    members[1] = random.normal(0, 0.7, actual.shape)
+    assert fit_weights("stacked", members, actual)[1] > 0.25
+    assert fit_weights("stacked", members, actual, sharpness=8)[1] < 0.05
+
+
 def test_stacking_does_not_count_a_copy_twice():
     one, other = np.random.default_rng(6).normal(size=(2, 300, 2, 50))
     members, actual = np.array([one, one, other]), np.zeros((300, 2, 50))

@@ -11,11 +11,8 @@ from polars.testing import assert_frame_equal
 import engine
 from engine.forecasting.leaf_model import fit_leaves
 from engine.forecasting.tuning import SAMPLING
-from engine.forecasting.windows import refit_schedule
 from engine.job import load_job
 from engine.panel.calendar import DAILY
-from engine.panel.timeline import Timeline
-from engine.pipeline.effort import with_affordable_defaults
 from tests.panels import MONDAY, job_of, long_table, panel_of
 from tests.pipeline.test_run import in_order
 
@@ -120,12 +117,3 @@ def test_a_level_that_forecasts_worse_than_its_leaves_is_trusted_less(tmp_path):
     run = engine.run(job_of(long_table(units), forecast__aggregate_models=["naive"]), tmp_path)
     assert run.levels["total"]["trust"] < 0.1
     np.testing.assert_allclose(in_order(run).filter(level="total")["mean"][:7], [80] * 5 + [240] * 2, rtol=0.12)
-
-
-def test_a_small_job_gets_a_third_model_and_last_years_hindcasts_unless_it_names_its_models():
-    unnamed = job_of(pl.DataFrame(), default_models=True)
-    small = with_affordable_defaults(unnamed, 5000, 200).forecast
-    assert small.models[-1] == "lag_lightgbm" and "models" not in small.model_fields_set
-    assert with_affordable_defaults(unnamed, 5001, 200) is unnamed
-    assert with_affordable_defaults(job_of(pl.DataFrame(), forecast__models=["ets"]), 9, 9).forecast.models == ["ets"]
-    assert refit_schedule(Timeline("daily", MONDAY, 1200, 28), DAILY.bands(28)[0], 9, small)[0][-1] == 1200 - 364

@@ -2,5 +2,6 @@
 
 from engine.evaluation.monitoring.alerts import Alert
 from engine.evaluation.monitoring.nightly import monitor
+from engine.evaluation.monitoring.recalibration import Widening, recalibrate
 
-__all__ = ["Alert", "monitor"]
+__all__ = ["Alert", "Widening", "monitor", "recalibrate"]

@@ -71,11 +71,16 @@ def _coverage_gap(sums: pl.DataFrame, span: int) -> Drift | None:
     sums = sums.filter(pl.col("back") < span)
     if sums.height < max(span // 2, TUNING.least_dates):
         return None
-    count = sums["count"].to_numpy()
-    shares = sums["inside_80"].to_numpy() / count
-    words = f"the 80% intervals held {shares.mean():.0%} of outcomes in the last {span} {{periods}}"
-    statistic = abs(_student(shares - 0.8, least_variance=np.mean(0.8 * 0.2 / count)))
-    return Drift(shares.mean() - 0.8, statistic, len(shares) - 1, words)
+    coverage, statistic = coverage_evidence(sums)
+    words = f"the 80% intervals held {coverage:.0%} of outcomes in the last {span} {{periods}}"
+    return Drift(coverage - 0.8, statistic, sums.height - 1, words)
+
+
+def coverage_evidence(dates: pl.DataFrame) -> tuple[float, float]:
+    """The 80% intervals' mean coverage over some dates' sums, and the size of its t statistic against 0.8."""
+    count = dates["count"].to_numpy()
+    shares = dates["inside_80"].to_numpy() / count
+    return float(shares.mean()), abs(_student(shares - 0.8, least_variance=np.mean(0.8 * 0.2 / count)))
 
 
 def _harm_of_overrides(sums: pl.DataFrame, span: int) -> Drift | None:

@@ -14,7 +14,7 @@ from engine.evaluation.monitoring.causes import distinct_causes
 from engine.evaluation.monitoring.comparison import carry_comparison, compare
 from engine.evaluation.monitoring.drifts import find_drifts
 from engine.evaluation.monitoring.issued import Issued, lay_out, no_forecasts, read_forecast, with_forecast
-from engine.evaluation.monitoring.scores import merged, score
+from engine.evaluation.monitoring.scores import SCORES, basis_of, merged, score
 from engine.evaluation.monitoring.shifts import find_shifts
 from engine.evaluation.monitoring.tuning import TUNING
 from engine.evaluation.monitoring.watch import Watch, steps_kept, watch
@@ -22,7 +22,6 @@ from engine.job.monitor import Monitor
 from engine.results import Result, open_run
 from engine.runtime.files import scan_parquet, write_parquet
 
-SCORES = "monitoring.parquet"
 FORECASTS = "monitoring_forecasts.parquet"
 SHIFTS = ("break", "bias")
 
@@ -49,14 +48,14 @@ def monitor(result: Result, earlier: Sequence[UPath], settings: Monitor) -> list
         with _noting("Earlier forecasts could not be checked", notes):
             watched = watch(result)
             issued, after = _earlier_forecasts(result, earlier, watched, notes)
-            scores += score(issued, watched, after, _basis(result))
+            scores += score(issued, watched, after, basis_of(result))
             scores = [merged(scores)] if scores else []
             found = _find(result, issued, watched, scores, before, settings)
             alerts = Alerts(found, _cleared(before, found, watched), notes)
     with _noting("The current system's forecasts could not be scored", notes):
         carry_comparison(result, earlier)
         if settings.current is not None:
-            compare(result, settings.current, issued, watched or watch(result), _basis(result))
+            compare(result, settings.current, issued, watched or watch(result), basis_of(result))
     if scores:
         write_parquet(scores[0], result.folder / SCORES)
     alerts.save(result.folder)
@@ -72,11 +71,6 @@ def _noting(what: str, notes: list[str]) -> Iterator[None]:
         logging.getLogger("shelfcast").warning(f"Monitoring: {notes[-1]}")
 
 
-def _basis(run: Result) -> str:
-    """Forecasts and scores compare only while this stays the same."""
-    return f"{run.timeline.frequency} {run.manifest['settings']['data']['target']} by {run.leaf_level}"
-
-
 def _earlier_forecasts(
     result: Result, earlier: Sequence[UPath], watched: Watch, notes: list[str]
 ) -> tuple[list[Issued], dt.date]:
@@ -85,7 +79,7 @@ def _earlier_forecasts(
     for folder in earlier:
         with _noting(f"The forecast of {folder.name} could not be read", notes):
             run = open_run(folder)
-            if _basis(run) != _basis(result):
+            if basis_of(run) != basis_of(result):
                 continue
             forecasts.append(read_forecast(run, watched))
             # Nearly always the first, so the cost does not grow with `run.keep`.
@@ -120,7 +114,7 @@ def _find(
     causes = distinct_causes(shifts, [alert for alert in before if alert.kind in SHIFTS], result)
     alerts = causes.alerts
     for table in scores:
-        for alert in find_drifts(table.filter(pl.col("basis") == _basis(result)), watched, rules):
+        for alert in find_drifts(table.filter(pl.col("basis") == basis_of(result)), watched, rules):
             if alert.kind == "overrides" or causes.share < TUNING.wide:
                 since = min((old.since for old in before if old.kind == alert.kind), default=tonight)
                 alerts.append(replace(alert, since=since))

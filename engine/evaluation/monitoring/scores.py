@@ -10,9 +10,16 @@ from engine.evaluation.monitoring.issued import Issued
 from engine.evaluation.monitoring.watch import Watch
 from engine.metrics.coverage import stable_uniforms
 from engine.metrics.sums import coverage_cells, point_cells
+from engine.results import Result
 
+SCORES = "monitoring.parquet"
 KEY = ("basis", "level", "origin", "date")
 COUNTS = ("count", "inside_80", "inside_95", "overridden")
+
+
+def basis_of(run: Result) -> str:
+    """Forecasts and scores compare only while this stays the same."""
+    return f"{run.timeline.frequency} {run.manifest['settings']['data']['target']} by {run.leaf_level}"
 
 
 def score(issued: Sequence[Issued], watch: Watch, after: dt.date, basis: str) -> list[pl.DataFrame]:

@@ -25,6 +25,12 @@ class MonitorTuning:
     """A level needs this many nodes before their spread can stand for the null distribution."""
     rescored: int = 3
     """The latest periods are scored again, since their sales may have come late or been corrected."""
+    recalibration_gap: float = 0.05
+    recalibration_evidence: float = 4
+    """Intervals change once their coverage is that far from 80%, by this t. It is high, since errors come in runs."""
+    widening_step: float = 1.5
+    widening_limits: tuple[float, float] = (0.5, 3.0)
+    """Of the variance, at one change and in all. A larger fault needs a person, and has an alert."""
     cells: int = 2_500_000
     leaves_read: int = 20_000
     """Forecasts carried from night to night, and leaves read for them. They bound the cost at any size of job."""
