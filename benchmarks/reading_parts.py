@@ -21,7 +21,7 @@ from engine.data.ingest.buckets import by_bucket
 from engine.data.ingest.census import Sketch
 from engine.data.ingest.codes import encode, factorize
 from engine.data.ingest.layout import TableLayout
-from engine.data.ingest.pieces import Target, divide, read_rows
+from engine.data.ingest.pieces import BUCKETS, Target, divide, read_rows
 from engine.data.ingest.rows import LabelledRows
 from engine.runtime import Store
 
@@ -69,7 +69,7 @@ def spilling(folder: Path) -> list[Row]:
     store, frame = Store(UPath(folder), UPath(folder)), rows.frame().with_columns(day=day, bucket=rows.per_row(bucket))
 
     def blocks() -> None:
-        piece = Target(store, "pieces", layout, SHARDS).write("piece", ("sales",), rows, bucket)
+        piece = Target(store, "pieces", layout, SHARDS).write("piece", ("sales",), [(rows, bucket)], BUCKETS // SHARDS)
         for buckets in divide(SHARDS):
             read_rows(store, [piece], buckets, layout)
 

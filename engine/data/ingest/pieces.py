@@ -4,7 +4,7 @@ A piece is a run of blocks. A block is the rows of a few buckets: its part of ea
 """
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, repeat
 
@@ -54,20 +54,22 @@ class Target:
     blocks: int
     """In a large piece: a power of two near the number of shards, so that each reads little more than its own."""
 
-    def write(self, name: str, files: tuple[str, ...], rows: LabelledRows, bucket: Ints, span: int = BUCKETS) -> Piece:
-        """`bucket` is `(labels,)`, in rising order, and lies within `span` neighbouring buckets."""
-        width = max(BUCKETS // self.blocks, span >> (len(rows.day) // FEWEST_BLOCK_ROWS).bit_length())
-        edges = np.searchsorted(bucket, np.arange(0, SHARED + width + 1, width, dtype=bucket.dtype))
-        sections = [(values, own.tolist()) for values, own in as_sections(rows, bucket, edges, self.layout)]
-        offsets, sizes, name = [0], [], f"{self.folder}/{name}"
+    def width(self, rows: int) -> int:
+        """Buckets in a block, for a piece of so many rows."""
+        return max(BUCKETS // self.blocks, BUCKETS >> (rows // FEWEST_BLOCK_ROWS).bit_length())
+
+    def write(self, name: str, files: tuple[str, ...], parts: Iterable[tuple[LabelledRows, Ints]], width: int) -> Piece:
+        """Each part has rows and `(labels,)` buckets. Buckets rise throughout, and no block has rows of two parts."""
+        name, firsts = f"{self.folder}/{name}", np.arange(0, SHARED + width + 1, width, dtype=np.int16)
+        sizes, stored = np.zeros((2, len(firsts) - 1), int)
         with writing(self.store.folder / name, durable=False) as file:
-            for at, labels in enumerate(np.diff(edges).tolist()):
-                block = b""
-                if labels:
+            for rows, bucket in parts:
+                edges = np.searchsorted(bucket, firsts)
+                sections = [(values, own.tolist()) for values, own in as_sections(rows, bucket, edges, self.layout)]
+                for at in np.flatnonzero(np.diff(edges)).tolist():
                     block = pickle.dumps([values[own[at] : own[at + 1]].tobytes() for values, own in sections])
-                offsets.append(offsets[-1] + (file.write(pa.compress(block, _CODEC)) if block else 0))
-                sizes.append(len(block))
-        return Piece(name, files, width, np.array(offsets), np.array(sizes))
+                    sizes[at], stored[at] = len(block), file.write(pa.compress(block, _CODEC))
+        return Piece(name, files, width, np.append(0, stored.cumsum()), sizes)
 
 
 def read_rows(

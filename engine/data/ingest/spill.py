@@ -49,7 +49,9 @@ def spill_parts(parts: Sequence[Part], data: Data, split_on: Sequence[str], targ
     def write(number: int, held: list[Block]) -> Piece:
         rows, bucket = by_bucket(_emptied(held), split_on)
         censuses.append(_of_labels(rows, layout, data))
-        return target.write(str(number), tuple(part.name for part in parts), rows, bucket)
+        return target.write(
+            str(number), tuple(part.name for part in parts), [(rows, bucket)], target.width(len(rows.day))
+        )
 
     pieces = [write(number, held) for number, held in enumerate(_piece_by_piece(blocks(), BLOCK_ROWS * target.blocks))]
     return Spill(pieces, replace(Census.merge(censuses), skipped=skipped))

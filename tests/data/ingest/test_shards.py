@@ -30,7 +30,8 @@ def test_layout_row_order_and_sharding_change_nothing(tmp_path, monkeypatch):
 
     monkeypatch.setattr("engine.data.readers.limits.BATCH_ROWS", 5000)
     monkeypatch.setattr(spill, "PIECE_BYTES", 100_000)
-    monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 5000)
+    monkeypatch.setattr(bundles, "ROWS_AT_ONCE", 2000)
+    monkeypatch.setattr(bundles, "TASK_ROWS", 8000)
     monkeypatch.setattr(pieces, "FEWEST_BLOCK_ROWS", 400)
     sales.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "unsorted.csv")
     layouts = [write_by(column, sales, tmp_path / column) for column in ("store", "date")]
@@ -71,13 +72,15 @@ def test_a_later_run_reads_only_new_or_changed_files_and_equals_a_fresh_one(tmp_
     assert sorted(name[-18:] for name in read) == [f"{day(3)}.parquet", f"{day(9)}.parquet"]
 
 
-def test_daily_files_are_merged_by_month_and_only_a_changed_month_is_merged_again(tmp_path, monkeypatch):
+def test_daily_files_are_merged_and_only_a_changed_bundle_is_merged_again(tmp_path, monkeypatch):
     units = np.random.default_rng(1).poisson(3, (6, 100)).astype(float)
     units[units == 1] = np.nan
     sales = pl.concat([long(units, stores=2), long(-units[:2], stores=2).tail(40)])
     plan = long(units + 0.5, stores=2).filter(store="s0").select("sku", "date", price="units")
     folders = [write_by("date", frame, tmp_path / name) for name, frame in (("sales", sales), ("plan", plan))]
     monkeypatch.setattr(tasks, "MOST_FILES", 1)
+    monkeypatch.setattr(bundles, "MONTH", 8)
+    monkeypatch.setattr(bundles, "STRETCH", 32)
     merged, merge = [], bundles._merge
     monkeypatch.setattr(bundles, "_merge", lambda bundle, *rest: merged.append(bundle) or merge(bundle, *rest))
 
