@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from engine.forecasting.assortment import lost_demand
+from engine.forecasting.pricing.curves import Curves
+from engine.forecasting.pricing.terms import PRICE, Term
 from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.events import shopping_feasts
 from engine.forecasting.seasonality.window_grid import sum_stretches, window_grid
@@ -73,3 +75,22 @@ def test_recent_lost_demand_is_the_end_of_the_whole_history_of_it():
     in_stock[0, 200:] = 0
     panel = panel_of(random.poisson(5 * in_stock), in_stock=in_stock)
     np.testing.assert_allclose(lost_demand(panel, first=550), lost_demand(panel)[:, 550:], rtol=0.01)
+
+
+REFERENCES = {
+    PRICE: lambda values, usual: np.log((values / usual).clip(0.25, 4)),
+    Term("x", "flag", "x"): lambda values, usual: values > 0,
+    Term("x=b", "label", "x", 2): lambda values, usual: values == 2,
+    Term("x", "linear", "x", low=1, high=7, unit=2): lambda values, usual: (values.clip(1, 7) - usual) / 2,
+    Term("x", "log", "x", low=1, high=7, unit=2): lambda values, usual: np.log(values.clip(1, 7) / usual) / 2,
+}
+
+
+@pytest.mark.parametrize("term", REFERENCES, ids=lambda term: term.kind)
+def test_a_factor_is_the_exponential_of_its_coefficient_times_its_term(term):
+    values = np.random.default_rng(5).choice(np.float32([np.nan, 0, 1, 2, 3, 30]), (3, 40)).repeat(2, axis=1)
+    usual, coefficients = np.float32([[2], [3], [np.nan]]), np.float32([[-1], [0.5], [0.2]])
+    expected = np.nan_to_num(REFERENCES[term](values, usual) * 1.0)
+    np.testing.assert_allclose(term.of(values, usual), expected, atol=1e-6)
+    factor = Curves((term,), coefficients, usual).total({term.driver: values})
+    np.testing.assert_allclose(factor, np.exp(coefficients * expected), rtol=1e-5)

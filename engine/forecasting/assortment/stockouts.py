@@ -112,24 +112,27 @@ def _part_periods(sales: Rows, in_stock: Rows) -> Floats:
     sums, history = np.empty((5, sales.shape[0])), sales.shape[1]
     for row in range(sales.shape[0]):
         sold, share = row_of(sales, row), row_of(in_stock, row)
-        excess = room = noise = empty = partly = 0.0
+        excess = room = noise = 0.0
+        empty = partly = np.float32(0)
         for period in range(history):
-            if not share[period] < 1 or np.isnan(sold[period]):
+            seen = sold[period] >= 0
+            empty += np.float32(seen & (share[period] == 0))
+            partly += np.float32(seen & (share[period] > 0) & (share[period] < 1))
+        for period in range(history if partly else 0):
+            if not (share[period] * (np.float32(1) - share[period]) > 0 and sold[period] >= 0):
                 continue
-            if share[period] == 0:
-                empty += 1
-                continue
-            partly += 1
             count = total = squares = 0.0
             for near in range(max(0, period - 7), min(history, period + 8)):
-                if share[near] == 1 and sold[near] >= 0:
-                    count, total, squares = count + 1, total + sold[near], squares + sold[near] ** 2
+                units = sold[np.uint64(near)]
+                whole = (share[np.uint64(near)] == 1) & (units >= 0)
+                units = float(units) if whole else 0.0
+                count, total, squares = count + whole, total + units, squares + units**2
             if count > 1:
                 rate = total / count
                 excess += sold[period] - rate * share[period]
                 room += rate * (_early(share[period]) - share[period])
                 noise += max(squares - count * rate**2, 0) / (count - 1) * share[period]
-        sums[:, row] = excess, room, noise, empty, partly
+        sums[:, row] = excess, room, noise, np.float64(empty), np.float64(partly)
     return sums
 
 

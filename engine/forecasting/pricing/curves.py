@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from engine.forecasting.pricing.forms import add_effects
 from engine.forecasting.pricing.terms import Term
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel import Panel
 from engine.panel.arrays import Floats, batches
+from engine.panel.rows import as_rows
 
 UPLIFT, REGULAR_PRICE = ":uplift", ":regular price"
 
@@ -61,11 +63,14 @@ class Curves:
         if not chosen:
             return None
         factor, limit = np.zeros(plan[self.terms[chosen[0]].driver].shape, np.float32), math.log(PRICING.largest_factor)
-        for rows in batches(len(factor), factor[:1].size):
+        sources = {self.terms[k].driver: as_rows(plan[self.terms[k].driver]) for k in chosen}
+        usual, coefficients = (np.array(array.T, np.float32, order="C") for array in (self.usual, self.coefficients))
+        for rows in batches(len(factor), factor[:1].size, 200_000):
             total = factor[rows]
             for k in chosen:
-                effect = self.terms[k].of(plan[self.terms[k].driver][rows], self.usual[rows, k, None])
-                total += np.multiply(effect, self.coefficients[rows, k, None], out=effect)
+                add_effects(
+                    self.terms[k].form, sources[self.terms[k].driver], usual[k], coefficients[k], rows.start, total
+                )
             np.exp(total.clip(-limit, limit, out=total), out=total)
         return factor
 

@@ -62,7 +62,10 @@ def stored_plan(table: pl.DataFrame, ids: Sequence[str], terms: Sequence[Term]) 
 
 
 def _range(values: Floats) -> Floats:
-    return np.column_stack([np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)])
+    ends = np.column_stack([values.min(axis=1), values.max(axis=1)])
+    late = np.flatnonzero(np.isnan(ends[:, 0]))  # Passing over NaN is several times slower.
+    ends[late] = np.column_stack([np.fmin.reduce(values[late], axis=1), np.fmax.reduce(values[late], axis=1)])
+    return ends
 
 
 def _column(driver: str | None) -> str:

@@ -10,11 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.forecasting.pricing.forms import term_values
 from engine.forecasting.pricing.terms import PRICE, Term
 from engine.forecasting.pricing.tuning import PRICING
 from engine.models.features.history import observed_cells
 from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats, Ints, batches, kernel
+from engine.panel.arrays import Flags, Floats, Ints, batches, borrowing, kernel
+from engine.panel.rows import Rows, as_rows, row_of
 
 
 @dataclass(frozen=True)
@@ -91,28 +93,46 @@ def find_spells(
     starts = block_starts(panel, blocks)
     window = slice(starts[0], panel.timeline.history)
     sales, exposure = telling_sales(panel, season, window)
-    sources = {term.driver: term.source(panel)[:, window] for term in terms}
+    sources = {term.driver: as_rows(term.source(panel)[:, window]) for term in terms}
     begins = np.zeros(sales.shape, bool)
     for source in sources.values():
-        bits = source.view(np.int32)  # As bits, NaN equals NaN.
-        begins[:, 1:] |= bits[:, 1:] != bits[:, :-1]
+        _mark_changes(source, begins)
     if PRICE in terms:
-        price, regular = sources[None], usual[:, :1]
-        np.copyto(exposure, 0, where=(price > regular * PRICING.price_ratio) | (price < regular / PRICING.price_ratio))
+        _drop_far_prices(sources[None], np.array(usual[:, 0], np.float32), np.float32(PRICING.price_ratio), exposure)
     cells, sales, exposure, edges, block = _sum_spells(
         sales, exposure, begins, np.append(starts, window.stop) - starts[0]
     )
 
     rows, periods = np.divmod(cells, window.stop - window.start)
-    values = np.empty((len(cells), len(terms)), np.float32)
-    for spells in batches(len(cells), len(terms), 400_000):
-        at = rows[spells], periods[spells]
-        values[spells] = np.array(
-            [term.of(sources[term.driver][at], usual[:, k].take(at[0])) for k, term in enumerate(terms)]
-        ).T
+    values, by_term = np.empty((len(cells), len(terms)), np.float32), np.array(usual.T, np.float32, order="C")
+    for spells in batches(len(cells), len(terms), 200_000):
+        row = rows[spells]
+        at = {stride: row * stride + periods[spells] for stride in {source.stride for source in sources.values()}}
+        columns = np.empty((len(terms), len(row)), np.float32)
+        for k, term in enumerate(terms):
+            source = sources[term.driver]
+            given = source.cells[at[source.stride]]
+            columns[k] = term_values(term.form, given, given if term.is_switch else by_term[k][row])
+        values[spells] = columns.T
     series, place = np.divmod(block, len(starts))
     age = len(starts) - 1 - place
     return Spells(values, sales, exposure, edges, series, age, 0.5 ** (age / panel.timeline.calendar.price_half_life))
+
+
+@borrowing
+def _mark_changes(source: Rows, begins: Flags) -> None:
+    for row in range(len(begins)):
+        bits, marks = row_of(source, row).view(np.int32), begins[row]  # As bits, NaN equals NaN.
+        for period in range(len(bits) - 1):
+            marks[period + 1] |= bits[period + 1] != bits[period]
+
+
+@borrowing
+def _drop_far_prices(prices: Rows, usual: Floats, ratio: np.float32, exposure: Floats) -> None:
+    for row in range(len(exposure)):
+        price, exposed, low, high = row_of(prices, row), exposure[row], usual[row] / ratio, usual[row] * ratio
+        for period in range(len(price)):
+            exposed[period] = np.float32(0) if (price[period] > high) | (price[period] < low) else exposed[period]
 
 
 @kernel
@@ -155,30 +175,38 @@ def _accumulate(
     misfit: Floats,
 ) -> None:
     """Given a block's total, its spells' sales are multinomial."""
-    size = terms.shape[1]
-    share, centre = np.empty(len(sales)), np.empty(size)
+    size, longest = terms.shape[1], 0
     for block in range(len(series)):
-        total = expected = 0.0
-        centre[:] = 0.0
-        for spell in range(edges[block], edges[block + 1]):
+        longest = max(longest, edges[block + 1] - edges[block])
+    share, centre, centred = np.empty(longest), np.empty(size), np.empty(size)
+    for block in range(len(series)):
+        first, count = np.uint64(edges[block]), np.uint64(edges[block + 1] - edges[block])
+        own, group, weight = np.uint64(series[block]), np.uint64(groups[block]), weights[block]
+        total = expected = squares = 0.0
+        for place in range(count):
             effect = 0.0
             for k in range(size):
-                effect += coefficients[series[block], k] * terms[spell, k]
-            share[spell] = exposure[spell] * np.exp(min(max(effect, -20.0), 20.0))
-            total += sales[spell]
-            expected += share[spell]
+                effect += coefficients[own, k] * terms[first + place, k]
+            share[place] = exposure[first + place] * np.exp(min(max(effect, -20.0), 20.0))
+            total, expected = total + sales[first + place], expected + share[place]
+        for place in range(count):
+            share[place] *= total / expected
+            squares += (sales[first + place] - share[place]) ** 2 / max(share[place], sales[first + place] / 10)
+        misfit[block] = squares
+        if not weight:
+            continue
+        centre[:] = 0.0
+        for place in range(count):
             for k in range(size):
-                centre[k] += share[spell] * terms[spell, k]
-        for k in range(size):
-            centre[k] /= expected
-        group, first = groups[block], edges[block]
-        for spell in range(first, edges[block + 1]):
-            mean = share[spell] * total / expected
-            misfit[block] += (sales[spell] - mean) ** 2 / max(mean, sales[spell] / 10)
-            for k in range(size if weights[block] else 0):
+                centre[k] += share[place] / total * terms[first + place, k]
+        for place in range(count):
+            spell = first + place
+            for j in range(size):
+                centred[j] = share[place] * (terms[spell, j] - centre[j])
+            for k in range(size):
                 # Centring one side is enough. The other is measured from the first spell, and is mostly zero.
                 if terms[spell, k] != terms[first, k]:
-                    apart = weights[block] * (np.float64(terms[spell, k]) - terms[first, k])
-                    score[group, k] += (sales[spell] - mean) * apart
+                    apart = weight * (np.float64(terms[spell, k]) - terms[first, k])
+                    score[group, k] += (sales[spell] - share[place]) * apart
                     for j in range(size):
-                        information[group, k, j] += mean * apart * (terms[spell, j] - centre[j])
+                        information[group, k, j] += apart * centred[j]

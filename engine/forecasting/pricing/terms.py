@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from engine.forecasting.pricing.forms import EQUAL, LINEAR, LOG, LOG_RATIO, POSITIVE, Form, term_values
 from engine.forecasting.pricing.tuning import PRICING
 from engine.job.pricing import Pricing
 from engine.panel import Driver, Panel
@@ -36,6 +38,16 @@ class Term:
     def label(self) -> str:
         return self.name.removeprefix(f"{self.driver}=")
 
+    @cached_property
+    def form(self) -> Form:
+        kind, low, high = {
+            "price": (LOG_RATIO, 1 / PRICING.price_ratio, PRICING.price_ratio),
+            "label": (EQUAL, self.code, self.code),
+            "log": (LOG, self.low, self.high),
+            "linear": (LINEAR, self.low, self.high),
+        }.get(self.kind, (POSITIVE, 0, 0))
+        return Form(kind, np.float32(low), np.float32(high), np.float32(self.unit))
+
     def recoded(self, panel: Panel) -> "Term":
         """For a later run, in which new labels may have moved this one's code."""
         if self.kind != "label":
@@ -51,15 +63,8 @@ class Term:
 
     def of(self, values: Floats, usual: Floats) -> Floats:
         """The term, float32 and shaped like `values`. It is 0 where they are unknown."""
-        if self.is_switch:
-            return (values == self.code if self.kind == "label" else values > 0).astype(np.float32)
-        if self.kind == "price":
-            term = np.log((values / usual).clip(1 / PRICING.price_ratio, PRICING.price_ratio))
-        else:
-            values, usual = values.clip(self.low, self.high), usual.clip(self.low, self.high)
-            term = (values - usual if self.kind == "linear" else np.log(values / usual)) / self.unit
-        np.copyto(term, 0, where=np.isnan(term))
-        return term.astype(np.float32, copy=False)
+        cells = (np.array(np.broadcast_to(array, values.shape), np.float32).ravel() for array in (values, usual))
+        return term_values(self.form, *cells).reshape(values.shape)
 
 
 PRICE = Term("price", "price")
