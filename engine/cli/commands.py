@@ -11,6 +11,7 @@ import typer
 
 import engine
 from engine.cli import terminal
+from engine.cli.heap import share_one_heap
 
 app = typer.Typer(
     help="Coherent demand forecasts, honest quantiles and orders.",
@@ -67,6 +68,7 @@ def run(
     ] = False,
 ) -> None:
     """Forecast, reconcile and order: the nightly job."""
+    share_one_heap()
     with terminal.progress() as progress:
         result = engine.run(job, out, as_of=as_of, horizon=horizon, settings=_settings(sets), progress=progress)
     terminal.summarise(result, out)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
-from scipy.optimize import lsq_linear
 from scipy.special import gammaln
 
 from engine.forecasting.base_forecast import BaseForecast
@@ -151,6 +150,8 @@ def _most_likely(prior: VarianceFunction, cells: BaseForecast, step: Floats, act
 
 def _correlation(calibration: Calibration, hindcasts: BaseForecast, actual: Floats) -> tuple[float, float]:
     """Regress the products of each window's standardised errors on its share of level error."""
+    from scipy.optimize import lsq_linear  # A night that reuses its models need not load it.
+
     mean = np.nan_to_num(hindcasts.mean)
     noise, shared = _variance(calibration.parameters, hindcasts, mean, _steps(calibration.band))
     seen = np.isfinite(actual) & (mean > 0)
