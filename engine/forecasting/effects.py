@@ -10,6 +10,7 @@ from engine.forecasting.pricing import Factors, Response, fit_response
 from engine.forecasting.seasonality.anchors import place_anchors
 from engine.forecasting.seasonality.design import Design, calendar_design
 from engine.forecasting.seasonality.events import Feast, commonest_events, event_dates
+from engine.forecasting.seasonality.groups import groups_of
 from engine.forecasting.seasonality.index import SeasonalIndex, fit_seasonal_index
 from engine.forecasting.seasonality.level_shifts import GroupShifts, find_group_shifts, find_shifts, rescale_past
 from engine.forecasting.seasonality.profile import (
@@ -23,7 +24,7 @@ from engine.forecasting.seasonality.shocks import find_shocks
 from engine.forecasting.tuning import OWN_WINDOWS, SAMPLING, SEASONALITY
 from engine.job import Job
 from engine.job.forecast import Holidays
-from engine.models.features.history import observed_cells, sales_and_exposure
+from engine.models.features.history import observed_rows, sales_and_exposure
 from engine.panel import Panel
 from engine.panel.arrays import Floats, batches
 from engine.panel.timeline import Timeline
@@ -70,13 +71,9 @@ class Effects:
         timeline, anchors = panel.timeline, self.design.anchors
         whole = [shared.calendar] if shared.total is shared.calendar else [shared.calendar, shared.total]
         search = WindowSearch.of(anchors, timeline.calendar, timeline.history, OWN_WINDOWS)
-        cycles, windows = order_cycles(timeline), []
+        cycles, windows, expecting = order_cycles(timeline), [], replace(panel, effects=shared.total)
         for rows in batches(len(panel), timeline.periods, 300_000):
-            indices, in_stock = (
-                [index[rows] for index in whole],
-                None if panel.in_stock is None else panel.in_stock[rows],
-            )
-            sales, exposure = observed_cells(panel.sales[rows], shared.total[rows], in_stock)
+            indices, (sales, exposure) = [index[rows] for index in whole], observed_rows(expecting, rows)
             apply_standing_orders(timeline, cycles, sales, exposure, *indices)
             windows.append(search.find(sales, exposure))
             for index in (exposure, *indices):
@@ -117,8 +114,9 @@ def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cle
     events, anchors = commonest_events(dates, timeline.last_day), place_anchors(cleaner.feasts, timeline)
     design = calendar_design(timeline, timeline, dates, events, anchors)
     drivers = [name for name in sample.drivers if name not in (*sample.event_lists, FLAG)]
+    groups = groups_of(ids, SEASONALITY.most_groups)
 
-    backdrop = fit_seasonal_index(ids, timeline, design, *sales_and_exposure(sample), most_groups=1)
+    backdrop = fit_seasonal_index(groups[:1], timeline, design, *sales_and_exposure(sample))
     season, response, factors, plan = backdrop.index(ids, design), Response(), Factors(), None
     if drivers or sample.price is not None or sample.uplift is not None:
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
@@ -127,23 +125,27 @@ def fit_effects(sample: Panel, cleaner: Cleaner, job: Job) -> tuple[Effects, Cle
 
     spikes = cleaner.spikes(sample, season if plan is None else season * plan)
     sample = bound(sample, spikes.take(np.bincount(spikes.periods)[spikes.periods] < SEASONALITY.crowd))
-    cleaner = replace(cleaner, shocks=find_shocks(replace(sample, effects=plan), anchors))
+    cleaner = replace(cleaner, shocks=find_shocks(replace(sample, effects=plan), groups, anchors))
     sample = cleaner.without_shocks(sample)[0]
 
     sales, exposure = sales_and_exposure(replace(sample, effects=plan))
-    calendar = fit_seasonal_index(ids, timeline, design, sales, exposure)
+    calendar = fit_seasonal_index(groups, timeline, design, sales, exposure)
     season = calendar.index(ids, design)
     if plan is None:
         backdrop = calendar
-    elif (sales * np.abs(plan[past] - 1)).sum() > 0.1 * sales.sum():
+    elif _units_moved(sales, plan[past]) > 0.1 * sales.sum():
         response = fit_response(sample, season[past], drivers, job.pricing, job.data)
         factors, backdrop = response.factors(sample, season), calendar
-    shifts = find_group_shifts(ids, timeline, sales, exposure * season[past])
+    shifts = find_group_shifts(groups, timeline, sales, exposure, season)
     for of_grouping in shifts:
         of_grouping.apply(ids, timeline, season)
     effects = Effects(timeline, job.holidays, events, design, calendar, response, backdrop, shifts)
     shared = EffectFactors(season, factors, _times(season, factors))
     return replace(effects, profile_variance=_profile_variance(effects, sample, shared)), cleaner, shared
+
+
+def _units_moved(sales: Floats, plan: Floats) -> float:
+    return sum(float(np.vdot(sales[rows], np.abs(plan[rows] - 1))) for rows in batches(*sales.shape))
 
 
 def _profile_variance(effects: Effects, sample: Panel, shared: EffectFactors) -> float:

@@ -14,7 +14,7 @@ class Sampling:
     cells: int = 20_000_000
     """And at most this many periods of them in all, which bounds the fit's memory."""
     hindcast_series: int = 20_000
-    """A job of more than `series` hindcasts only this many, unless its reconciliation needs every node's errors."""
+    """A job of more than `series` hindcasts only this many."""
     leaves_per_node: int = 100
     """An aggregate's errors then stand for the real one's where it has this many of them."""
     hindcast_cells: int = 400_000
@@ -140,7 +140,6 @@ class ShockTest(NamedTuple):
     """A group with more episodes of about that size is lumpy, or often out of stock, and keeps them."""
     background: float = 0.001
     """So does a grouping in which more than this share is in one at most times, unless they come in a crowd."""
-    most_groups: int = 5000
 
 
 class ShiftTest(NamedTuple):
@@ -155,7 +154,6 @@ class ShiftTest(NamedTuple):
     blocks: int = 26
     fewest_blocks: int = 5
     """Of earlier history, that show those changes."""
-    most_groups: int = 5000
 
 
 SHIFTS = ShiftTest()

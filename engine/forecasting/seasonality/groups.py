@@ -1,6 +1,7 @@
 """Groups of series that share the values of some id columns."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -28,7 +29,13 @@ class Grouping:
         return np.where(found < 0, len(self), found)
 
 
-def groupings(ids: pl.DataFrame, most_groups: int) -> list[Grouping]:
+class Groups(NamedTuple):
+    grouping: Grouping
+    rows: Ints
+    """`(series,)`: the group of each series of a sample."""
+
+
+def groups_of(ids: pl.DataFrame, most_groups: int) -> list[Groups]:
     """From coarse to fine: all series together, each id column, and the coarser columns crossed."""
     columns = sorted(ids.columns, key=lambda column: ids[column].n_unique())
     single = [Grouping.of(ids, [column]) for column in columns]
@@ -36,7 +43,8 @@ def groupings(ids: pl.DataFrame, most_groups: int) -> list[Grouping]:
     sizes = {len(grouping) for grouping in single}
     new = {len(grouping): grouping for grouping in crossed if len(grouping) not in sizes}
     finer = single + [grouping for size, grouping in new.items() if size <= ids.height / 50]
-    return [Grouping.of(ids, []), *sorted((group for group in finer if 1 < len(group) <= most_groups), key=len)]
+    chosen = [Grouping.of(ids, []), *sorted((group for group in finer if 1 < len(group) <= most_groups), key=len)]
+    return [Groups(grouping, grouping.locate(ids)) for grouping in chosen]
 
 
 @kernel

@@ -1,12 +1,13 @@
 """The seasonal index: how season, trend and events move demand, for the chain and then for each group within it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from engine.forecasting.seasonality import design as terms
-from engine.forecasting.seasonality.groups import Grouping, groupings, product_of_rows, scale_rows, sum_rows
+from engine.forecasting.seasonality.groups import Grouping, Groups, product_of_rows, scale_rows, sum_rows
 from engine.forecasting.seasonality.recurring import WindowSearch, apply_windows
 from engine.forecasting.seasonality.ridge import fit_ridge
 from engine.forecasting.tuning import GROUP_WINDOWS, SEASONALITY
@@ -57,18 +58,18 @@ class SeasonalIndex:
 
 
 def fit_seasonal_index(
-    ids: pl.DataFrame,
+    groups: Sequence[Groups],
     timeline: Timeline,
     design: terms.Design,
     sales: Floats,
     exposure: Floats,
-    most_groups: int = SEASONALITY.most_groups,
 ) -> SeasonalIndex:
     """`sales` and `exposure` are `(series, history)`, 0 where unobserved. Each layer fits what the last one left."""
     reach = timeline.calendar.seasonal_years * timeline.year
     past = slice(max(timeline.history - reach, 0), timeline.history)
-    sales, exposure = sales[:, past] * bounded_pull(sales[:, past].sum(axis=1))[:, None], exposure[:, past]
-    leaves = np.ascontiguousarray(at_mean_rate(sales, exposure))
+    sales, pull = np.ascontiguousarray(sales[:, past]), bounded_pull(sales[:, past].sum(axis=1))
+    sales = sales if pull.min(initial=1) == 1 else sales * pull[:, None]
+    leaves = np.ascontiguousarray(at_mean_rate(sales, exposure[:, past]))
     selling, ages = np.count_nonzero(sales, axis=1), np.arange(sales.shape[1])[::-1]
     lasting = len(design.families)
     design = _with_walk(design.during(past), timeline.calendar.knot_spacing)
@@ -77,8 +78,8 @@ def fit_seasonal_index(
     if selling.sum() > 20 * len(ages):  # With this much trade, a period with next to none is a closure.
         weight *= sales.sum(axis=0) > 0.1 * leaves.sum(axis=0)
     layers: list[Layer] = []
-    for grouping in groupings(ids, most_groups):
-        rows, chain = grouping.locate(ids), not layers
+    for grouping, rows in groups:
+        chain = not layers
         sold, expected = sum_rows(sales, rows, len(grouping)), sum_rows(leaves, rows, len(grouping))
         shut = _shut(sold, expected, design.weekdays, np.bincount(rows, selling)) & (timeline.calendar is DAILY)
         trading = ~shut[:, design.weekdays]
@@ -95,7 +96,8 @@ def fit_seasonal_index(
                 _log_ratio(sold, expected, expected * trading > 0)[0] - design.values @ coefficients[0], weight > 0
             )
             coefficients = _fit_layer(design, weight, sold, expected * trading, chain)
-        scale_rows(leaves, rows, _bounded(coefficients @ design.values.T) * sharp * ~shut[:, design.weekdays])
+        if len(layers) + 1 < len(groups):
+            scale_rows(leaves, rows, _bounded(coefficients @ design.values.T) * sharp * ~shut[:, design.weekdays])
         coefficients *= _recurring_share(coefficients, design.families, timeline.history / timeline.year, chain)
         kept = (coefficients[:, :lasting], shut, windows)
         layers.append(Layer(grouping, *(np.concatenate([array, np.zeros_like(array[:1])]) for array in kept)))

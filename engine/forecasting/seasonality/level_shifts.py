@@ -1,12 +1,13 @@
 """Recent, lasting steps in the level. Smoothing would take months to follow one, so the past is rescaled to it."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from engine.forecasting.seasonality.groups import Grouping, groupings, sum_rows
+from engine.forecasting.seasonality.groups import Grouping, Groups, sum_rows
 from engine.forecasting.tuning import SHIFTS, ShiftTest
 from engine.models.features.history import at_mean_rate
 from engine.panel.arrays import Floats, Ints, borrowing, kernel
@@ -31,14 +32,15 @@ def find_shifts(timeline: Timeline, sales: Floats, exposure: Floats) -> tuple[In
     return _find(sales, exposure, timeline.calendar.periods(14, at_least=2), SHIFTS)
 
 
-def find_group_shifts(ids: pl.DataFrame, timeline: Timeline, sales: Floats, exposure: Floats) -> list[GroupShifts]:
+def find_group_shifts(
+    groups: Sequence[Groups], timeline: Timeline, sales: Floats, exposure: Floats, season: Floats
+) -> list[GroupShifts]:
     """From the chain down. Together, slow movers show a step that none of them could alone."""
     found, span = [], timeline.calendar.periods(14, at_least=2) * (SHIFTS.blocks + 4)
     first = max(timeline.history - span, 0)
-    sales, exposure = np.ascontiguousarray(sales[:, first:]), exposure[:, first:]
+    sales, exposure = np.ascontiguousarray(sales[:, first:]), exposure[:, first:] * season[:, first : timeline.history]
     expected = at_mean_rate(sales, exposure)
-    for grouping in groupings(ids, SHIFTS.most_groups):
-        rows = grouping.locate(ids)
+    for grouping, rows in groups:
         starts, factors = find_shifts(
             timeline, *(sum_rows(each, rows, len(grouping) + 1) for each in (sales, expected))
         )

@@ -1,6 +1,7 @@
 """Weeks on end that were far from usual, are over, and did not happen in other years: a lockdown, a refit, a recall."""
 
 import datetime as dt
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,11 @@ import polars as pl
 from scipy.ndimage import median_filter
 
 from engine.forecasting.seasonality.anchors import Anchors
-from engine.forecasting.seasonality.groups import Grouping, groupings, sum_rows
+from engine.forecasting.seasonality.groups import Grouping, Groups, sum_rows
 from engine.forecasting.tuning import SHOCKS
-from engine.models.features.history import at_mean_rate, sales_and_exposure
+from engine.models.features.history import at_mean_rate, observed_rows
 from engine.panel import Panel
-from engine.panel.arrays import Flags, Floats
+from engine.panel.arrays import Flags, Floats, batches
 
 
 @dataclass(frozen=True)
@@ -37,21 +38,20 @@ def shocked(shocks: list[Shock], panel: Panel) -> Flags | None:
     return flags
 
 
-def find_shocks(panel: Panel, anchors: Anchors) -> list[Shock]:
+def find_shocks(panel: Panel, groupings: Sequence[Groups], anchors: Anchors) -> list[Shock]:
     """For the chain, and then each group. `panel.effects` has what prices and promotions explain, and no season."""
     timeline, step = panel.timeline, panel.timeline.calendar.week
     skipped, year = timeline.history % step, timeline.year // step
     if timeline.history // step < 1.15 * year:
         return []
-    sales, exposure = (
-        np.add.reduceat(array, np.arange(skipped, timeline.history, step), axis=1)
-        for array in sales_and_exposure(panel)
-    )
+    sales, exposure = np.empty((2, len(panel), timeline.history // step), np.float32)
+    for batch in batches(len(panel), timeline.history, 200_000):
+        for sums, cells in zip((sales, exposure), observed_rows(panel, batch), strict=True):
+            sums[batch] = sum(cells[:, first::step] for first in range(skipped, skipped + step))
     expected = at_mean_rate(sales, exposure)
     moving = Anchors(*(array[1:] / step for array in anchors.after(skipped)))
     shocks = []
-    for grouping in groupings(panel.ids, SHOCKS.most_groups):
-        rows = grouping.locate(panel.ids)
+    for grouping, rows in groupings:
         sold, due = (sum_rows(array, rows, len(grouping)) for array in (sales, expected))
         flags = _find(sold, due, moving, year)
         groups, edges = np.nonzero(np.diff(flags, axis=1, prepend=False, append=False))

@@ -31,7 +31,13 @@ _TINY = np.float32(1e-12)
 @remembered
 def sales_and_exposure(panel: Panel) -> tuple[Floats, Floats]:
     """Both `(series, history)` float32, 0 where unobserved. Expected sales are a series' rate times its exposure."""
-    return observed_cells(panel.sales, panel.effects, panel.in_stock)
+    return observed_rows(panel, slice(None))
+
+
+def observed_rows(panel: Panel, rows: slice) -> tuple[Floats, Floats]:
+    """The same, for a run of series. They are the caller's to change."""
+    effects, in_stock = (None if array is None else array[rows] for array in (panel.effects, panel.in_stock))
+    return observed_cells(panel.sales[rows], effects, in_stock)
 
 
 def observed_cells(sales: Floats, effects: Floats | None, in_stock: Floats | None) -> tuple[Floats, Floats]:
