@@ -18,7 +18,7 @@ from engine.panel.arrays import Floats, Ints, kernel
 def as_block(batch: Mapping[str, Cells], layout: TableLayout, data: Data) -> tuple[Block, Census]:
     """Sales with an empty id are kept under `unknown`. In the lifecycle it means all. Other such rows join nothing."""
     text = {name: _as_codes(batch[name]) for name in layout.text}
-    numbers = {name: spelled_out(cells).to_physical().to_numpy() for name, cells in batch.items() if name not in text}
+    numbers = {name: _as_numbers(spelled_out(cells)) for name, cells in batch.items() if name not in text}
     read, without_id = len(next(iter(numbers.values())) if numbers else text[layout.text[0]].codes), 0
     day = numbers.pop(layout.date) if layout.date else np.zeros(read, np.int32)
     if layout.role != "lifecycle" and (gappy := [name for name in layout.on if text[name].words.has_nulls()]):
@@ -43,6 +43,10 @@ def as_block(batch: Mapping[str, Cells], layout: TableLayout, data: Data) -> tup
     )
     beyond_flags = frozenset(name for name in data.drivers if name in small and not _is_flag(small[name]))
     return block, Census(read, without_id, units, days, rows, targets, beyond_flags=beyond_flags)
+
+
+def _as_numbers(column: pl.Series) -> Floats:
+    return (column.cast(pl.Int32) if column.dtype == pl.Date else column).to_numpy()
 
 
 def _as_codes(cells: Cells) -> Coded:

@@ -32,7 +32,8 @@ class Packed:
 
     @classmethod
     def of(cls, array: Floats) -> "Packed":
-        _, (heads, _), (planes, _), (others, _) = pack(read_only(array, np.float32).ravel(), np.array([0, array.size]))
+        values = read_only(array.view(np.uint8), np.uint8) if array.dtype == bool else read_only(array, np.float32)
+        _, (heads, _), (planes, _), (others, _) = pack(values.ravel(), np.array([0, array.size]))
         return cls(array.shape, heads.tobytes(), planes.tobytes(), pa.compress(others, "lz4_raw", True), len(others))
 
     def unpack(self, periods: int | None = None, rows: Ints | None = None) -> Floats:
@@ -73,7 +74,7 @@ def _gathered(words: pl.Series, codes: Ints) -> pl.Series:
 
 
 def pack(values: Floats, edges: Ints) -> list[Section]:
-    """Each stretch on its own, as float32. `values` may also be uint8 or int16."""
+    """Each stretch on its own, as float32. `values` may be in a narrower type."""
     marks = pooled(len(values), np.uint8)
     has_others = _mark(read_only(values, values.dtype.type), read_only(edges, np.int64), marks)
     others = np.flatnonzero(marks == _OTHER) if has_others else np.zeros(0, int)

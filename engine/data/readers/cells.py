@@ -135,7 +135,7 @@ def _are_tidy(ids: pl.Series) -> bool:
 def _dates(cells: Cells, column: str, judge: Judge) -> pl.Series:
     if isinstance(cells, pl.Series) and cells.dtype.is_temporal():
         dates = cells if cells.dtype == pl.Date else days_of_stamps(cells, judge.spelling.time_zone)
-        days = dates.to_physical()
+        days = dates.cast(pl.Int32)
         _check_range(days, days, FIRST_DAY, LAST_DAY, "a day between the years 1 and 9999. Correct it.")
         return dates
     distinct = coded(cells)

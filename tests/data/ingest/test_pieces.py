@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -8,11 +9,13 @@ from upath import UPath
 
 from engine.data.ingest import pieces, spill
 from engine.data.ingest.layout import open_tables
-from engine.data.ingest.packing import Packed
+from engine.data.ingest.packing import Packed, PackedFrame
 from engine.data.ingest.pieces import Target, divide, files_of, read_rows
 from engine.data.ingest.rows import FILE
+from engine.panel import stack
+from engine.pipeline.survey import Survey
 from engine.runtime import Store
-from tests.data.ingest.jobs import job_for
+from tests.data.ingest.jobs import assert_same, ingested, job_for, long, table
 
 VALUES = [0, 0, 0, 1, 2, 7, 252, 253, 256, 40_000, -1, 0.5, 1e9, np.nan]
 
@@ -78,3 +81,22 @@ def test_any_rows_and_periods_of_a_packed_array_can_be_unpacked(seed):
     rows, periods = np.flatnonzero(random.random(shape[0]) < 0.1), random.integers(1, 200)
     assert_array_equal(Packed.of(values).unpack(periods, rows), values[rows, :periods])
     assert_array_equal(Packed.of(values).unpack(), values)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 300])
+def test_a_packed_frame_pickles_as_the_frame(rows):
+    frame = pl.DataFrame({"*": [None, "", *map(str, range(298))], "store": "Zoë", "on_hand": np.arange(300) / 3})[:rows]
+    found = pickle.loads(pickle.dumps(PackedFrame(frame)))
+    assert (found.schema, found.rows()) == (frame.schema, frame.rows())
+
+
+def test_a_survey_survives_its_checkpoint_and_stacks_in_any_order():
+    sales = long(np.random.default_rng(0).poisson(3, (6, 9)) * 1.5, stores=2).with_columns(price=pl.col("units") + 0.1)
+    tables = [table("date event", (3, "fair"))]
+    lifecycle = table("sku delisted", ("p0001", 7))
+    panel = ingested(sales, price="price", drivers=["event"], tables=tables, lifecycle=lifecycle).panel
+    found = pickle.loads(pickle.dumps(Survey(panel, 6, pl.DataFrame(), panel.take(slice(0)))))
+    assert_same(found.sample, panel)
+    assert (found.sample.closed.dtype, found.predecessors.sales.shape) == (bool, (0, 9))
+    rows = np.array([4, 0, 3])
+    assert_same(stack([panel.take(slice(2)), found.predecessors, panel.take(slice(2, 6))], rows), panel.take(rows))
