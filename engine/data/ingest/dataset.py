@@ -43,6 +43,7 @@ class ShardFrames:
     inventory: pl.DataFrame | None
     open_orders: pl.DataFrame | None
     mistyped_prices: pl.DataFrame | None
+    """The keys, `planned_price` and `regular_price` of the series whose panel has the second for the first."""
     remaining: Floats | None = None
     """`(series,)`: periods from the origin until it is delisted or closed for good. Infinite if it never is."""
 
@@ -151,10 +152,6 @@ class Dataset:
             uplift=uplift,
             prices_planned=self.prices_planned,
         )
-
-    def mistyped_prices(self, shard: int) -> pl.DataFrame | None:
-        """The keys, `planned_price` and `regular_price` of the series whose panel has the second for the first."""
-        return self.stored[shard].frames.load().mistyped_prices
 
     def frames(self, shard: int) -> ShardFrames:
         return self.stored[shard].frames.load()
