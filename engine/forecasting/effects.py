@@ -19,8 +19,9 @@ from engine.forecasting.seasonality.profile import (
     fit_profile_variance,
     order_cycles,
 )
-from engine.forecasting.seasonality.recurring import WindowSearch, apply_windows
+from engine.forecasting.seasonality.recurring import WindowSearch
 from engine.forecasting.seasonality.shocks import find_shocks
+from engine.forecasting.seasonality.window_shapes import apply_windows
 from engine.forecasting.tuning import OWN_WINDOWS, SAMPLING, SEASONALITY
 from engine.job import Job
 from engine.job.forecast import Holidays

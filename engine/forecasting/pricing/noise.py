@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.forecasting.pricing.likelihood import Likelihood
 from engine.forecasting.pricing.pooling import times
-from engine.forecasting.pricing.spells import Likelihood, Spells
+from engine.forecasting.pricing.spells import Spells
 from engine.forecasting.pricing.tuning import PRICING
 from engine.panel.arrays import Floats
 

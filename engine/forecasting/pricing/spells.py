@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.forecasting.pricing.forms import term_values
+from engine.forecasting.pricing.likelihood import Likelihood, accumulate
 from engine.forecasting.pricing.terms import PRICE, Term
 from engine.forecasting.pricing.tuning import PRICING
 from engine.models.features.history import observed_cells
@@ -49,28 +50,18 @@ class Spells:
         kept = self.series[:blocks], self.age[:blocks], self.recency[:blocks]
         return Spells(terms, sales, exposure, self.edges[: blocks + 1], *kept)
 
-    def likelihood(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> "Likelihood":
+    def likelihood(self, coefficients: Floats, weights: Floats, groups: Ints, count: int) -> Likelihood:
         """The likelihood at `coefficients` `(series, terms)`, with blocks weighed and summed into `count` groups."""
         size = self.terms.shape[1]
         score, information = np.zeros((count, size)), np.zeros((count, size, size))
         misfit = np.zeros(len(self.series))
         arrays = (self.terms, self.sales, self.exposure, self.edges, self.series)
-        _accumulate(*arrays, np.ascontiguousarray(coefficients), weights, groups, score, information, misfit)
+        accumulate(*arrays, np.ascontiguousarray(coefficients), weights, groups, score, information, misfit)
         return Likelihood(score, information, misfit)
 
     def misfit(self, coefficients: Floats) -> Floats:
         """`Likelihood.misfit` alone, which costs less."""
         return self.likelihood(coefficients, np.zeros(len(self.series)), np.zeros_like(self.series), 1).misfit
-
-
-@dataclass(frozen=True)
-class Likelihood:
-    score: Floats
-    """`(groups, terms)`: the slope of the log likelihood."""
-    information: Floats
-    """`(groups, terms, terms)`: its curvature."""
-    misfit: Floats
-    """`(blocks,)`: Pearson's chi-squared. A sale where almost none was expected has a bounded part."""
 
 
 def block_starts(panel: Panel, blocks: int = PRICING.blocks) -> Ints:
@@ -158,55 +149,3 @@ def _sum_spells(
         if count - edges[kept] > 1 and total > 0:
             numbers[kept], edges[kept + 1], kept = number, count, kept + 1
     return cells[: edges[kept]], sold[: edges[kept]], exposed[: edges[kept]], edges[: kept + 1], numbers[:kept]
-
-
-@kernel
-def _accumulate(
-    terms: Floats,
-    sales: Floats,
-    exposure: Floats,
-    edges: Ints,
-    series: Ints,
-    coefficients: Floats,
-    weights: Floats,
-    groups: Ints,
-    score: Floats,
-    information: Floats,
-    misfit: Floats,
-) -> None:
-    """Given a block's total, its spells' sales are multinomial."""
-    size, longest = terms.shape[1], 0
-    for block in range(len(series)):
-        longest = max(longest, edges[block + 1] - edges[block])
-    share, centre, centred = np.empty(longest), np.empty(size), np.empty(size)
-    for block in range(len(series)):
-        first, count = np.uint64(edges[block]), np.uint64(edges[block + 1] - edges[block])
-        own, group, weight = np.uint64(series[block]), np.uint64(groups[block]), weights[block]
-        total = expected = squares = 0.0
-        for place in range(count):
-            effect = 0.0
-            for k in range(size):
-                effect += coefficients[own, k] * terms[first + place, k]
-            share[place] = exposure[first + place] * np.exp(min(max(effect, -20.0), 20.0))
-            total, expected = total + sales[first + place], expected + share[place]
-        for place in range(count):
-            share[place] *= total / expected
-            squares += (sales[first + place] - share[place]) ** 2 / max(share[place], sales[first + place] / 10)
-        misfit[block] = squares
-        if not weight:
-            continue
-        centre[:] = 0.0
-        for place in range(count):
-            for k in range(size):
-                centre[k] += share[place] / total * terms[first + place, k]
-        for place in range(count):
-            spell = first + place
-            for j in range(size):
-                centred[j] = share[place] * (terms[spell, j] - centre[j])
-            for k in range(size):
-                # Centring one side is enough. The other is measured from the first spell, and is mostly zero.
-                if terms[spell, k] != terms[first, k]:
-                    apart = weight * (np.float64(terms[spell, k]) - terms[first, k])
-                    score[group, k] += (sales[spell] - share[place]) * apart
-                    for j in range(size):
-                        information[group, k, j] += apart * centred[j]

@@ -8,8 +8,9 @@ import polars as pl
 
 from engine.forecasting.seasonality import design as terms
 from engine.forecasting.seasonality.groups import Grouping, Groups, product_of_rows, scale_rows, sum_rows
-from engine.forecasting.seasonality.recurring import WindowSearch, apply_windows
+from engine.forecasting.seasonality.recurring import WindowSearch
 from engine.forecasting.seasonality.ridge import fit_ridge
+from engine.forecasting.seasonality.window_shapes import apply_windows
 from engine.forecasting.tuning import GROUP_WINDOWS, SEASONALITY
 from engine.models.features.history import at_mean_rate, bounded_pull
 from engine.panel.arrays import Flags, Floats, Ints
