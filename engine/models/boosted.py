@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from engine.models.contract import Prediction
+from engine.models.features.discounts import discount_sign
 from engine.models.features.history import at_mean_rate, bounded_pull, sales_and_exposure
 from engine.models.features.lags import YEARS
 from engine.models.features.table import FeatureLayout, feature_table
@@ -73,6 +74,8 @@ class Boosted:
         trees = int(np.clip(min(timeline.history / 6, TREES * self.rows / table.height), TREES, MOST_TREES))
         settings = {name: value for name, value in asdict(self).items() if name != "rows" and value is not None}
         settings = {"num_iterations": trees} | settings | REPEATABLE
+        if any(layout.discounts):
+            settings["monotone_constraints"] = layout.directions(table.select(FEATURES).columns)
         data = lightgbm.Dataset(
             features, table["sales"].to_numpy() / expected, weight=weight / weight.mean(), params=settings
         )
@@ -83,9 +86,8 @@ class Boosted:
         # Large daily panels are forecast by the week, and the effects share each week among its days.
         block = timeline.calendar.week if len(panel) * timeline.horizon > 400_000 else 1
         drivers = tuple(name for name in panel.drivers if name not in panel.event_lists)
-        return FeatureLayout(
-            block, timeline.history >= 1.8 * timeline.year, drivers, _strongest_promotions(panel, drivers)
-        )
+        yearly, discounts = timeline.history >= 1.8 * timeline.year, tuple(discount_sign(panel, d) for d in drivers)
+        return FeatureLayout(block, yearly, drivers, _strongest_promotions(panel, drivers), discounts=discounts)
 
 
 @dataclass(frozen=True)

@@ -34,21 +34,22 @@ class OwnEffects:
     def curves(self, panel: Panel, season: Floats) -> tuple[Curves, pl.DataFrame]:
         """The series' curves, and the same as a table."""
         usual, rows = usual_values(self.terms, panel), self.rows_of(panel.ids)
-        mean, with_price = self.estimates.mean[rows], self.estimates.covariance[:, :, 0][rows]
+        mean, covariance = self.estimates.mean[rows], self.estimates.covariance[:, :, list(self.ranges)][rows]
         if (self.between_series > PRICING.series_sd**2).any():
             season = np.broadcast_to(season, (len(panel), season.shape[1]))
             for batch in batches(len(panel), panel.timeline.history, 400_000):
                 free, own = self._refined(rows[batch], panel.take(batch), season[batch], usual[batch])
                 mean[batch, free] = own.mean
-                if free[0] == 0:
-                    with_price[batch, free] = own.covariance[:, :, 0]
-        coefficients = self.bounded(mean, with_price).astype(np.float32)
-        return Curves(self.terms, coefficients, usual), describe(self.terms, coefficients, with_price[:, 0])
+                for place, k in enumerate(self.ranges):
+                    if k in free:
+                        covariance[batch, free, place] = own.covariance[:, :, free.index(k)]
+        coefficients = self.bounded(mean, covariance).astype(np.float32)
+        return Curves(self.terms, coefficients, usual), describe(self.terms, coefficients, covariance[:, 0, 0])
 
     @cached_property
     def coefficients(self) -> Floats:
         """`(rows of estimates, terms)`, within the bounds."""
-        return self.bounded(self.estimates.mean, self.estimates.covariance[:, :, 0])
+        return self.bounded(self.estimates.mean, self.estimates.covariance[:, :, list(self.ranges)])
 
     def table(self) -> pl.DataFrame:
         """`level` is the product's column, the category's, or "total"."""
@@ -56,15 +57,24 @@ class OwnEffects:
         names = pl.concat(pl.DataFrame({"level": names.name, "name": names}) for names in groups)
         return names.hstack(describe(self.terms, self.coefficients, self.estimates.covariance[:, 0, 0]))
 
-    def bounded(self, mean: Floats, with_price: Floats) -> Floats:
-        """Hold the elasticity within its bounds, and let the terms that move with the price take up the difference.
+    @cached_property
+    def ranges(self) -> dict[int, tuple[float, float]]:
+        """By place, of the terms that are bounded, and always of the first."""
+        signed = {0: (-np.inf, np.inf), 1: (0, np.inf), -1: (-np.inf, 0)}
+        ranges = [self.bounds if term == PRICE else signed[term.sign] for term in self.terms]
+        return {k: own for k, own in enumerate(ranges) if k == 0 or own != signed[0]}
 
-        Both are `(rows, terms)`. The second is each term's covariance with the first.
+    def bounded(self, mean: Floats, covariance: Floats) -> Floats:
+        """Hold the elasticity and discounts' slopes in range, and let terms that move with them take up the difference.
+
+        `mean` is `(rows, terms)`, and `covariance` is `(rows, terms, ranges)`.
         """
-        if PRICE not in self.terms:
-            return mean
-        elasticity = mean[:, :1].clip(*self.bounds)
-        return np.hstack([elasticity, mean[:, 1:] + with_price[:, 1:] / with_price[:, :1] * (elasticity - mean[:, :1])])
+        for place, (k, (low, high)) in enumerate(self.ranges.items()):
+            change = mean[:, k].clip(low, high) - mean[:, k]
+            mean = mean + covariance[:, :, place] * (change / covariance[:, k, place])[:, None]
+        for k, (low, high) in self.ranges.items():  # One may have pushed another out again.
+            mean[:, k] = mean[:, k].clip(low, high)
+        return mean
 
     def rows_of(self, ids: pl.DataFrame) -> Ints:
         """Each series' row of `estimates`. A stranger to both lists gets -1, which is the row for all."""

@@ -10,6 +10,7 @@ import numpy as np
 from engine.forecasting.pricing.forms import EQUAL, LINEAR, LOG, LOG_RATIO, POSITIVE, Form, term_values
 from engine.forecasting.pricing.tuning import PRICING
 from engine.job.pricing import Pricing
+from engine.models.features.discounts import discount_sign
 from engine.panel import Driver, Panel
 from engine.panel.arrays import Floats
 
@@ -29,6 +30,8 @@ class Term:
     """A number is held between these, so that a slip in a plan cannot run away."""
     unit: float = 1.0
     """A number's typical move, which puts its coefficient on the scale of a flag's."""
+    sign: int = 0
+    """That of a discount's coefficient, which may also be 0. Any other term has no sign."""
 
     @property
     def is_switch(self) -> bool:
@@ -76,7 +79,7 @@ def choose_terms(panel: Panel, drivers: Sequence[str], settings: Pricing) -> tup
     for name in drivers if settings.promotions else ():
         driver = panel.drivers[name]
         if driver.kind == "number":
-            terms += _number_terms(name, panel)
+            terms += [replace(term, sign=discount_sign(panel, name)) for term in _number_terms(name, panel)]
         elif driver.kind == "flag":
             terms.append(Term(name, "flag", name))
         else:

@@ -24,6 +24,13 @@ class FeatureLayout:
     """The flags and categories among them whose spells are read closely."""
     lag_years: int | None = None
     """Where the model learns its own calendar: how many years back it looks."""
+    discounts: tuple[int, ...] = ()
+    """Each driver's `discount_sign`."""
+
+    def directions(self, features: list[str]) -> list[int]:
+        """For each feature, 1 or -1 if the forecast may only rise or only fall with it, and else 0."""
+        signs = {f"x_driver{n}{part}": sign for n, sign in enumerate(self.discounts) for part in ("", "_change")}
+        return [signs.get(feature, 0) for feature in features]
 
 
 @dataclass(frozen=True)
@@ -99,7 +106,7 @@ def _price(panel: Panel, layout: FeatureLayout, rows: Examples) -> Group:
             "old_price": rows.mean(panel.price, rows.origin - long, long),
         }
         return raw, [pl.col("price"), (pl.col("price") / pl.col("old_price")).alias("price_change")]
-    if panel.effects is None:
+    if panel.effects is None or any(layout.discounts):  # Through the effects, a tree could undo a deeper discount.
         return {}, []
     raw = {"coming_effects": rows.mean(panel.effects, rows.start, layout.block)}
     return raw, [pl.col("coming_effects") / pl.col("effects")]
