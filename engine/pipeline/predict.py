@@ -1,11 +1,12 @@
 """Predict: the base forecast of every leaf and aggregate, from a fitted model and tonight's plans."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
+from engine.data.ingest import Dataset
 from engine.forecasting.aggregates import LeafSums, sum_leaves
 from engine.forecasting.assortment import lost_demand
 from engine.forecasting.base_forecast import BaseForecast
@@ -14,6 +15,7 @@ from engine.forecasting.components import base_components
 from engine.forecasting.exceptions import exceptions
 from engine.forecasting.leaf_model import LeafModel
 from engine.forecasting.pricing import plan_table
+from engine.forecasting.pricing.rivals import RivalPrices
 from engine.forecasting.residuals import residuals
 from engine.models.features.history import sales_and_exposure
 from engine.panel import Panel
@@ -103,6 +105,7 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
     timeline, nodes = context.dataset.timeline, context.structure.nodes.fill_null("")
     with work.stage("forecast"):
         leaves = model.leaves.with_plans(survey.sample, survey.predecessors, survey.links)
+    leaves = _with_every_rivals_price(leaves, context, work)
     sums = [LeafSums.zeros(nodes.height, timeline.history, band.stop) for band in context.bands]
     total = _ShardsSoFar(sums, np.zeros((nodes.height, context.bands[-1].stop)))
     shards, shared = context.dataset.shards, (context, leaves, model.bands)
@@ -128,6 +131,20 @@ def predict(model: FittedModel, context: Context, survey: Survey, work: Workspac
         np.sum(total.components, axis=0),
         total.counts,
     )
+
+
+def _with_every_rivals_price(model: LeafModel, context: Context, work: Workspace) -> LeafModel:
+    """A rival's series in the same store is seldom in the sample, or in the same shard."""
+    if (rivals := model.effects.response.rivals) is None:
+        return model
+    dataset = context.dataset
+    prices = list(work.map("forecast", _rival_prices, dataset.shards, dataset, rivals.names, rivals.place))
+    response = replace(model.effects.response, rivals=rivals.with_all_prices(prices))
+    return replace(model, effects=replace(model.effects, response=response))
+
+
+def _rival_prices(shard: int, dataset: Dataset, names: pl.Series, place: list[str]) -> RivalPrices:
+    return RivalPrices.of(dataset.panel(shard, extended=True), names, place)
 
 
 def _predict_shard(shard: int, context: Context, model: LeafModel, bands: list[BandModel]) -> _ShardSummary:

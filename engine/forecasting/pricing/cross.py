@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 
 from engine.forecasting.pricing.candidates import candidate_pairs
-from engine.forecasting.pricing.grouping import places
+from engine.forecasting.pricing.grouping import place_columns, places
 from engine.forecasting.pricing.own import OwnEffects
 from engine.forecasting.pricing.pooling import times
-from engine.forecasting.pricing.rivals import Rivals, price_moves, sum_by
+from engine.forecasting.pricing.rivals import RivalPrices, Rivals, price_moves, sum_by
 from engine.forecasting.pricing.spells import block_starts, telling_sales
 from engine.job.data import Data
 from engine.job.pricing import Pricing
@@ -46,7 +46,10 @@ def fit_rivals(panel: Panel, season: Floats, own: OwnEffects, settings: Pricing,
     effects = pairs.with_columns(elasticity=pl.Series(found[row, slot], dtype=pl.Float32))
     effects = effects.filter(pl.col("elasticity") != 0)
     names = effects["rival"].unique().sort().alias(own.products.name)
-    return Rivals(effects, names, price_moves(panel, names), settings.cross_share) if len(names) else None
+    if not len(names):
+        return None
+    place = place_columns(panel.ids, own.products.name, panel.keys)
+    return Rivals(effects, names, place, RivalPrices.of(panel, names, place), settings.cross_share)
 
 
 def _totals(

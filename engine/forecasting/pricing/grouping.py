@@ -1,6 +1,7 @@
 """Which column names a product, and which groups similar products."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -43,6 +44,16 @@ def category_column(panel: Panel, product: str, settings: Pricing) -> str | None
 def decides(ids: pl.DataFrame, first: str, second: str) -> bool:
     """Each value of the first column goes with one value of the second."""
     return pl.DataFrame({"first": ids[first], "second": ids[second]}).n_unique() == ids[first].n_unique()
+
+
+def place_columns(ids: pl.DataFrame, product: str, keys: Sequence[str]) -> list[str]:
+    """The keys that say where a product is sold."""
+    return [key for key in keys if not decides(ids, product, key) and not decides(ids, key, product)]
+
+
+def located(ids: pl.DataFrame, product: str, place: list[str]) -> pl.DataFrame:
+    """Each series' `product` and `place`."""
+    return pl.DataFrame({"product": ids[product], "place": ids[place].to_struct() if place else ""})
 
 
 def codes(names: pl.Series) -> Ints:

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from engine.forecasting.pricing.changes import PlanChanges
-from engine.forecasting.pricing.grouping import decides
+from engine.forecasting.pricing.grouping import located, place_columns
 from engine.forecasting.pricing.plans import StoredPlan
 from engine.forecasting.pricing.terms import PRICE
 from engine.panel.arrays import Floats
@@ -28,7 +28,7 @@ class Spillover:
     def factor(self, shard: StoredPlan) -> Floats:
         """`(series, horizon)`"""
         assert shard.cross_strength is not None
-        series = _located(shard.ids, self.product, self.place).with_row_index("row")
+        series = located(shard.ids, self.product, self.place).with_row_index("row")
         links = series.join(self.effects, on="product").join(self.movers, on=["place", "rival"])
         cells = (links["row"].to_numpy(), links["mover"].to_numpy())
         weights = (links["elasticity"] * links["share"]).to_numpy()
@@ -48,11 +48,7 @@ def find_spillover(
         moved.append(move.any(axis=1) & shard.ids[product].is_in(effects["rival"].implode()).to_numpy())
         moves.append(move[moved[-1]])
     ids = pl.concat(frames)
-    place = [key for key in keys if not decides(ids, product, key) and not decides(ids, key, product)]
-    series = _located(ids, product, place).with_columns(share=1 / pl.len().over("place", "product"))
+    place = place_columns(ids, product, keys)
+    series = located(ids, product, place).with_columns(share=1 / pl.len().over("place", "product"))
     movers = series.filter(np.concatenate(moved)).rename({"product": "rival"}).with_row_index("mover")
     return Spillover(product, place, effects, movers, np.concatenate(moves))
-
-
-def _located(ids: pl.DataFrame, product: str, place: list[str]) -> pl.DataFrame:
-    return pl.DataFrame({"product": ids[product], "place": ids[place].to_struct() if place else ""})

@@ -6,6 +6,7 @@ import pytest
 
 from engine import InputError
 from engine.forecasting.pricing.baskets import bought_together
+from engine.forecasting.pricing.rivals import RivalPrices
 from tests.forecasting.pricing.shop import make_shop
 
 # Products whose numbers differ by a multiple of 4 share an aisle.
@@ -91,6 +92,23 @@ def test_a_rivals_cut_reaches_a_shard_that_lacks_the_rival_and_a_later_run():
     price[shop.product == 4, -1] *= 0.7
     later = response.updated(replace(panel, price=price))
     assert later.factors(shard, shop.season).price[:, -1] == pytest.approx(0.7**0.8, rel=0.06)
+
+
+def test_a_rivals_cut_in_one_store_acts_in_that_store_whether_or_not_the_sample_has_it():
+    shop = shop_with(SUBSTITUTES)
+    shop.cut[:, shop.history :] = 0
+    cut = (shop.product == 4) & (shop.ids["store"] == "s2").to_numpy()
+    shop.cut[cut, -1] = 0.3
+    panel = shop.panel()
+    response, shard = shop.fit(panel, cross_effects=True), panel.take(shop.product == 0)
+    truth = np.where(shard.ids["store"] == "s2", 0.7 ** found(response)[0, 4], 1)
+    assert truth.min() == pytest.approx(0.7**0.8, rel=0.06)
+    assert response.factors(shard, shop.season).price[:, -1] == pytest.approx(truth, rel=1e-3)
+
+    rivals = response.updated(panel.take(~cut)).rivals
+    shards = [panel.take(rows) for rows in (cut, shop.product == 31, ~cut & (shop.product != 31))]
+    rivals = rivals.with_all_prices([RivalPrices.of(own, rivals.names, rivals.place) for own in shards])
+    assert replace(response, rivals=rivals).factors(shard, shop.season).price[:, -1] == pytest.approx(truth, rel=1e-3)
 
 
 def test_basket_analysis_counts_pairs_and_cuts_the_long_tail():

@@ -99,11 +99,18 @@ def test_it_agrees_with_a_run_on_the_other_plan(shop, finished, tmp_path):
     other = make_shop(products=16, stores=8, rate=20, history=HISTORY, horizon=40)
     other.base, other.promoted, other.cut = shop.base, shop.promoted, shop.cut.copy()
     other.cut[shop.product == 6, HISTORY:] = 0.3
+    other.cut[(shop.product == 4) & (shop.ids["store"] == "s2").to_numpy(), HISTORY:] = 0.3
     rerun = run(job_of(other, tmp_path, stock=stock_of(shop), pricing={"cross_effects": True}), tmp_path, report=False)
     chosen = pl.col("sku") == "p006"
     rows = what_if(finished, cut_of(shop, 6, 0.3)).series.filter(chosen)
     assert rows["units:what_if"].sum() == pytest.approx(rerun.forecast.filter(chosen).collect()["mean"].sum(), rel=0.1)
     assert rows["order:what_if"].sum() == pytest.approx(rerun.orders.filter(chosen).collect()["order"].sum(), rel=0.1)
+
+    def substitute(result):
+        rows = result.forecast.filter(pl.col("sku") == "p000", pl.col("store").is_not_null()).collect()
+        return rows.group_by("store").agg(pl.sum("mean")).sort("store")["mean"].to_numpy()
+
+    assert substitute(rerun) / substitute(finished) == pytest.approx([1, 1, 0.7, 1, 1, 1, 1, 1], rel=0.1)
 
 
 def test_a_cut_cannot_spend_more_than_the_budget_and_takes_it_from_other_lines(shop, tmp_path):
