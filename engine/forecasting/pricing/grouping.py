@@ -53,7 +53,8 @@ def place_columns(ids: pl.DataFrame, product: str, keys: Sequence[str]) -> list[
 
 def located(ids: pl.DataFrame, product: str, place: list[str]) -> pl.DataFrame:
     """Each series' `product` and `place`."""
-    return pl.DataFrame({"product": ids[product], "place": ids[place].to_struct() if place else ""})
+    where = ids[place].to_struct() if place else pl.repeat("", ids.height, dtype=pl.String, eager=True)
+    return pl.DataFrame({"product": ids[product], "place": where})
 
 
 def codes(names: pl.Series) -> Ints:

@@ -111,6 +111,14 @@ def test_a_rivals_cut_in_one_store_acts_in_that_store_whether_or_not_the_sample_
     assert replace(response, rivals=rivals).factors(shard, shop.season).price[:, -1] == pytest.approx(truth, rel=1e-3)
 
 
+def test_a_single_store_may_have_a_shard_with_no_rival():
+    shop = shop_with(SUBSTITUTES, stores=1, rate=100)
+    panel = shop.panel()
+    rivals, strength = shop.fit(panel, cross_effects=True).rivals, np.ones(32)
+    shards = [RivalPrices.of(own, rivals.names, rivals.place) for own in (panel.take(slice(0)), panel)]
+    assert rivals.with_all_prices(shards).factor(panel, strength) == pytest.approx(rivals.factor(panel, strength))
+
+
 def test_basket_analysis_counts_pairs_and_cuts_the_long_tail():
     lines = till_lines([(5, 6)]).rename({"receipt": "basket", "sku": "product"})
     rare = pl.DataFrame({"basket": ["1", "1", "2", "2"], "product": ["x", "y", "x", "y"]})
