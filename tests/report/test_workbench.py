@@ -161,6 +161,7 @@ def test_only_its_own_host_is_answered_and_only_its_token_changes_anything(out, 
 def test_behind_a_proxy_even_looking_needs_the_token_and_the_proxy_names_the_planner(out, night):
     guard = Guard("right", names=("planning.test",), user_header="X-User")
     client = make_app(Nights(out, engine.release), guard).server.test_client()
-    assert client.get("/download/orders.csv", headers={"Host": "planning.test"}).status_code == 403
+    for headers in ({"X-User": "Cy"}, {TOKEN_HEADER: "right"}):
+        assert client.get("/download/orders.csv", headers={"Host": "planning.test", **headers}).status_code == 403
     saving(client, night, **{"Host": "planning.test", TOKEN_HEADER: "right", "X-User": "Cy"})
     assert [entry.who for entry in night.log.entries()] == ["Cy"]

@@ -42,6 +42,8 @@ class Guard:
             return _refusal(400, "The workbench does not answer to this name. Add it with --allow-host.")
         if request.method != "GET" and request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
             return _refusal(403, "The workbench takes requests only from its own pages.")
+        if self.signed_in() == "":
+            return _refusal(403, f"Nobody is signed in: your sign-in proxy sent no name in {self.user_header}.")
         if self._is_token(request.args.get("token")):
             # Out of the address, so that it gets into no link that a planner passes on.
             rest = urlencode({name: value for name, value in request.args.items() if name != "token"})
