@@ -70,3 +70,13 @@ def test_the_figures_of_an_order_match_a_simulation_through_its_open_orders(mean
     assert row["expected_cost"] == pytest.approx(cost.mean(), rel=0.05)
     assert row["safety_stock"] == pytest.approx(row["target_level"] - row["expected_demand"], abs=1e-4)
     assert row["order"] == pytest.approx(row["target_level"] - row["projected_stock"], abs=1e-4)
+
+
+@pytest.mark.parametrize(("target", "slack"), [(0.8, 0.06), (0.95, 0.012), (0.99, 0.008)])
+def test_service_stays_near_its_target_through_a_fortnight_of_daily_open_orders(target, slack):
+    sales, due = np.random.default_rng(5).negative_binomial(10, 0.2, (15, 50_000)), np.full((1, 14), 40)
+    (order,) = orders_for(demand_of([40], 5), [25], due, lead_time=14, review_period=1, service_level=target)["order"]
+    stock = 25
+    for period in range(14):
+        stock = np.maximum(stock + 40 - sales[period], 0)
+    assert np.mean(sales[14] <= stock + order) == pytest.approx(target, abs=slack)
