@@ -74,11 +74,14 @@ class KnownAhead:
         if of_sales is not None and self.no_row.any():
             values = self._between_sales(name, np.array(values), of_sales, planned)
         where = f' in "{name}"'
-        # A list of events names only the dates that have one, so it misses nothing.
-        if type_.kind == "number" or any(table.layout.on for table in self._having(name)):
-            past, future = (0, timeline.history), (timeline.history, timeline.periods)
-            self.findings.add_series("missing_driver_values", self._count(values, *past), self._keys, where)
-            self.findings.add_series("missing_future_driver_values", self._count(values, *future), self._keys, where)
+        # A list of events names only the dates that have one, so it misses nothing. Nor does a plan of promotions.
+        by_series = [table.layout.role for table in self._having(name) if table.layout.on]
+        if type_.kind == "number" or by_series:
+            missing = self._count(values, 0, timeline.history)
+            self.findings.add_series("missing_driver_values", missing, self._keys, where)
+        if type_.kind == "number" or "side" in by_series or (by_series and not planned):
+            missing = self._count(values, timeline.history, timeline.periods)
+            self.findings.add_series("missing_future_driver_values", missing, self._keys, where)
         return values if type_.kind == "number" else _filled(values, 0)
 
     def _between_sales(self, name: str, values: Floats, of_sales: Floats, planned: list[Floats]) -> Floats:

@@ -147,3 +147,10 @@ def test_a_plan_as_a_spreadsheet_saves_it_and_one_with_only_its_header(tmp_path)
         tmp_path / "offers.csv", tmp_path / "none.csv", corrections=table("sku date value"), run={"shard_size": 1}
     )
     assert found == [[4, 3.5, 3.5, 4]] * 2 + [[4] * 4] * 2
+
+
+def test_the_days_that_a_plan_leaves_without_a_promotion_are_not_missing():
+    plan = table("sku from to promo", ("p0000", 11, 12, 1))
+    found = ingested(shop().with_columns(promo=0), horizon=4, drivers=["promo"], tables=[plan])
+    assert found.panel.drivers["promo"].values[:, 10:].sum() == 4
+    assert not found.dataset.counts.get("missing_future_driver_values")
