@@ -27,7 +27,7 @@ class Effort:
     small_cells: int = 1_000_000
     """And up to this many periods of them in all, so do a fourth model and another refit."""
     small_level: int = 12
-    best_small_level: int = 200
+    best_small_level: int = 30
     """Nodes of a level that can afford a model which is fitted to one node at a time."""
     parameters: Mapping[str, dict[str, Any]] = field(
         default_factory=lambda: {
