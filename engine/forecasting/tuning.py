@@ -11,7 +11,7 @@ class Sampling:
 
     series: int = 40_000
     """Whole series that the shared models are fitted on."""
-    cells: int = 20_000_000
+    cells: int = 16_000_000
     """And at most this many periods of them in all, which bounds the fit's memory."""
     hindcast_series: int = 20_000
     """A job of more than `series` hindcasts only this many."""
