@@ -37,10 +37,8 @@ class Forecast(Section):
     """The number of periods to forecast."""
     quantiles: Quantiles = Field(default_factory=lambda: [0.025, 0.1, 0.5, 0.9, 0.975])
     """The quantiles to write beside the mean."""
-    effort: Literal["standard", "best"] = "standard"
-    """`best` takes several times as long, for more models and refits. It adds `chronos` where that is installed."""
-    effort_hours: float = Field(default=8, gt=0, le=10_000)
-    """Under `best`, a model is left out if it would take the leaves' estimated CPU time past this many hours."""
+    effort: Literal["standard"] = "standard"
+    """There is no higher effort: more models and refits took several times as long, and were no more accurate."""
     models: Models = Field(default_factory=lambda: ["lightgbm", "smoothed"])
     """The leaves' models. Unless they are named, a small job gets more."""
     aggregate_models: Models = Field(default_factory=lambda: ["smoothed"])

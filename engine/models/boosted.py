@@ -91,16 +91,6 @@ class Boosted:
 
 
 @dataclass(frozen=True)
-class Randomised(Boosted):
-    """Its splits are drawn at random, so it follows single dates less, and its errors differ."""
-
-    rows: Annotated[int, Field(ge=FEWEST_ROWS, le=20_000_000)] = 100_000
-    num_iterations: Annotated[int, Field(ge=1, le=10_000)] | None = 100
-    lambda_l2: Penalty = 100
-    extra_trees: bool = True
-
-
-@dataclass(frozen=True)
 class Lagged(Boosted):
     """It learns weekdays, seasons and events from lags, so it can disagree where the shared calendar is wrong."""
 

@@ -36,7 +36,6 @@ BASELINES = ("naive", "seasonal_naive", "moving_average")
 CATALOGUE = {
     "lightgbm": Entry("boosted:Boosted", 1e-4),
     "lag_lightgbm": Entry("boosted:Lagged", 3e-4),
-    "extra_trees": Entry("boosted:Randomised", 1e-4),
     "smoothed": Entry("smoothed:Smoothed", 1e-5),
     "base_rate": Entry("smoothed:BaseRate", 5e-6),
     "naive": Entry("baselines:Naive", 1e-6),
@@ -80,19 +79,13 @@ def check(model: Any) -> str:
             f'There is no model "{name}". Choose from {", ".join(CATALOGUE)}, '
             'or name your own as "package.module:Class".'
         )
-    if not is_installed(name):
-        extra = CATALOGUE[name].extra
+    extra = CATALOGUE[name].extra
+    if extra and importlib.util.find_spec(EXTRAS[extra]) is None:
         raise InputError(
             f'The model "{name}" needs the "{extra}" extra. '
             f'In the Shelfcast folder, run `uv sync --extra {extra}` or `pip install ".[{extra}]"`.'
         )
     return name
-
-
-def is_installed(name: str) -> bool:
-    """Of a built-in model."""
-    extra = CATALOGUE[name].extra
-    return not extra or importlib.util.find_spec(EXTRAS[extra]) is not None
 
 
 def build(name: str, parameters: Mapping[str, Any] | None = None) -> "Model":

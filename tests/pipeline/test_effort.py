@@ -1,12 +1,10 @@
-"""Which models a job gets, by its size and its effort."""
+"""Which models a job gets, by its size."""
 
 import numpy as np
 import polars as pl
-import pytest
 
 import engine
 from engine.forecasting.windows import refit_schedule
-from engine.models import registry
 from engine.panel.calendar import DAILY
 from engine.panel.timeline import Timeline
 from engine.pipeline.effort import Size, affordable
@@ -32,29 +30,18 @@ def test_a_small_job_hindcasts_the_same_season_of_last_year():
     assert refit_schedule(Timeline("daily", MONDAY, 1200, 28), DAILY.bands(28)[0], 9, chosen(9))[0][-1] == 1200 - 364
 
 
-@pytest.mark.parametrize("effort", ["standard", "best"])
-def test_what_a_job_sets_stays(effort):
-    assert chosen(9, models=["ets"], effort=effort).models == ["ets"]
-    assert chosen(9, aggregate_models=["theta"], effort=effort).models_of("total") == ["theta"]
-    assert chosen(9, level_models={"total": ["ets"]}, effort=effort).models_of("total") == ["ets"]
-    assert chosen(9, refits=5, effort=effort).refits == 5
-    assert chosen(9, parameters={"lightgbm": {"rows": 5000}}, effort=effort).parameters["lightgbm"]["rows"] == 5000
+def test_what_a_job_sets_stays():
+    assert chosen(9, models=["ets"]).models == ["ets"]
+    assert chosen(9, aggregate_models=["theta"]).models_of("total") == ["theta"]
+    assert chosen(9, level_models={"total": ["ets"]}).models_of("total") == ["ets"]
+    assert not chosen(9, seasonal_hindcasts=False).seasonal_hindcasts
+    assert chosen(9, parameters={"lightgbm": {"rows": 5000}}).parameters["lightgbm"]["rows"] == 5000
 
 
-def test_the_best_effort_adds_the_models_that_fit_into_its_hours(monkeypatch):
-    monkeypatch.setattr(registry, "is_installed", lambda name: True)
-    assert chosen(1000, 730, effort="best").models[-1] == "chronos"
-    assert chosen(1_000_000, 730, effort="best").models[-1] == "recursive_lightgbm"
-    assert chosen(1_000_000, 730, effort="best", effort_hours=0.1).models[2:] == ["base_rate", "extra_trees"]
-    monkeypatch.setattr(registry, "is_installed", lambda name: name != "chronos")
-    assert "chronos" not in chosen(1000, 730, effort="best").models
-
-
-def test_the_best_effort_forecasts_a_known_week(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "is_installed", lambda name: name != "chronos")
+def test_a_small_jobs_models_together_forecast_a_known_week(tmp_path):
     week = np.array([20, 20, 20, 20, 30, 50, 0])
     units = np.random.default_rng(0).poisson(np.tile(week, 16), (12, 112))
-    run = engine.run(job_of(long_table(units), 7, default_models=True, forecast__effort="best"), tmp_path)
-    assert len(run.levels["sku"]["models"]) == 6
+    run = engine.run(job_of(long_table(units), 7, default_models=True), tmp_path)
+    assert len(run.levels["sku"]["models"]) == 4
     total = run.forecast.collect().filter(level="total").sort("date")["mean"]
     np.testing.assert_allclose(total, 12 * week, rtol=0.12, atol=0.5)
