@@ -18,6 +18,7 @@ from engine.panel.arrays import Floats
 
 # A warning for each series that converges slowly would bury the run's own output.
 warnings.filterwarnings("ignore", module="statsforecast")
+warnings.filterwarnings("ignore", message="The line search algorithm")
 
 LONGEST_SEASON = 24
 """ARIMA and ETS need a state for each period of the season, which is slow and noisy for the 52 weeks of a year."""
